@@ -1,0 +1,56 @@
+# Finds the libraries. Each optional one sets STOKER_HAS_<NAME>.
+
+include(Switches)
+
+find_package(Threads REQUIRED)
+
+# Makes an interface target of a header-only library. CMAKE_INCLUDE_PATH adds folders to the search.
+function(stoker_header_library target header package)
+  find_path(${target}_INCLUDE_DIR ${header})
+  if(NOT ${target}_INCLUDE_DIR)
+    message(FATAL_ERROR "${header} was not found. Install ${package}, or run `make setup`.")
+  endif()
+  add_library(${target} INTERFACE)
+  target_include_directories(${target} SYSTEM INTERFACE "${${target}_INCLUDE_DIR}")
+endfunction()
+
+stoker_header_library(cli11_headers CLI/CLI.hpp libcli11-dev)
+if(STOKER_TESTS)
+  stoker_header_library(doctest_headers doctest/doctest.h doctest-dev)
+endif()
+
+find_package(fmt 8 QUIET)
+if(NOT fmt_FOUND)
+  stoker_header_library(fmt_headers fmt/format.h libfmt-dev)
+  target_compile_definitions(fmt_headers INTERFACE FMT_HEADER_ONLY)
+  add_library(fmt::fmt ALIAS fmt_headers)
+endif()
+
+stoker_switch(OPENMP "Compute on several CPU threads")
+if(STOKER_OPENMP)
+  find_package(OpenMP QUIET COMPONENTS CXX)
+endif()
+stoker_settle(OPENMP OpenMP_CXX_FOUND "the compiler has no OpenMP (for clang, install libomp-dev).")
+
+stoker_switch(AVX "Add AVX2 and AVX-512 code, chosen at run time")
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(x86_64 ON)
+endif()
+stoker_settle(AVX x86_64 "AVX needs an x86-64 target, and this one is ${CMAKE_SYSTEM_PROCESSOR}.")
+
+# Debian's CMake package for oneDNN asks for OpenCL, which the CPU engine does not need.
+stoker_switch(ONEDNN "Run CPU convolutions on oneDNN")
+if(STOKER_ONEDNN)
+  find_path(ONEDNN_INCLUDE_DIR oneapi/dnnl/dnnl.hpp)
+  find_library(ONEDNN_LIBRARY dnnl)
+  if(ONEDNN_INCLUDE_DIR AND ONEDNN_LIBRARY AND STOKER_HAS_OPENMP)
+    set(onednn_found ON)
+    add_library(onednn INTERFACE)
+    target_include_directories(onednn SYSTEM INTERFACE "${ONEDNN_INCLUDE_DIR}")
+    target_link_libraries(onednn INTERFACE "${ONEDNN_LIBRARY}")
+  endif()
+endif()
+stoker_settle(ONEDNN onednn_found "it needs oneDNN (install libdnnl-dev) and OpenMP.")
+
+include(ImageLibraries OPTIONAL)
+include(Cuda OPTIONAL)

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string_view>
+#include <utility>
+
+// All output goes through here: each call is written whole and flushed, from any thread.
+
+namespace stoker {
+
+enum class Stream { out, err };
+
+void write_text(Stream stream, std::string_view text);
+
+/// Results, on standard output.
+template <typename... Args>
+void print_line(fmt::format_string<Args...> format, Args&&... args) {
+    write_text(Stream::out, fmt::format(format, std::forward<Args>(args)...) + '\n');
+}
+
+/// Progress and advice, on standard error.
+template <typename... Args>
+void print_note(fmt::format_string<Args...> format, Args&&... args) {
+    write_text(Stream::err, fmt::format(format, std::forward<Args>(args)...) + '\n');
+}
+
+template <typename... Args>
+void print_warning(fmt::format_string<Args...> format, Args&&... args) {
+    print_note("warning: {}", fmt::format(format, std::forward<Args>(args)...));
+}
+
+}  // namespace stoker

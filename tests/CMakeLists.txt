@@ -1,0 +1,31 @@
+# One doctest executable for each part, <part>_tests, and one ctest entry for each of its files.
+
+set(STOKER_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH "Golden values, models and data sets")
+
+add_library(test_support STATIC support/main.cpp support/support.cpp)
+target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(test_support PUBLIC stoker_base doctest_headers)
+target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS
+  "STOKER_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";STOKER_SHARED_DIR=\"${STOKER_SHARED_DIR}\"")
+
+# SOURCES hold test cases; HELPERS hold none. The tests carry the part's name, and LABELS, as labels.
+function(stoker_tests part)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES;HELPERS;USES;LABELS")
+  add_executable(${part}_tests ${ARG_SOURCES} ${ARG_HELPERS})
+  target_link_libraries(${part}_tests PRIVATE test_support ${ARG_USES})
+  # Tests spend their time in the libraries, and compile much faster like this.
+  target_compile_options(${part}_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
+  foreach(source ${ARG_SOURCES})
+    get_filename_component(name ${source} NAME_WE)
+    string(REGEX REPLACE "_test$" "" name ${name})
+    add_test(NAME ${part}.${name} COMMAND ${part}_tests "--source-file=*/${source}")
+    set_tests_properties(${part}.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${part};${ARG_LABELS}")
+  endforeach()
+endfunction()
+
+foreach(part base config model math image data backend cuda engine eval train cli)
+  if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt")
+    add_subdirectory(${part})
+  endif()
+endforeach()
