@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "stoker/data/dataset.h"
+#include "stoker/data/image_cache.h"
+#include "stoker/data/network_input.h"
+
+namespace stoker {
+
+struct EvalBatch {
+    size_t first = 0;  ///< The data set's index of the first image.
+    int images = 0;    ///< Only the last batch can be short.
+    /// [batch_images][height][width][channels], always whole: what no image fills is 0.5.
+    const float* input = nullptr;
+    /// One for each image. Empty for one that cannot be decoded, which has been named in a warning.
+    std::span<const std::optional<Placement>> placements;
+};
+
+/// One pass over a data set in its order, prepared ahead on threads.
+class EvalLoader {
+public:
+    /// `threads` 0 is automatic. The data set and the cache must outlive the loader.
+    EvalLoader(const Dataset& dataset, ImageCache& cache, const InputFormat& format, int batch_images,
+               int threads = 0);
+    ~EvalLoader();
+
+    /// Nothing after the last batch. A batch is valid until the next call.
+    std::optional<EvalBatch> next();
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+/// Loads one file just as EvalLoader would with a default cache, and writes its input.
+Placement load_network_input(const Path& file, const InputFormat& format, float* input);
+
+}  // namespace stoker

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "stoker/base/files.h"
+#include "stoker/image/image.h"
+
+namespace stoker {
+
+/// How far a large picture may shrink while it is decoded. The default keeps every pixel.
+/// Each side shrinks on its own, so the aspect ratio may change.
+struct Reduction {
+    Size limit;   ///< A picture with a side over this is reduced, and ends with no side over it.
+    Size target;  ///< No side shrinks below this.
+
+    bool operator==(const Reduction&) const = default;
+    bool applies_to(Size size) const {
+        return limit.width > 0 && (size.width > limit.width || size.height > limit.height);
+    }
+};
+
+struct DecodedImage {
+    Image image;
+    Size original;       ///< Before any reduction, and upright.
+    std::string damage;  ///< Empty, or what was wrong with a file that could still be decoded.
+};
+
+/// Decodes one picture after another in the same working space.
+class Decoder {
+public:
+    /// Picks the format by content, and applies the EXIF orientation. `channels` is 3 or 1.
+    /// Throws an Error that gives the cause, but no file name.
+    void decode(std::string_view bytes, int channels, const Reduction& reduction, DecodedImage& result);
+
+private:
+    Image stored_;
+    Image reduced_;
+};
+
+/// As Decoder::decode, from a file. The Error names it.
+DecodedImage load_image(const Path& path, int channels = 3, const Reduction& reduction = {});
+
+/// Replaces the content of `bytes`. From quality 90 on, colour keeps its full resolution.
+void encode_jpeg(ImageView image, int quality, std::string& bytes);
+
+/// Writes a PNG if the name ends in .png, and otherwise a JPEG.
+void save_image(ImageView image, const Path& path);
+
+/// For `darknet version`: the image libraries and the vector code that they use on this CPU.
+std::string describe_image_libraries();
+
+}  // namespace stoker
