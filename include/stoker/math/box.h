@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "stoker/base/portable.h"
+#include "stoker/math/scalar.h"
 
 namespace stoker {
 
@@ -31,10 +31,10 @@ struct Overlap {
     float centre_distance2;
 
     STOKER_INLINE Overlap(const Box& a, const Box& b)
-        : inner_w(fminf(a.right(), b.right()) - fmaxf(a.left(), b.left())),
-          inner_h(fminf(a.bottom(), b.bottom()) - fmaxf(a.top(), b.top())),
-          outer_w(fmaxf(a.right(), b.right()) - fminf(a.left(), b.left())),
-          outer_h(fmaxf(a.bottom(), b.bottom()) - fminf(a.top(), b.top())),
+        : inner_w(smaller(a.right(), b.right()) - larger(a.left(), b.left())),
+          inner_h(smaller(a.bottom(), b.bottom()) - larger(a.top(), b.top())),
+          outer_w(larger(a.right(), b.right()) - smaller(a.left(), b.left())),
+          outer_h(larger(a.bottom(), b.bottom()) - smaller(a.top(), b.top())),
           centre_distance2((a.x - b.x) * (a.x - b.x) + (a.y - b.y) * (a.y - b.y)) {}
 
     STOKER_INLINE bool apart() const { return inner_w <= 0 || inner_h <= 0; }

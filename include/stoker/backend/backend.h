@@ -1,0 +1,129 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "stoker/backend/convolution.h"
+#include "stoker/backend/operands.h"
+#include "stoker/base/buffer.h"
+
+namespace stoker {
+
+/// Work on one queue runs in order, possibly long after the call. Operations use the compute queue.
+enum class Queue { compute, transfer };
+
+/// A point in a queue's work. One that was never recorded has been reached.
+class Event {
+public:
+    virtual ~Event() = default;
+    virtual void record(Queue queue) = 0;
+    /// Later work on `queue` waits for the point; the host does not.
+    virtual void hold_back(Queue queue) = 0;
+    /// The host waits for the point.
+    virtual void wait() = 0;
+};
+
+struct DeviceInfo {
+    std::string name;  ///< For the start-up summary.
+    bool is_host = true;
+    DataType fastest_type = DataType::f32;
+    /// How many steps the host should queue beyond the one that it waits for.
+    int steps_ahead = 0;
+    /// Images for each forward pass in evaluation.
+    int evaluation_batch = 1;
+};
+
+/// One device. Only one thread at a time may use it.
+class Backend {
+public:
+    virtual ~Backend() = default;
+
+    virtual DeviceInfo info() const = 0;
+    /// Why it cannot compute in `type`; empty if it can.
+    virtual std::string why_not(DataType type) const = 0;
+    /// What allocate() can still hand out.
+    virtual size_t free_memory() const = 0;
+    /// The share of recent time in which the device was computing, where it can tell.
+    virtual std::optional<float> utilisation() const { return std::nullopt; }
+
+    // Memory and ordering. Freeing a buffer waits for the work that was queued before.
+
+    /// Device memory with undefined content.
+    virtual Buffer allocate(size_t bytes) = 0;
+    /// Host memory that copies can use without blocking.
+    virtual Buffer allocate_pinned(size_t bytes) = 0;
+    /// The host side of these two must stay untouched until the queue has passed the copy.
+    virtual void upload(void* device, const void* host, size_t bytes, Queue queue) = 0;
+    virtual void download(void* host, const void* device, size_t bytes) = 0;
+    virtual void copy(void* target, const void* source, size_t bytes) = 0;
+    virtual std::unique_ptr<Event> create_event() = 0;
+    /// Waits for both queues.
+    virtual void finish() = 0;
+    /// Returns a function that queues the same operations as `work`, with less effort. `work` must make
+    /// the same calls with the same arguments each time, and only operations, copy() and plan runs.
+    virtual std::function<void()> record(std::function<void()> work) = 0;
+
+    // Operations. All take slices; tensors of one call have the same type unless stated.
+
+    virtual void zero(const Tensor& y) = 0;
+    /// y = x * factor, and times *device_factor if that is given. One of the types may differ from the
+    /// other if it is FP32, or x is 8-bit.
+    virtual void convert(const Tensor& x, const Tensor& y, float factor, const float* device_factor) = 0;
+    /// y may be a.
+    virtual void add(const Tensor& a, const Tensor& b, const Tensor& y) = 0;
+
+    virtual void batch_statistics(const Tensor& x, const BatchStatistics& statistics) = 0;
+    virtual void normalize(const Tensor& x, const Normalization& normalization, const Tensor& y) = 0;
+    /// Takes mean and variance as x's own statistics. dx may be x.
+    virtual void normalize_backward(const Tensor& x, const Normalization& normalization, const Tensor& dy,
+                                    const Tensor& dx, const NormalizationDeltas& deltas) = 0;
+
+    /// `winners` (dense, in y's shape, or null) gets row * size + column of each window's first maximum.
+    virtual void max_pool(const Tensor& x, const PoolWindow& window, const Tensor& y, uint8_t* winners) = 0;
+    virtual void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners,
+                                   const Tensor& dx) = 0;
+    /// Repeats pixels, and sums blocks: each is the other's backward pass. The shapes give the stride.
+    virtual void upsample(const Tensor& x, float factor, const Tensor& y) = 0;
+    virtual void sum_blocks(const Tensor& x, float factor, const Tensor& y) = 0;
+    /// Its own backward pass. An element's index is pixel * channels + channel.
+    virtual void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) = 0;
+
+    /// Both tensors are dense FP32. The deltas lack the head's delta_normalizer.
+    virtual void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) = 0;
+
+    /// Divides the deltas by the loss scale and applies them, unless one is not finite: then weights and
+    /// moments stay. Either way it acts on the average, refreshes the working weights, zeroes the deltas
+    /// and tells the loss scale.
+    virtual void update(const Update& update) = 0;
+
+    /// Plans each shape once. The plan lives as long as the back end.
+    ConvolutionPlan& convolution(const ConvolutionShape& shape, ConvolutionPass pass) {
+        auto& plan = plans_[{shape, pass}];
+        if (!plan) plan = plan_convolution(shape, pass);
+        return *plan;
+    }
+
+    /// Blocking copies, for set-up and tests.
+    void upload_now(void* device, const void* host, size_t bytes) {
+        upload(device, host, bytes, Queue::compute);
+        finish();
+    }
+    void download_now(void* host, const void* device, size_t bytes) {
+        download(host, device, bytes);
+        finish();
+    }
+
+protected:
+    virtual std::unique_ptr<ConvolutionPlan> plan_convolution(const ConvolutionShape& shape,
+                                                              ConvolutionPass pass) = 0;
+    /// For a destructor whose plans must go before its other members.
+    void drop_plans() { plans_.clear(); }
+
+private:
+    std::map<std::pair<ConvolutionShape, ConvolutionPass>, std::unique_ptr<ConvolutionPlan>> plans_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <compare>
+
+#include "stoker/backend/tensor.h"
+
+namespace stoker {
+
+enum class ConvolutionPass : int32_t { forward, backward_input, backward_kernel };
+
+/// Everything that a plan depends on.
+struct ConvolutionShape {
+    DataType type = DataType::f32;
+    int images = 1, height = 1, width = 1, channels = 1;
+    int filters = 1, size = 1, stride_y = 1, stride_x = 1;
+    int padding = 0;  ///< On each side.
+    int dilation = 1, groups = 1;
+
+    int reach() const { return (size - 1) * dilation + 1; }
+    int output_height() const { return (height + 2 * padding - reach()) / stride_y + 1; }
+    int output_width() const { return (width + 2 * padding - reach()) / stride_x + 1; }
+    size_t kernel_count() const { return static_cast<size_t>(filters) * size * size * (channels / groups); }
+    Tensor input(void* data) const { return dense_tensor(data, type, images, height, width, channels); }
+    Tensor output(void* data) const {
+        return dense_tensor(data, type, images, output_height(), output_width(), filters);
+    }
+
+    auto operator<=>(const ConvolutionShape&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+/// Dense NHWC tensors and a [filters][size][size][channels / groups] kernel, all 128-byte aligned.
+///
+///   pass              input           kernel               output
+///   forward           read            read                 written
+///   backward_input    delta written   read                 delta read
+///   backward_kernel   read            FP32 delta added to  delta read
+///
+/// All but the kernel's delta have the shape's type.
+struct ConvolutionData {
+    void* input = nullptr;
+    void* kernel = nullptr;
+    void* output = nullptr;
+    void* workspace = nullptr;
+};
+
+/// One pass of one shape, ready to run.
+class ConvolutionPlan {
+public:
+    virtual ~ConvolutionPlan() = default;
+    virtual size_t workspace_bytes() const = 0;
+    virtual void run(const ConvolutionData& data) = 0;
+};
+
+}  // namespace stoker

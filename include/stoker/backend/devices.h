@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "stoker/backend/backend.h"
+
+namespace stoker {
+
+/// Which code runs a CPU convolution.
+enum class CpuConvolutions {
+    best,
+    /// The library for every shape and type that it has, even where it only emulates bf16.
+    library,
+};
+
+struct CpuOptions {
+    int threads = 0;  ///< 0: the cores that the process may use.
+    VectorLevel vectors = cpu_info().vectors;
+    CpuConvolutions convolutions = CpuConvolutions::best;
+};
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options = {});
+/// The libraries and vector code behind it, for `darknet version`.
+std::string describe_cpu_backend();
+
+/// Plain FP32 loops: what the other back ends are checked against.
+std::unique_ptr<Backend> make_reference_backend();
+
+struct CudaOptions {
+    int device = 0;
+    bool use_graphs = true;
+};
+
+/// Why no GPU can be used; empty if one can.
+std::string why_no_cuda();
+std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options = {});
+/// Lines for `darknet version`: the toolkit, cuDNN and the devices.
+std::string describe_cuda_backend();
+
+}  // namespace stoker

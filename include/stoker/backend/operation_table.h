@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "stoker/backend/backend.h"
+
+namespace stoker {
+
+class CaseRun;
+
+/// One operation at one shape. The same rows run on every back end and type, against the reference.
+struct OperationCase {
+    std::string name;
+    std::function<void(CaseRun&)> run;
+    /// Part of the short check that still covers every operation.
+    bool quick = false;
+    /// The largest error allowed in FP32, as a share of the result's size. 16-bit types add their rounding.
+    float tolerance = 2e-5F;
+};
+
+const std::vector<OperationCase>& operation_table();
+
+/// What is wrong with the back end's result, or with the memory around it; empty if all is well.
+std::string check_operation(const OperationCase& row, Backend& backend, DataType type);
+
+}  // namespace stoker

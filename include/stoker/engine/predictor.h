@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "stoker/backend/backend.h"
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+/// What feeds one [yolo] layer, on the host: [images][rows][columns][mask_count][slot_size].
+struct HeadOutput {
+    const YoloHead* head = nullptr;
+    HeadGrid grid;
+    const float* values = nullptr;
+
+    size_t image_size() const {
+        return static_cast<size_t>(grid.rows) * grid.columns * head->mask_count * head->slot_size();
+    }
+    const float* image(int index) const { return values + index * image_size(); }
+};
+
+struct PredictorOptions {
+    int batch = 1;
+    DataType type = DataType::f32;
+    /// Keeps every layer's output for layer_output(), at the cost of memory.
+    bool keep_layers = false;
+};
+
+/// Runs a model for inference, at the cfg's size, with batch norm folded into the kernels.
+class Predictor {
+public:
+    Predictor(Backend& backend, const Model& model, const PredictorOptions& options = {});
+    ~Predictor();
+
+    /// The device memory that such a predictor takes.
+    static size_t memory_needed(Backend& backend, const Model& model, const PredictorOptions& options);
+
+    const Model& model() const;
+    int batch() const;
+
+    void set_parameters(const Parameters& parameters);
+
+    /// `images` holds up to batch() NHWC images with values from 0 to 1. The result has one entry for each
+    /// head, and is valid until the next call.
+    const std::vector<HeadOutput>& predict(std::span<const float> images);
+
+    /// A layer's NHWC output for the whole batch; for a head, its input. Needs keep_layers.
+    std::vector<float> layer_output(int layer);
+
+private:
+    struct State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker

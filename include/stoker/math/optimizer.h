@@ -1,0 +1,92 @@
+#pragma once
+
+#include <cmath>
+
+#include "stoker/math/scalar.h"
+
+// A delta is a negative gradient, summed over the images of an iteration, as in Darknet.
+
+namespace stoker {
+
+/// Fixed for the run.
+struct OptimizerRule {
+    bool adam = false;
+    float momentum = 0.9F;
+    float decay = 0.0001F;
+    float beta1 = 0.9F, beta2 = 0.999F, epsilon = 1e-6F;
+    float average_keep = 0;  ///< The cfg's ema_alpha.
+    float images = 1;        ///< For each iteration.
+};
+
+/// What happens to the moving average of the weights after an update.
+enum class AverageAction : int32_t { none, start, follow, adopt };
+
+/// What changes from step to step. It lives in device memory, so that a recorded step can be replayed.
+struct StepValues {
+    uint64_t dropout_key = 0;
+    int32_t iteration = 0;
+    float learning_rate = 0;
+    float adam_correction1 = 1, adam_correction2 = 1;  ///< 1 / (1 - beta^iteration)
+    AverageAction average = AverageAction::none;
+};
+
+/// A run of the flat parameter buffer that is updated alike.
+struct ParameterSegment {
+    uint64_t offset = 0, count = 0;  ///< In floats; multiples of 64.
+    float rate_factor = 1;
+    float clip = INFINITY;
+    int32_t first_update = 0;  ///< Earlier iterations leave it alone.
+    bool decays = false;
+};
+
+/// Updates one parameter. `second` is Adam's second moment.
+template <bool adam>
+STOKER_INLINE float updated_weight(const OptimizerRule& rule, const StepValues& step,
+                                   const ParameterSegment& segment, float weight, float delta, float& first,
+                                   [[maybe_unused]] float& second) {
+    const float rate = step.learning_rate * segment.rate_factor;
+    if constexpr (adam) {
+        const float pull = delta - rule.decay * rule.images * weight;
+        first = rule.beta1 * first + (1 - rule.beta1) * pull;
+        second = rule.beta2 * second + (1 - rule.beta2) * pull * pull;
+        weight +=
+            rate * first * step.adam_correction1 / (sqrtf(second * step.adam_correction2) + rule.epsilon);
+    } else {
+        first =
+            rule.momentum * first + delta * (1 / rule.images) - (segment.decays ? rule.decay : 0) * weight;
+        weight += rate * first;
+    }
+    return clamped(weight, -segment.clip, segment.clip);
+}
+
+STOKER_INLINE void update_average(const OptimizerRule& rule, AverageAction action, float& weight,
+                                  float& average) {
+    if (action == AverageAction::start) average = weight;
+    if (action == AverageAction::follow) average += (1 - rule.average_keep) * (weight - average);
+    if (action == AverageAction::adopt) weight = average;
+}
+
+/// Keeps FP16 deltas inside their range. It lives in device memory.
+struct LossScale {
+    float scale = 1;
+    int32_t growth_interval = 0;  ///< 0 keeps the scale fixed.
+    int32_t clean_steps = 0;
+    int32_t skipped_updates = 0;
+
+    /// Darknet's deltas are sums, not means, so the useful range lies well below PyTorch's 65536.
+    static constexpr LossScale dynamic() { return {256, 500, 0, 0}; }
+
+    STOKER_INLINE void after_update(bool overflowed) {
+        skipped_updates += overflowed ? 1 : 0;
+        if (growth_interval == 0) return;
+        if (overflowed) {
+            scale = larger(scale / 2, 0x1p-12F);
+            clean_steps = 0;
+        } else if (++clean_steps >= growth_interval) {
+            scale = smaller(scale * 2, 0x1p15F);
+            clean_steps = 0;
+        }
+    }
+};
+
+}  // namespace stoker

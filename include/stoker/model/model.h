@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "stoker/config/net_settings.h"
+#include "stoker/model/layers.h"
+
+namespace stoker {
+
+enum class NmsKind { plain, greedy, diou };
+
+/// The values of a model's flat parameter buffer.
+using Parameters = std::vector<float>;
+
+/// A cfg, checked: layers, shapes and the layout of the parameters. It knows no device.
+struct Model {
+    /// Every array of the flat buffer starts at a multiple of this many floats.
+    static constexpr size_t kAlignment = 64;
+
+    std::string file;
+    NetSettings net;
+    std::vector<Layer> layers;
+    std::vector<int> heads;  ///< The numbers of the [yolo] layers.
+
+    // Darknet reads these from the last head.
+    int classes = 0;
+    NmsKind nms_kind = NmsKind::plain;
+    float beta_nms = 0.6F;
+    std::vector<int> class_map;  ///< Label class i trains as class_map[i]; empty for no renaming.
+
+    /// The flat buffer holds what is trained first, then the rolling statistics.
+    size_t trainable_count = 0;
+    size_t parameter_count = 0;
+
+    Shape input_shape() const { return {net.channels, net.height, net.width}; }
+    Shape shape_of(int layer) const { return layer == kNetworkInput ? input_shape() : layers[layer].shape; }
+    const YoloHead& head(size_t index) const { return layers[heads[index]].as<YoloLayer>()->head; }
+
+    /// The same model and parameter layout at another input size. Throws if the layers do not fit it.
+    Model resized(int width, int height) const;
+    /// Multiply-adds of one image's forward pass, times two.
+    double forward_flops() const;
+};
+
+/// Adds every fault to `diagnostics`. The model is usable only if there is no error among them.
+Model parse_model(std::string_view text, const std::string& file, Diagnostics& diagnostics);
+
+/// Prints the warnings, and throws on errors.
+Model read_model(const Path& cfg);
+/// The same, and it is an error if the cfg has no head.
+Model read_detector(const Path& cfg);
+
+/// One line for each layer.
+std::string format_layer_table(const Model& model);
+
+}  // namespace stoker

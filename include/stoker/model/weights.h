@@ -1,0 +1,34 @@
+#pragma once
+
+#include <climits>
+#include <cstdint>
+
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+/// Darknet's starting values.
+Parameters initial_parameters(const Model& model, uint64_t seed);
+
+struct WeightsInfo {
+    uint64_t seen = 0;         ///< Images trained on.
+    int layers = 0;            ///< Layers before this number were loaded; the others are untouched.
+    uint64_t extra_bytes = 0;  ///< After the last layer.
+};
+
+/// Reads a .weights file into `parameters`, up to `layer_limit`. The file may end between two layers, as
+/// a backbone does; an end inside one, or a value that cannot be a weight, is an error.
+WeightsInfo read_weights(const Path& path, const Model& model, Parameters& parameters,
+                         int layer_limit = INT_MAX);
+
+/// For inference: it is an error if the file does not cover the whole model.
+Parameters read_complete_weights(const Path& path, const Model& model);
+
+/// Writes the layers before `layer_limit`, aside and then renamed.
+void write_weights(const Path& path, const Model& model, const Parameters& parameters, uint64_t seen,
+                   int layer_limit = INT_MAX);
+
+/// Moves each batch norm's rolling statistics and scale into its kernel and bias.
+Parameters fold_batch_norm(const Model& model, Parameters parameters);
+
+}  // namespace stoker
