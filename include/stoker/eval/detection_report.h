@@ -1,0 +1,43 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "stoker/eval/detections.h"
+#include "stoker/image/image.h"
+
+namespace stoker {
+
+/// The detections of one image, in each form that `detector test` gives them.
+class DetectionReport {
+public:
+    /// `names` must outlive the report. A class whose name starts with "dont_show" is left out.
+    DetectionReport(const Detections& found, std::span<const std::string> names);
+
+    /// The boxes from left to right, one line for each of their classes. `with_boxes` is -ext_output.
+    std::string listing(Size image, bool with_boxes) const;
+    /// One element of the array of -out. Frames count from 1.
+    std::string json_frame(int frame, std::string_view file) const;
+    /// A label file, with the best class of each box.
+    std::string labels() const;
+    void draw(MutableImageView image) const;
+
+private:
+    struct Claim {
+        int class_id;
+        float score;
+    };
+    struct Object {
+        Box box;
+        std::vector<Claim> claims;  ///< The best, and then the others by class.
+    };
+
+    std::span<const std::string> names_;
+    std::vector<Object> objects_;
+};
+
+/// The whole file of -out.
+std::string json_frames(std::span<const std::string> frames);
+
+}  // namespace stoker
