@@ -1,0 +1,86 @@
+#!/usr/bin/env bash
+# Checks all C++, Python and shell code. With --format, repairs the layout instead.
+# `scripts/setup.sh --lint` installs the tools, except ruff and mypy, which go into the build folder.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+work=${BUILD:-build}/lint
+jobs=${JOBS:-$(nproc)}
+
+mapfile -t cpp_files < <(find include src tests -type f \
+    \( -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu' \) | sort)
+mapfile -t python_files < <(find scripts tests -name '*.py' | sort)
+
+require() {
+    for program in "$@"; do
+        command -v "$program" >/dev/null && continue
+        echo "$program was not found. Run scripts/setup.sh --lint." >&2
+        exit 1
+    done
+}
+
+find_python_tools() {
+    if command -v ruff >/dev/null && command -v mypy >/dev/null; then return; fi
+    if [[ ! -x $work/venv/bin/mypy ]]; then
+        echo "Installing ruff and mypy into $work/venv"
+        python3 -m venv "$work/venv"
+        "$work/venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+    fi
+    PATH=$(realpath "$work/venv/bin"):$PATH
+}
+
+# Configures one build, without compiling it, and lists the C++ sources that it has.
+sources_of() {
+    local folder=$work/$1
+    shift
+    cmake -S . -B "$folder" -G Ninja -DSTOKER_TESTS=ON "$@" >/dev/null
+    sed -n 's/^ *"file": "\(.*\.cpp\)",\{0,1\}$/\1/p' "$folder/compile_commands.json" |
+        xargs -d '\n' realpath --relative-to=. | sort -u
+}
+
+# Each source is checked once, with the flags of the first build that has it: the one with every
+# library that is found, or the one with none. The largest go first, to keep all cores busy.
+tidy() {
+    mkdir -p "$work"
+    sources_of full >"$work/full.txt"
+    sources_of bare -DSTOKER_{GPU,OPENCV,ONEDNN,OPENMP,AVX}=OFF >"$work/bare.txt"
+    local queue=() file
+    for file in "${cpp_files[@]}"; do
+        [[ $file == *.cpp ]] || continue
+        if grep -qxF "$file" "$work/full.txt"; then
+            queue+=("$(wc -c <"$file") -p $work/full $file")
+        elif grep -qxF "$file" "$work/bare.txt"; then
+            queue+=("$(wc -c <"$file") -p $work/bare $file")
+        elif [[ $file == */cuda/* ]] && ! command -v nvcc >/dev/null; then
+            echo "note: $file needs the CUDA Toolkit, and was not given to clang-tidy"
+        else
+            echo "$file is in no build, so it cannot be checked. Is a library missing?" >&2
+            return 1
+        fi
+    done
+    echo "clang-tidy: ${#queue[@]} files"
+    printf '%s\n' "${queue[@]}" | sort -rn | cut -d ' ' -f 2- |
+        xargs -L 1 -P "$jobs" clang-tidy --quiet --extra-arg=-Wno-unknown-warning-option \
+            --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics
+}
+
+case "${1:-}" in
+    --format)
+        require clang-format
+        find_python_tools
+        clang-format -i "${cpp_files[@]}"
+        ruff format "${python_files[@]}"
+        ;;
+    "")
+        require clang-format clang-tidy shellcheck cmake ninja
+        find_python_tools
+        clang-format --dry-run --Werror "${cpp_files[@]}"
+        shellcheck scripts/*.sh .ci/run
+        ruff format --check "${python_files[@]}"
+        ruff check "${python_files[@]}"
+        mypy scripts
+        tidy
+        echo "Lint passed."
+        ;;
+    *) echo "usage: $0 [--format]" >&2 && exit 2 ;;
+esac

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Installs the packages that Stoker builds with, where they are missing, on Debian and Ubuntu.
+# With --lint, also those that scripts/lint.sh needs.
+set -euo pipefail
+
+# package:program. A program that came from somewhere else will do.
+wanted=(
+    g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
+    libcli11-dev libfmt-dev doctest-dev libdnnl-dev
+    libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
+    libjpeg-dev libstb-dev
+)
+case "${1:-}" in
+    "") ;;
+    --lint) wanted+=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck libomp-dev python3-venv) ;;
+    *) echo "usage: $0 [--lint]" >&2 && exit 2 ;;
+esac
+
+have_program() {
+    command -v "$1" >/dev/null
+}
+
+have_package() {
+    [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2>/dev/null) == installed* ]]
+}
+
+# Where nothing can be installed the build goes on, and CMake names what it cannot do without.
+if ! have_program apt-get || ! have_program dpkg-query; then
+    echo "This is not Debian or Ubuntu, so nothing was installed. Stoker uses your system's equivalents of:"
+    echo "  ${wanted[*]%%:*}"
+    exit 0
+fi
+
+missing=()
+for entry in "${wanted[@]}"; do
+    if [[ $entry == *:* ]] && have_program "${entry#*:}"; then continue; fi
+    have_package "${entry%%:*}" || missing+=("${entry%%:*}")
+done
+if ((${#missing[@]} == 0)); then exit 0; fi
+
+as_root=(env DEBIAN_FRONTEND=noninteractive)
+if ((EUID != 0)); then
+    if ! have_program sudo; then
+        echo "Some packages are missing, and there is no sudo. To install them, run as root:"
+        echo "  apt-get install --no-install-recommends ${missing[*]}"
+        exit 0
+    fi
+    as_root=(sudo "${as_root[@]}")
+fi
+
+echo "Installing the missing packages: ${missing[*]}"
+# One unreachable source of packages fails the update, though the others may have all that is needed.
+"${as_root[@]}" apt-get update -qq || echo "warning: the package lists could not all be updated" >&2
+"${as_root[@]}" apt-get install -qq --yes --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"
