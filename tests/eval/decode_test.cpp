@@ -1,0 +1,69 @@
+#include "stoker/eval/decode.h"
+
+#include <cmath>
+
+#include "support/support.h"
+
+namespace stoker::test {
+namespace {
+
+using doctest::Approx;
+
+/// Two images of a head with 3 x 2 cells, 2 anchors and 2 classes, in which nothing is found yet.
+struct SmallHead {
+    static constexpr size_t kSlotSize = 7;
+    YoloHead head{.classes = 2,
+                  .anchor_count = 3,
+                  .mask_count = 2,
+                  .anchors = {{1, 1}, {24, 16}, {48, 8}},
+                  .mask = {1, 2}};
+    std::vector<float> values = std::vector<float>(kSlotSize * 2 * 2 * 3 * 2, -20);
+
+    void set(int row, int column, int anchor, std::initializer_list<float> raw) {
+        const size_t slot = ((2 + row) * 3 + column) * 2 + anchor;  // In the second image.
+        std::copy(raw.begin(), raw.end(), &values[slot * kSlotSize]);
+    }
+
+    Detections decode(int image, float threshold, Size fitted = {96, 64}) const {
+        const HeadOutput output{&head, {3, 2, 96, 64}, values.data()};
+        return decode_heads({&output, 1}, image, {fitted, fitted, {96, 64}}, threshold);
+    }
+};
+
+TEST_CASE("a slot becomes a box with a score for each class above the threshold") {
+    SmallHead small;
+    small.set(1, 2, 1, {0, 0, 0, std::log(2.F), 0, 20, 0});
+    CHECK(small.decode(0, 0.005F).boxes.empty());
+
+    const Detections found = small.decode(1, 0.3F);
+    REQUIRE(found.boxes.size() == 1);
+    CHECK(found.boxes[0].x == Approx(2.5 / 3));
+    CHECK(found.boxes[0].y == Approx(0.75));
+    CHECK(found.boxes[0].w == Approx(0.5));
+    CHECK(found.boxes[0].h == Approx(0.25));
+    REQUIRE(found.by_class[0].size() == 1);
+    CHECK(found.by_class[0][0].score == Approx(0.5));
+    CHECK(found.by_class[1].empty());
+    CHECK(small.decode(1, 0.2F).by_class[1].size() == 1);
+}
+
+TEST_CASE("a letterboxed box is mapped back to the picture") {
+    SmallHead small;
+    small.set(1, 2, 0, {0, 0, 0, 0, 20, 20, -20});
+    const Detections found = small.decode(1, 0.5F, {96, 32});
+    REQUIRE(found.boxes.size() == 1);
+    CHECK(found.boxes[0].y == Approx(1));
+    CHECK(found.boxes[0].h == Approx(0.5));
+}
+
+TEST_CASE("a diverged network's values give no detections") {
+    SmallHead small;
+    small.set(0, 0, 0, {NAN, 0, 0, 0, 20, 20, 20});
+    small.set(0, 1, 0, {0, 0, INFINITY, INFINITY, 20, 20, 20});
+    small.set(0, 2, 0, {0, 0, 0, 0, NAN, 20, 20});
+    small.set(1, 0, 0, {0, 0, 0, 0, 20, NAN, NAN});
+    CHECK(small.decode(1, 0.005F).boxes.empty());
+}
+
+}  // namespace
+}  // namespace stoker::test
