@@ -41,7 +41,9 @@ private:
 /// As Decoder::decode, from a file. The Error names it.
 DecodedImage load_image(const Path& path, int channels = 3, const Reduction& reduction = {});
 
-/// Replaces the content of `bytes`. From quality 90 on, colour keeps its full resolution.
+bool is_jpeg(std::string_view bytes);
+
+/// Replaces the content of `bytes`.
 void encode_jpeg(ImageView image, int quality, std::string& bytes);
 
 /// Writes a PNG if the name ends in .png, and otherwise a JPEG.

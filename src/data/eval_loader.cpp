@@ -1,0 +1,149 @@
+#include "stoker/data/eval_loader.h"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "stoker/base/buffer.h"
+#include "stoker/base/console.h"
+
+namespace stoker {
+namespace {
+
+const InputFormat& checked(const InputFormat& format) {
+    if (format.channels != 1 && format.channels != 3) {
+        fail("images load with 1 or 3 channels, but the cfg has channels={}", format.channels);
+    }
+    return format;
+}
+
+}  // namespace
+
+class EvalLoader::State {
+public:
+    State(const Dataset& dataset, ImageCache& cache, const InputFormat& format, size_t batch_images,
+          size_t threads)
+        : dataset_(dataset),
+          cache_(cache),
+          format_(checked(format)),
+          request_(cache.evaluation_request({format.width, format.height}, format.channels)),
+          batch_images_(batch_images),
+          thread_count_(std::min(threads, dataset.size())),
+          finished_(1 + (threads + batch_images - 1) / batch_images),
+          placements_(finished_.size() * batch_images),
+          inputs_(allocate_host_buffer(placements_.size() * format.values() * sizeof(float))) {}
+
+    ~State() {
+        stop(nullptr);
+        for (std::thread& thread : threads_) thread.join();
+    }
+
+    void start() {
+        while (threads_.size() < thread_count_) threads_.emplace_back([this] { run_thread(); });
+    }
+
+    std::optional<EvalBatch> take() {
+        std::unique_lock lock(mutex_);
+        const size_t first = taken_ * batch_images_;
+        if (first >= dataset_.size()) return std::nullopt;
+        free_until_ = first + placements_.size();
+        changed_.notify_all();
+
+        const size_t images = std::min(batch_images_, dataset_.size() - first);
+        size_t& finished = finished_[taken_ % finished_.size()];
+        changed_.wait(lock, [&] { return error_ || finished == images; });
+        if (error_) std::rethrow_exception(error_);
+        finished = 0;
+        ++taken_;
+        float* input = input_of(first);
+        std::fill(input + images * format_.values(), input + batch_images_ * format_.values(), kBlank);
+        return EvalBatch{
+            first, static_cast<int>(images), input, {&placements_[first % placements_.size()], images}};
+    }
+
+private:
+    static constexpr float kBlank = 0.5F;
+
+    float* input_of(size_t index) const {
+        return inputs_.data<float>() + index % placements_.size() * format_.values();
+    }
+
+    void stop(const std::exception_ptr& error) {
+        const std::lock_guard lock(mutex_);
+        stopping_ = true;
+        if (!error_) error_ = error;
+        changed_.notify_all();
+    }
+
+    void run_thread() {
+        try {
+            FetchSpace space;
+            while (const std::optional<size_t> index = claim()) prepare(*index, space);
+        } catch (...) {
+            stop(std::current_exception());
+        }
+    }
+
+    std::optional<size_t> claim() {
+        std::unique_lock lock(mutex_);
+        changed_.wait(lock, [&] { return stopping_ || claimed_ < free_until_; });
+        if (stopping_ || claimed_ == dataset_.size()) return std::nullopt;
+        return claimed_++;
+    }
+
+    void prepare(size_t index, FetchSpace& space) {
+        std::optional<Placement>& placement = placements_[index % placements_.size()];
+        if (const auto source = cache_.fetch(dataset_.image_file(index), request_, space)) {
+            placement = write_network_input(source->pixels, source->original, format_, input_of(index));
+        } else {
+            placement.reset();
+            std::fill_n(input_of(index), format_.values(), kBlank);
+        }
+        const std::lock_guard lock(mutex_);
+        ++finished_[index / batch_images_ % finished_.size()];
+        changed_.notify_all();
+    }
+
+    const Dataset& dataset_;
+    ImageCache& cache_;
+    const InputFormat format_;
+    const ImageRequest request_;
+    const size_t batch_images_, thread_count_;
+    std::vector<size_t> finished_;  ///< The images that are ready, for each batch of the ring.
+    std::vector<std::optional<Placement>> placements_;
+    Buffer inputs_;
+
+    std::mutex mutex_;
+    std::condition_variable changed_;
+    size_t claimed_ = 0, taken_ = 0;
+    size_t free_until_ = placements_.size();
+    bool stopping_ = false;
+    std::exception_ptr error_;
+    std::vector<std::thread> threads_;
+};
+
+EvalLoader::EvalLoader(const Dataset& dataset, ImageCache& cache, const InputFormat& format, int batch_images,
+                       int threads)
+    : state_(std::make_unique<State>(dataset, cache, format, std::max(1, batch_images),
+                                     threads > 0 ? threads : usable_cores())) {
+    state_->start();
+}
+
+EvalLoader::~EvalLoader() = default;
+
+std::optional<EvalBatch> EvalLoader::next() {
+    return state_->take();
+}
+
+Placement load_network_input(const Path& file, const InputFormat& format, float* input) {
+    const ImageRequest request =
+        ImageCache({.budget_bytes = 0})
+            .evaluation_request({format.width, format.height}, checked(format).channels);
+    const DecodedImage decoded = load_image(file, format.channels, request.reduction);
+    if (!decoded.damage.empty())
+        print_warning("{}: part of the image is lost ({}).", to_text(file), decoded.damage);
+    return write_network_input(decoded.image.view(), decoded.original, format, input);
+}
+
+}  // namespace stoker

@@ -1,0 +1,185 @@
+#include "stoker/data/image_cache.h"
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "data/disk_cache.h"
+#include "data/memory_cache.h"
+#include "stoker/base/console.h"
+#include "stoker/base/error.h"
+#include "stoker/base/stopwatch.h"
+#include "stoker/base/system.h"
+#include "stoker/base/text.h"
+#include "stoker/image/transform.h"
+
+namespace stoker {
+namespace {
+
+constexpr int kPackedQuality = 92;
+constexpr uint64_t kAllowanceBeforeDemand = 32'000'000;
+
+/// The rest is left to the system, to other programs, and to what the caller's figure missed.
+uint64_t automatic_budget(uint64_t reserved) {
+    constexpr uint64_t kMargin = 256'000'000;
+    const uint64_t available = available_memory();
+    return available > reserved + kMargin ? (available - reserved - kMargin) / 10 * 7 : 0;
+}
+
+Size scaled(Size size, double factor) {
+    const auto side = [&](int length) {
+        return static_cast<int>(std::min(std::ceil(length * factor - 1e-3), 1e6));
+    };
+    return {std::max(1, side(size.width)), std::max(1, side(size.height))};
+}
+
+}  // namespace
+
+class ImageCache::State {
+public:
+    const CacheOptions options;
+    MemoryCache memory;
+    std::optional<DiskCache> disk;
+    std::atomic<uint64_t> disk_hits = 0;
+
+    explicit State(const CacheOptions& given)
+        : options(given),
+          memory(given.budget_bytes ? *given.budget_bytes : automatic_budget(given.reserved_bytes),
+                 given.grow_on_demand && !given.budget_bytes ? kAllowanceBeforeDemand : UINT64_MAX) {
+        if (!options.folder.empty()) disk.emplace(options.folder);
+    }
+
+    /// From the cache folder, or else from the source. The result points into `space`.
+    StoredImage produce(std::string_view file, const ImageRequest& request, FetchSpace& space) {
+        Stopwatch watch;
+        const Path path = to_path(file);
+        const bool pack = options.compress && !request.exact;
+        const auto key = disk ? disk->key_of(path, request, pack) : std::nullopt;
+        if (const auto kept = key && disk ? disk->load(*key, space.file_bytes) : std::nullopt) {
+            ++disk_hits;
+            space.seconds.read += watch.lap();
+            return *kept;
+        }
+        read_file_into(path, space.file_bytes);
+        space.seconds.read += watch.lap();
+
+        const StoredImage image = decode(file, request, pack, space);
+        space.seconds.decode += watch.lap();
+        if (key && disk && space.decoded.damage.empty()) disk->store(*key, image);
+        space.seconds.read += watch.lap();
+        return image;
+    }
+
+    void warn_once(std::string_view file, std::string_view message) {
+        const std::lock_guard lock(named_mutex_);
+        if (named_.emplace(file).second) print_warning("{}", message);
+    }
+
+private:
+    StoredImage decode(std::string_view file, const ImageRequest& request, bool pack, FetchSpace& space) {
+        DecodedImage& decoded = space.decoded;
+        try {
+            space.decoder.decode(space.file_bytes, request.channels, request.reduction, decoded);
+        } catch (const Error& error) {
+            fail("{}: the image cannot be decoded: {}", file, error.what());
+        }
+        if (!decoded.damage.empty()) {
+            warn_once(file, fmt::format("{}: part of the image is lost ({}). Replace the file.", file,
+                                        decoded.damage));
+        }
+        const ImageView pixels = decoded.image.view();
+        StoredImage image{pixels.size(),
+                          decoded.original,
+                          request.channels,
+                          mean_colour(pixels),
+                          pack,
+                          {reinterpret_cast<const char*>(pixels.pixels), decoded.image.bytes()}};
+        if (pack && image.size == image.original && is_jpeg(space.file_bytes)) {
+            image.bytes = space.file_bytes;  // Packing it again would only lose more.
+        } else if (pack) {
+            encode_jpeg(pixels, kPackedQuality, space.packed);
+            image.bytes = space.packed;
+        }
+        return image;
+    }
+
+    std::mutex named_mutex_;
+    std::set<std::string, std::less<>> named_;
+};
+
+ImageCache::ImageCache(const CacheOptions& options) : state_(std::make_unique<State>(options)) {}
+
+ImageCache::~ImageCache() = default;
+
+ImageRequest ImageCache::training_request(Size largest_input, int channels) const {
+    const double scale = state_->options.decode_scale;
+    if (scale <= 0) return {channels};
+    return {channels, {scaled(largest_input, scale * 4 / 3), scaled(largest_input, scale)}};
+}
+
+ImageRequest ImageCache::evaluation_request(Size input, int channels) const {
+    const double scale = state_->options.decode_scale;
+    if (scale <= 0) return {channels, {}, true};
+    return {
+        channels, {scaled(input, std::max(4.0, scale * 4 / 3)), scaled(input, std::max(2.0, scale))}, true};
+}
+
+std::optional<SourceImage> ImageCache::fetch(std::string_view file, const ImageRequest& request,
+                                             FetchSpace& space) {
+    try {
+        std::optional<StoredImage> image = state_->memory.find(file, request);
+        if (!image) {
+            image = state_->produce(file, request, space);
+            const Stopwatch watch;
+            state_->memory.offer(file, request, *image);
+            space.seconds.decode += watch.seconds();
+        }
+        if (!image->packed) {
+            const auto* pixels = reinterpret_cast<const uint8_t*>(image->bytes.data());
+            return SourceImage{ImageView::dense(pixels, image->size, image->channels), image->original,
+                               image->mean};
+        }
+        // A miss is unpacked too, so that a sample does not depend on what the cache holds.
+        const Stopwatch watch;
+        space.decoder.decode(image->bytes, request.channels, {}, space.decoded);
+        space.seconds.unpack += watch.seconds();
+        return SourceImage{space.decoded.image.view(), image->original, image->mean};
+    } catch (const Error& error) {
+        state_->warn_once(file, fmt::format("{}. It is left out.", error.what()));
+        return std::nullopt;
+    }
+}
+
+void ImageCache::allow_growth() {
+    state_->memory.allow_growth();
+}
+
+CacheStats ImageCache::stats() const {
+    CacheStats stats = state_->memory.stats();
+    stats.disk_hits = state_->disk_hits;
+    stats.compressed = state_->options.compress;
+    stats.has_folder = state_->disk.has_value();
+    return stats;
+}
+
+double CacheStats::hit_rate() const {
+    return hits > 0 ? static_cast<double>(hits) / static_cast<double>(hits + misses) : 0;
+}
+
+std::string CacheStats::text() const {
+    const std::string folder = has_folder ? fmt::format(", {} from -cache_dir", disk_hits) : "";
+    if (budget_bytes == 0) return "off" + folder;
+    return fmt::format("{} images, {} of {}, {:.0f}% hits{}{}", images, format_bytes(used_bytes),
+                       format_bytes(budget_bytes), 100 * hit_rate(), folder,
+                       held_back ? " (grows if decoding slows the run)" : "");
+}
+
+StageSeconds& StageSeconds::operator+=(const StageSeconds& other) {
+    return *this = {read + other.read, decode + other.decode, unpack + other.unpack, augment + other.augment};
+}
+
+StageSeconds StageSeconds::operator-(const StageSeconds& other) const {
+    return {read - other.read, decode - other.decode, unpack - other.unpack, augment - other.augment};
+}
+
+}  // namespace stoker

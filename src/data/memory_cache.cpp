@@ -1,0 +1,79 @@
+#include "data/memory_cache.h"
+
+#include <algorithm>
+
+#include "stoker/base/buffer.h"
+
+namespace stoker {
+namespace {
+
+/// What an entry really takes: the table's node, and whole pages for a large block.
+uint64_t cost_of(size_t bytes) {
+    constexpr size_t kBookkeeping = 160, kPage = 4096, kLargeBlock = 131072;
+    return bytes < kLargeBlock ? bytes + kBookkeeping : round_up(bytes + kBookkeeping, kPage) + kBookkeeping;
+}
+
+}  // namespace
+
+MemoryCache::MemoryCache(uint64_t budget, uint64_t first_allowance)
+    : allowance_(std::min(budget, first_allowance)), stats_{.budget_bytes = budget} {}
+
+MemoryCache::Entries& MemoryCache::entries_for(const ImageRequest& request) {
+    for (auto& [form, entries] : forms_) {
+        if (form == request) return entries;
+    }
+    return forms_.emplace_back(request, Entries()).second;
+}
+
+std::optional<StoredImage> MemoryCache::find(std::string_view file, const ImageRequest& request) {
+    const std::lock_guard lock(mutex_);
+    const Entries& entries = entries_for(request);
+    const auto found = entries.find(file);
+    if (found == entries.end()) {
+        ++stats_.misses;
+        return std::nullopt;
+    }
+    ++stats_.hits;
+    return found->second.image;
+}
+
+void MemoryCache::offer(std::string_view file, const ImageRequest& request, const StoredImage& image) {
+    const size_t bytes = image.bytes.size();
+    const uint64_t cost = cost_of(bytes + file.size());
+    std::unique_lock lock(mutex_);
+    Entries& entries = entries_for(request);
+    if (entries.contains(file)) return;
+    if (stats_.used_bytes + cost > allowance_) {
+        if (allowance_ == stats_.budget_bytes) ++stats_.refused;
+        return;
+    }
+    stats_.used_bytes += cost;
+    lock.unlock();
+
+    Entry entry{std::make_unique_for_overwrite<char[]>(bytes + file.size()), image};
+    char* memory = entry.memory.get();
+    image.bytes.copy(memory, bytes);
+    file.copy(memory + bytes, file.size());
+    entry.image.bytes = {memory, bytes};
+
+    lock.lock();
+    if (entries.try_emplace({memory + bytes, file.size()}, std::move(entry)).second) {
+        ++stats_.images;
+    } else {
+        stats_.used_bytes -= cost;  // Another thread was quicker.
+    }
+}
+
+void MemoryCache::allow_growth() {
+    const std::lock_guard lock(mutex_);
+    allowance_ = stats_.budget_bytes;
+}
+
+CacheStats MemoryCache::stats() const {
+    const std::lock_guard lock(mutex_);
+    CacheStats stats = stats_;
+    stats.held_back = allowance_ < stats_.budget_bytes;
+    return stats;
+}
+
+}  // namespace stoker

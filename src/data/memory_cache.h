@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+#include <optional>
+#include <unordered_map>
+
+#include "data/stored_image.h"
+
+namespace stoker {
+
+/// Takes images until its budget is spent, and never lets one go, so what it hands out stays valid.
+class MemoryCache {
+public:
+    /// Until allow_growth(), only `first_allowance` of the budget is used.
+    MemoryCache(uint64_t budget, uint64_t first_allowance);
+
+    /// Counts as a hit or a miss.
+    std::optional<StoredImage> find(std::string_view file, const ImageRequest& request);
+    /// Copies the image if there is room.
+    void offer(std::string_view file, const ImageRequest& request, const StoredImage& image);
+
+    void allow_growth();
+    CacheStats stats() const;
+
+private:
+    struct Entry {
+        std::unique_ptr<char[]> memory;  ///< The image's bytes, then the file's name.
+        StoredImage image;
+    };
+    using Entries = std::unordered_map<std::string_view, Entry>;
+
+    Entries& entries_for(const ImageRequest& request);
+
+    mutable std::mutex mutex_;
+    std::list<std::pair<ImageRequest, Entries>> forms_;
+    uint64_t allowance_;
+    CacheStats stats_;
+};
+
+}  // namespace stoker

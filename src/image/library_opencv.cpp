@@ -1,0 +1,94 @@
+#include <climits>
+#include <opencv2/core.hpp>
+#include <opencv2/imgcodecs.hpp>
+#include <opencv2/imgproc.hpp>
+#include <vector>
+
+#include "image/library.h"
+#include "stoker/base/error.h"
+#include "stoker/base/text.h"
+#include "stoker/image/transform.h"
+
+namespace stoker {
+namespace {
+
+/// Our callers share out whole images among their own threads; a pool inside each would fight them.
+void forbid_thread_pool() {
+    [[maybe_unused]] static const bool done = (cv::setNumThreads(0), true);
+}
+
+/// Shares the pixels. OpenCV writes into them as long as the size and the type are those it expects.
+cv::Mat wrap(ImageView image) {
+    forbid_thread_pool();
+    return {image.height, image.width, CV_8UC(image.channels), const_cast<uint8_t*>(image.pixels),
+            static_cast<size_t>(image.stride)};
+}
+
+void resize(ImageView source, MutableImageView target, int method) {
+    const cv::Mat result = wrap(target);
+    cv::resize(wrap(source), result, result.size(), 0, 0, method);
+}
+
+}  // namespace
+
+void resize_linear(ImageView source, MutableImageView target) {
+    resize(source, target, cv::INTER_LINEAR);
+}
+
+void resize_area(ImageView source, MutableImageView target) {
+    resize(source, target, cv::INTER_AREA);
+}
+
+void gaussian_blur(ImageView source, int side, MutableImageView target) {
+    cv::GaussianBlur(wrap(source), wrap(target), {side, side}, 0);
+}
+
+bool image_library::decode(std::string_view bytes, int channels, Image& image) {
+    if (bytes.size() > INT_MAX) return false;
+    forbid_thread_pool();
+    const cv::Mat file(1, static_cast<int>(bytes.size()), CV_8U, const_cast<char*>(bytes.data()));
+    const int colours = channels == 1 ? cv::IMREAD_GRAYSCALE : cv::IMREAD_COLOR;
+    cv::Mat decoded;
+    try {
+        decoded = cv::imdecode(file, colours | cv::IMREAD_IGNORE_ORIENTATION);
+    } catch (const cv::Exception&) {
+        return false;
+    }
+    if (decoded.empty() || decoded.type() != CV_8UC(channels)) return false;
+    const cv::Mat result = wrap(image.reshape({decoded.cols, decoded.rows}, channels));
+    if (channels == 1) {
+        decoded.copyTo(result);
+    } else {
+        cv::cvtColor(decoded, result, cv::COLOR_BGR2RGB);
+    }
+    return true;
+}
+
+void image_library::encode(ImageView image, Format format, int quality, std::string& bytes) {
+    cv::Mat swapped;
+    if (image.channels == 3) cv::cvtColor(wrap(image), swapped, cv::COLOR_RGB2BGR);
+    const cv::Mat pixels = image.channels == 3 ? swapped : wrap(image);
+    std::vector<uint8_t> file;
+    const bool done = format == Format::png
+                          ? cv::imencode(".png", pixels, file)
+                          : cv::imencode(".jpg", pixels, file, {cv::IMWRITE_JPEG_QUALITY, quality});
+    if (!done) fail("an image of {} x {} pixels cannot be encoded", image.width, image.height);
+    bytes.assign(file.begin(), file.end());
+}
+
+std::string_view image_library::formats() {
+    return "JPEG, PNG, BMP, PPM, TIFF, WebP";
+}
+
+std::string image_library::describe() {
+    // The line lists the built-in features, and marks those that this CPU lacks with '?'.
+    const std::string features = cv::getCPUFeaturesLine();
+    std::string_view widest = "no vector code";
+    for (const std::string_view feature : split(features, ' ')) {
+        if (feature.empty() || feature.ends_with('?')) continue;
+        widest = feature.substr(feature.starts_with('*') ? 1 : 0);
+    }
+    return fmt::format("OpenCV {} ({})", cv::getVersionString(), widest);
+}
+
+}  // namespace stoker
