@@ -167,6 +167,18 @@ Dataset Dataset::load(const Path& list, const DatasetOptions& options, Diagnosti
     return std::move(builder.dataset);
 }
 
+Dataset Dataset::subset(size_t count) const {
+    Dataset part;
+    count = std::min(count, size());
+    part.text_ = text_;
+    for (size_t i = 0; i < count; ++i) {
+        const size_t index = i * size() / count;
+        part.entries_.emplace_back(entries_[index]).truths_begin = part.truths_.size();
+        part.truths_.insert(part.truths_.end(), truths(index).begin(), truths(index).end());
+    }
+    return part;
+}
+
 std::string_view Dataset::image_file(size_t index) const {
     const Entry& entry = entries_[index];
     return std::string_view(text_).substr(entry.text_begin, entry.found_length);

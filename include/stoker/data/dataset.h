@@ -38,6 +38,9 @@ public:
     size_t list_position(size_t index) const { return entries_[index].position; }
     std::span<const Truth> truths(size_t index) const;
 
+    /// At most `count` of the images, taken evenly from the whole list.
+    Dataset subset(size_t count) const;
+
 private:
     friend class DatasetBuilder;
 

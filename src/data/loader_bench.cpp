@@ -1,0 +1,153 @@
+#include "stoker/data/loader_bench.h"
+
+#include <algorithm>
+#include <cmath>
+#include <thread>
+
+#include "data/batch_ring.h"
+#include "stoker/base/stopwatch.h"
+
+namespace stoker {
+namespace {
+
+constexpr double kFirstPassShare = 10;
+
+LoaderMeasurement between(const LoaderStats& before, const LoaderStats& after, double seconds,
+                          uint64_t images) {
+    const StageSeconds spent = after.seconds - before.seconds;
+    const auto samples = static_cast<double>(std::max<uint64_t>(1, after.samples - before.samples));
+    const CacheStats lookups{.hits = after.cache.hits - before.cache.hits,
+                             .misses = after.cache.misses - before.cache.misses};
+    return {.threads = after.threads,
+            .seconds = seconds,
+            .images = images,
+            .per_image = {spent.read / samples, spent.decode / samples, spent.unpack / samples,
+                          spent.augment / samples},
+            .hit_rate = lookups.hit_rate(),
+            .waited_share = (after.waited_seconds - before.waited_seconds) / seconds,
+            .verdict = judge_loader(before, after)};
+}
+
+/// In a multi-scale run, the start of ten iterations whose size costs about as much as the average one.
+int64_t typical_iteration(const SizeSchedule& sizes) {
+    constexpr int64_t kDraws = 100, kIterationsPerDraw = 10;
+    const auto area = [&](int64_t draw) {
+        const Size size = sizes.at(draw * kIterationsPerDraw);
+        return static_cast<double>(size.width) * size.height;
+    };
+    double mean = 0;
+    for (int64_t draw = 0; draw < kDraws; ++draw) mean += area(draw) / kDraws;
+    int64_t best = 0;
+    for (int64_t draw = 1; draw < kDraws; ++draw) {
+        if (std::abs(area(draw) - mean) < std::abs(area(best) - mean)) best = draw;
+    }
+    return best * kIterationsPerDraw;
+}
+
+/// Times whole iterations of a consumer. The first `settling` ones are left out.
+LoaderMeasurement consume(Loader& loader, const LoaderBench::Step& step, size_t settling, double seconds) {
+    for (size_t i = 0; i < settling; ++i) step(*loader.next());
+    const LoaderStats before = loader.stats();
+    const Stopwatch watch;
+    uint64_t images = 0;
+    do {
+        const BatchLease batch = loader.next();
+        step(*batch);
+        images += batch->images;
+    } while (watch.seconds() < seconds);
+    return between(before, loader.stats(), watch.seconds(), images);
+}
+
+}  // namespace
+
+LoaderBench::LoaderBench(const Dataset& dataset, const CacheOptions& cache, LoaderOptions options,
+                         double seconds)
+    : options_(std::move(options)), cache_options_(cache), seconds_(seconds) {
+    options_.max_batches = INT32_MAX;
+    options_.first_iteration = typical_iteration(options_.sizes());
+    cache_options_.grow_on_demand = false;
+    cache_options_.folder.clear();
+
+    ImageCache probe(cache_options_);
+    const double rate = cold_pass(dataset, probe, options_.threads, seconds / 2).images_per_second();
+    dataset_ = dataset.subset(
+        std::max<size_t>(options_.batch_images, static_cast<size_t>(rate * seconds * kFirstPassShare)));
+
+    CacheOptions scaled = cache;
+    scaled.budget_bytes = probe.stats().budget_bytes;
+    if (dataset_.size() < dataset.size())
+        scaled.budget_bytes = *scaled.budget_bytes / dataset.size() * dataset_.size();
+    cache_ = std::make_unique<ImageCache>(scaled);
+    first_pass_ = cold_pass(dataset_, *cache_, options_.threads, HUGE_VAL);
+}
+
+// Batches of one image end the measurement exactly where the pass ends.
+LoaderMeasurement LoaderBench::cold_pass(const Dataset& dataset, ImageCache& cache, int threads,
+                                         double most_seconds) const {
+    LoaderOptions options = options_;
+    options.threads = threads;
+    options.batch_images = 1;
+    options.first_iteration = 0;
+    options.allocate = allocate_host_buffer;
+    const Stopwatch watch;
+    Loader loader(dataset, cache, options);
+    uint64_t images = 0;
+    do {
+        loader.next();
+    } while (++images < dataset.size() && watch.seconds() < most_seconds);
+    return between({}, loader.stats(), watch.seconds(), images);
+}
+
+LoaderMeasurement LoaderBench::cold(int threads) const {
+    ImageCache cache(cache_options_);
+    return cold_pass(dataset_, cache, threads, seconds_);
+}
+
+LoaderMeasurement LoaderBench::warm(int threads) {
+    LoaderOptions options = options_;
+    options.threads = threads;
+    Loader loader(dataset_, *cache_, options);
+    // One turn of the ring touches its memory for the first time.
+    return consume(
+        loader, [](const Batch&) {}, BatchRing::slots_for(options), seconds_);
+}
+
+LoaderMeasurement LoaderBench::paced(double images_per_second) {
+    const std::chrono::duration<double> step(options_.batch_images / images_per_second);
+    Loader loader(dataset_, *cache_, options_);
+    return consume(
+        loader, [&](const Batch&) { std::this_thread::sleep_for(step); }, BatchRing::slots_for(options_),
+        2 * seconds_);
+}
+
+LoaderMeasurement LoaderBench::together(const Step& step) {
+    Loader loader(dataset_, *cache_, options_);
+    return consume(loader, step, 1, seconds_);
+}
+
+double LoaderBench::compute_alone(const Step& step) {
+    Loader loader(dataset_, *cache_, options_);
+    const BatchLease batch = loader.next();
+    step(*batch);  // The first step builds plans.
+    const uint64_t full_ring = BatchRing::slots_for(options_) * options_.batch_images;
+    for (const Stopwatch patience;
+         loader.stats().samples < full_ring && patience.seconds() < kFirstPassShare * seconds_;) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
+    const Stopwatch watch;
+    int64_t images = 0;
+    do {
+        step(*batch);
+        images += batch->images;
+    } while (watch.seconds() < seconds_);
+    return static_cast<double>(images) / watch.seconds();
+}
+
+std::vector<int> thread_counts_up_to(int most) {
+    std::vector<int> counts;
+    for (int count = 1; count < most; count *= 2) counts.push_back(count);
+    counts.push_back(most);
+    return counts;
+}
+
+}  // namespace stoker

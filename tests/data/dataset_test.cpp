@@ -1,0 +1,132 @@
+#include "stoker/data/dataset.h"
+
+#include "support/support.h"
+
+using namespace stoker;
+using namespace stoker::test;
+
+namespace {
+
+struct Loaded {
+    Dataset dataset;
+    std::string messages;
+    size_t findings = 0;
+    bool failed = false;
+};
+
+Loaded load(const TempFolder& folder, std::string_view list,
+            const DatasetOptions& options = {.classes = 3, .for_training = true}) {
+    Diagnostics diagnostics;
+    Loaded result{Dataset::load(folder.write("list.txt", list), options, diagnostics)};
+    for (const Finding& finding : diagnostics.findings()) result.messages += finding.text() + '\n';
+    result.findings = diagnostics.findings().size();
+    result.failed = diagnostics.has_errors();
+    return result;
+}
+
+constexpr std::string_view kLabel = "1 0.5 0.25 0.2 0.1\n";
+
+}  // namespace
+
+TEST_CASE("label paths follow Darknet's rules") {
+    CHECK(label_path_for("/no/JPEGImages/a.b.jpg") == "/no/labels/a.b.txt");
+    CHECK(label_path_for("/no/images/val2017/1.PNG") == "/no/labels/val2017/1.txt");
+    CHECK(label_path_for("/no/images/train/1.jpeg") == "/no/images/train/1.txt");
+    CHECK(label_path_for("no\\JPEGImages\\a.webp") == "no\\labels\\a.txt");
+    CHECK(label_path_for("/no/set.jpg/photo") == "/no/set.jpg/photo.txt");
+}
+
+TEST_CASE("a labels folder serves where no file lies beside the image") {
+    const TempFolder folder;
+    const Path mirrored = folder.write("labels/train/a.txt", "");
+    const Path sibling = folder.write("labels/b.txt", "");
+    CHECK(label_path_for(folder / "images/train/a.jpg") == mirrored);
+    CHECK(label_path_for(folder / "photos/b.jpg") == sibling);
+    const Path beside = folder.write("images/train/a.txt", "");
+    CHECK(label_path_for(folder / "images/train/a.jpg") == beside);
+}
+
+TEST_CASE("lists and labels are read as people write them") {
+    const TempFolder folder;
+    const Path image = folder.write("my images/a.jpg", "");
+    folder.write("my images/a.txt",
+                 "\xEF\xBB\xBF"
+                 "1 0.5 0.25 0.2 0.1\r\n\r\n2.0\t.5  5e-1 1 1 0 0.1 0.1 0.1 0.1");
+    const Loaded loaded = load(folder, " my images/a.jpg \r\n\r\nmy images\\a.jpg\n" + to_text(image));
+    CHECK(loaded.messages.empty());
+    REQUIRE(loaded.dataset.size() == 3);
+    CHECK(loaded.dataset.written_path(0) == "my images/a.jpg");
+    CHECK(loaded.dataset.written_path(1) == "my images\\a.jpg");
+    for (size_t i = 0; i < 3; ++i) {
+        CHECK(loaded.dataset.image_path(i) == image);
+        const auto truths = loaded.dataset.truths(i);
+        REQUIRE(truths.size() == 3);
+        CHECK((truths[0].class_id == 1 && truths[0].box.y == 0.25F && truths[0].box.w == 0.2F));
+        CHECK((truths[1].class_id == 2 && truths[2].class_id == 0));
+    }
+}
+
+TEST_CASE("a faulty label is named with its line and skipped, and the next one is still read") {
+    const TempFolder folder;
+    folder.write("a.jpg", "");
+    for (const auto& [line, cause] : std::initializer_list<std::pair<std::string, const char*>>{
+             {"3 0.5 0.5 0.1 0.1", "the cfg has 3 classes"},
+             {"-1 0.5 0.5 0.1 0.1", "whole number"},
+             {"cat 0.5 0.5 0.1 0.1", "names file"},
+             {"0 0,5 0,5 0,1 0,1", "with a point"},
+             {"0 nan 0.5 0.1 0.1", "not a number"},
+             {"0,0.5,0.5,0.1,0.1", "not commas"},
+             {"0 0.5 0.5 0.1 0.1 0.9", "confidence"},
+             {"0 .1 .1 .2 .1 .3 .2 .3 .3 .2 .4 .1 .3 .1 .2", "polygon"},
+             {"0 320 240 50 60", "not in pixels"},
+             {"0 0.5 0.5 0 0.1", "no area"},
+             {"0 0 0 0.1 0.1", "not its corner"}}) {
+        folder.write("a.txt", fmt::format("{0}{1}\n{0}", kLabel, line));
+        const Loaded loaded = load(folder, "a.jpg");
+        CHECK_CONTAINS(loaded.messages, "a.txt:2");
+        CHECK_CONTAINS(loaded.messages, cause);
+        CHECK(loaded.dataset.truth_count() == 2);
+        CHECK_FALSE(loaded.failed);
+    }
+}
+
+TEST_CASE("thousands of faults make a few lines, and the order of the list is kept") {
+    const TempFolder folder;
+    for (const char* name : {"good.jpg", "bad.jpg", "bare.jpg"}) folder.write(name, "");
+    folder.write("good.txt", kLabel);
+    folder.write("bad.txt", "7 0.5 0.5 0.1 0.1");
+    std::string list;
+    for (int i = 0; i < 1000; ++i) list += fmt::format("gone{}.jpg\ngood.jpg\nbad.jpg\nbare.jpg\n", i);
+    const Loaded loaded = load(folder, list);
+    CHECK(loaded.findings < 15);
+    CHECK_CONTAINS(loaded.messages, "list.txt:5: skipped: gone1.jpg does not exist");
+    CHECK_CONTAINS(loaded.messages, "1000 missing images");
+    CHECK_CONTAINS(loaded.messages, "1000 labels with a wrong class");
+    CHECK_CONTAINS(loaded.messages, "1000 of 3000 images have no label file");
+    REQUIRE(loaded.dataset.size() == 3000);
+    for (size_t i = 0; i < 3000; i += 3) {
+        REQUIRE(loaded.dataset.written_path(i) == "good.jpg");
+        REQUIRE(loaded.dataset.list_position(i) == i / 3 * 4 + 1);
+        REQUIRE(loaded.dataset.truths(i).size() == 1);
+    }
+}
+
+TEST_CASE("a set with nothing to use is an error") {
+    const TempFolder folder;
+    folder.write("a.jpg", "");
+    folder.write("a.txt", "");
+    CHECK_CONTAINS(load(folder, "\n").messages, "the list is empty");
+    CHECK(load(folder, "b.jpg").failed);
+    CHECK(load(folder, "a.jpg").failed);
+    CHECK(load(folder, "a.jpg", {.classes = 3}).messages.empty());
+}
+
+TEST_CASE("a class map renames classes, and labels can be read without their images") {
+    const TempFolder folder;
+    folder.write("a.txt", "3 0.5 0.5 0.1 0.1\n4 0.5 0.5 0.1 0.1\n0 0.5 0.5 0.1 0.1");
+    const Loaded loaded =
+        load(folder, "a.jpg", {.classes = 2, .labels_only = true, .class_map = {5, 0, 0, 1}});
+    REQUIRE(loaded.dataset.truth_count() == 1);
+    CHECK(loaded.dataset.truths(0)[0].class_id == 1);
+    CHECK(loaded.findings == 2);
+}

@@ -1,0 +1,7 @@
+set(sources codec_test.cpp draw_test.cpp transform_test.cpp)
+set(uses stoker_image)
+if(STOKER_HAS_OPENCV)
+  list(APPEND sources opencv_test.cpp)
+  list(APPEND uses opencv)
+endif()
+stoker_tests(image SOURCES ${sources} USES ${uses})
