@@ -1,0 +1,36 @@
+# The host code and the kernels are separate object libraries, so that the tests can link the very same
+# host objects to a stand-in for the device.
+
+set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+
+add_library(stoker_cuda_kernels OBJECT
+  kernels/elementwise.cu kernels/normalization.cu kernels/optimizer.cu kernels/pooling.cu kernels/yolo_loss.cu)
+target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
+target_compile_options(stoker_cuda_kernels PRIVATE $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
+# With exactly rounded divisions, mish and swish would be bound by arithmetic and not by memory.
+set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS -prec-div=false)
+
+add_library(stoker_cuda_host OBJECT
+  convolutions.cpp cuda_backend.cpp cudnn_api.cpp engines.cpp gpu.cpp graph.cpp nvml.cpp plan_cache.cpp
+  status.cpp streams.cpp)
+target_include_directories(stoker_cuda_host PUBLIC ${cuda_includes})
+target_link_libraries(stoker_cuda_host PUBLIC stoker_backend cuda_headers)
+
+# A GPU is checked again after any change to the code that runs on it, or to its compiler.
+file(GLOB build_inputs *.cpp *.h kernels/* "${PROJECT_SOURCE_DIR}/include/stoker/math/*.h")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${build_inputs})
+set(build "${CMAKE_CUDA_COMPILER_VERSION} ${CMAKE_CUDA_ARCHITECTURES} ${CMAKE_CUDA_FLAGS}")
+foreach(input ${build_inputs})
+  file(SHA1 "${input}" hash)
+  string(SHA1 build "${build}${hash}")
+endforeach()
+string(SUBSTRING ${build} 0 12 build)
+set_source_files_properties(cuda_backend.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_CUDA_BUILD=\"${build}\"")
+
+# The runtime is linked statically and loads the driver itself, so the executable needs no NVIDIA library.
+add_library(stoker_cuda STATIC
+  shared_library.cpp $<TARGET_OBJECTS:stoker_cuda_host> $<TARGET_OBJECTS:stoker_cuda_kernels>)
+target_include_directories(stoker_cuda PRIVATE ${cuda_includes})
+target_compile_definitions(stoker_cuda PRIVATE "STOKER_CUDNN_LIBRARY=\"${CUDNN_LIBRARY}\"")
+target_link_libraries(stoker_cuda PUBLIC stoker_backend
+  PRIVATE "${CUDART_STATIC_LIBRARY}" ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Linux>:rt>)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backend/cuda/cudnn_api.h"
+#include "backend/cuda/gpu.h"
+#include "backend/cuda/kernels/kernels.h"
+#include "backend/cuda/plan_cache.h"
+#include "backend/cuda/streams.h"
+
+namespace stoker::cuda {
+
+/// Plans the convolutions of one device. It must outlive its plans.
+class Convolutions {
+public:
+    Convolutions(const Gpu& gpu, const Streams& streams, const Lane& lane);
+
+    /// The plan holds several engines, and its first run times them on the real tensors. So planning takes
+    /// no device memory, and a mini-batch that turns out not to fit is never timed.
+    std::unique_ptr<ConvolutionPlan> plan(const ConvolutionShape& shape, ConvolutionPass pass);
+    void save_timings() { cache_.save(); }
+
+private:
+    class Plan;
+
+    const Streams& streams_;
+    Lane lane_;
+    std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_;
+    PlanCache cache_;
+};
+
+}  // namespace stoker::cuda

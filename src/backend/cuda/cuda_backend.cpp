@@ -1,0 +1,158 @@
+#include "backend/cuda/convolutions.h"
+#include "backend/cuda/graph.h"
+#include "backend/cuda/nvml.h"
+#include "backend/cuda/status.h"
+#include "stoker/backend/devices.h"
+#include "stoker/base/console.h"
+#include "stoker/base/error.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace cuda {
+namespace {
+
+class CudaBackend final : public Backend {
+public:
+    explicit CudaBackend(const CudaOptions& options)
+        : gpu_(usable_gpu(options.device)),
+          use_graphs_(options.use_graphs),
+          streams_(std::make_shared<Streams>(gpu_.index)),
+          scratch_(streams_->allocate((kScratchFloats + 1) * sizeof(float))),
+          convolutions_(gpu_, *streams_, lane()) {
+        check(cudaMemsetAsync(lane().overflowed, 0, sizeof(int32_t), lane().stream), "starting");
+    }
+
+    ~CudaBackend() override {
+        scratch_ = {};  // waits for the work that still uses the plans
+        convolutions_.save_timings();
+        drop_plans();
+    }
+
+    DeviceInfo info() const override {
+        return {.name = fmt::format("GPU {}: {}, {}", gpu_.index, gpu_.name, format_bytes(gpu_.memory)),
+                .is_host = false,
+                .fastest_type = gpu_.has_tensor_cores() ? DataType::f16 : DataType::f32,
+                .steps_ahead = 2,
+                .evaluation_batch = 8,
+                .fingerprint = fmt::format("{}, {}, cuDNN {}, build {}", gpu_.name, describe_driver(),
+                                           cudnn_release(), STOKER_CUDA_BUILD)};
+    }
+
+    std::string why_not(DataType type) const override {
+        if (type != DataType::bf16 || gpu_.capability >= 80) return "";
+        return fmt::format("bf16 needs compute capability 8.0, and the {} has {}.{}", gpu_.name,
+                           gpu_.capability / 10, gpu_.capability % 10);
+    }
+
+    size_t free_memory() const override {
+        streams_->use(Queue::compute);
+        size_t free = 0, total = 0;
+        check(cudaMemGetInfo(&free, &total), "reporting its memory");
+        // Kernels load on first use and graphs take memory too. Near the limit, Windows would move our
+        // buffers to system memory without a word.
+        const size_t headroom = (size_t{256} << 20) + total / 50;
+        return free > headroom ? free - headroom : 0;
+    }
+
+    std::optional<float> utilisation() const override { return gpu_utilisation(gpu_.bus_id); }
+
+    Buffer allocate(size_t bytes) override { return streams_->allocate(bytes); }
+    Buffer allocate_pinned(size_t bytes) override { return streams_->allocate_pinned(bytes); }
+    void upload(void* device, const void* host, size_t bytes, Queue queue) override {
+        queue_copy(device, host, bytes, cudaMemcpyHostToDevice, queue);
+    }
+    void download(void* host, const void* device, size_t bytes) override {
+        queue_copy(host, device, bytes, cudaMemcpyDeviceToHost, Queue::compute);
+    }
+    void copy(void* target, const void* source, size_t bytes) override {
+        queue_copy(target, source, bytes, cudaMemcpyDeviceToDevice, Queue::compute);
+    }
+    std::unique_ptr<Event> create_event() override { return streams_->create_event(); }
+    void finish() override { streams_->finish(); }
+
+    std::function<void()> record(std::function<void()> work) override {
+        return [this, work = std::move(work), graph = std::make_shared<Graph>()] { replay(work, *graph); };
+    }
+
+    void zero(const Tensor& y) override { cuda::zero(lane(), y); }
+    void convert(const Tensor& x, const Tensor& y, float factor, const float* device_factor) override {
+        cuda::convert(lane(), x, y, factor, device_factor);
+    }
+    void add(const Tensor& a, const Tensor& b, const Tensor& y) override { cuda::add(lane(), a, b, y); }
+    void batch_statistics(const Tensor& x, const BatchStatistics& statistics) override {
+        cuda::batch_statistics(lane(), x, statistics);
+    }
+    void normalize(const Tensor& x, const Normalization& normalization, const Tensor& y) override {
+        cuda::normalize(lane(), x, normalization, y);
+    }
+    void normalize_backward(const Tensor& x, const Normalization& normalization, const Tensor& dy,
+                            const Tensor& dx, const NormalizationDeltas& deltas) override {
+        cuda::normalize_backward(lane(), x, normalization, dy, dx, deltas);
+    }
+    void max_pool(const Tensor& x, const PoolWindow& window, const Tensor& y, uint8_t* winners) override {
+        cuda::max_pool(lane(), x, window, y, winners);
+    }
+    void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners,
+                           const Tensor& dx) override {
+        cuda::max_pool_backward(lane(), dy, window, winners, dx);
+    }
+    void upsample(const Tensor& x, float factor, const Tensor& y) override {
+        cuda::upsample(lane(), x, factor, y);
+    }
+    void sum_blocks(const Tensor& x, float factor, const Tensor& y) override {
+        cuda::sum_blocks(lane(), x, factor, y);
+    }
+    void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) override {
+        cuda::dropout(lane(), x, mask, y);
+    }
+    void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) override {
+        cuda::yolo_loss(lane(), raw, loss, delta);
+    }
+    void update(const Update& update) override { cuda::update(lane(), update); }
+
+private:
+    std::unique_ptr<ConvolutionPlan> plan_convolution(const ConvolutionShape& shape,
+                                                      ConvolutionPass pass) override {
+        return convolutions_.plan(shape, pass);
+    }
+
+    Lane lane() const {
+        return {streams_->use(Queue::compute), gpu_.multiprocessors, scratch_.data<float>(),
+                scratch_.data<int32_t>() + kScratchFloats};
+    }
+
+    void queue_copy(void* target, const void* source, size_t bytes, cudaMemcpyKind kind, Queue queue) {
+        if (bytes > 0) check(cudaMemcpyAsync(target, source, bytes, kind, streams_->use(queue)), "copying");
+    }
+
+    /// The first time, the work runs as plain calls, and is captured while the device is busy with it.
+    void replay(const std::function<void()>& work, Graph& graph) {
+        cudaStream_t stream = streams_->use(Queue::compute);
+        if (graph) return check(cudaGraphLaunch(graph.get(), stream), "launching a graph");
+        work();
+        convolutions_.save_timings();
+        if (!use_graphs_) return;
+        try {
+            graph = capture(stream, work);
+        } catch (const Error& error) {
+            finish();  // throws if the device itself has failed
+            print_warning("continuing without CUDA graphs, as {}", error.what());
+            use_graphs_ = false;
+        }
+    }
+
+    Gpu gpu_;
+    bool use_graphs_;
+    std::shared_ptr<Streams> streams_;
+    Buffer scratch_;
+    Convolutions convolutions_;
+};
+
+}  // namespace
+}  // namespace cuda
+
+std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options) {
+    return std::make_unique<cuda::CudaBackend>(options);
+}
+
+}  // namespace stoker

@@ -1,0 +1,114 @@
+#include "backend/cuda/cudnn_api.h"
+
+#include <algorithm>
+
+#include "backend/cuda/shared_library.h"
+#include "backend/cuda/status.h"
+#include "stoker/base/error.h"
+
+namespace stoker::cuda {
+namespace {
+
+Cudnn load_cudnn() {
+    Cudnn api;
+    std::string reason;
+    void* library = open_library(Library::cudnn, reason);
+    const auto find = [&](const char* name, auto& function) {
+        if (library != nullptr && !find_function(library, name, function))
+            reason = fmt::format("it lacks {}", name);
+    };
+    find("cudnnGetVersion", api.version);
+    find("cudnnGetErrorString", api.error_text);
+    find("cudnnCreate", api.create);
+    find("cudnnDestroy", api.destroy);
+    find("cudnnSetStream", api.set_stream);
+    find("cudnnBackendCreateDescriptor", api.create_descriptor);
+    find("cudnnBackendDestroyDescriptor", api.destroy_descriptor);
+    find("cudnnBackendSetAttribute", api.set_attribute);
+    find("cudnnBackendGetAttribute", api.get_attribute);
+    find("cudnnBackendFinalize", api.finalize);
+    find("cudnnBackendExecute", api.execute);
+    if (!reason.empty()) {
+        api.why_missing = fmt::format(
+            "cuDNN 9 cannot be loaded ({}); install it, or add its folder to the library search path",
+            reason);
+    }
+    return api;
+}
+
+}  // namespace
+
+const Cudnn& cudnn() {
+    static const Cudnn api = load_cudnn();
+    return api;
+}
+
+std::string cudnn_release() {
+    const size_t version = cudnn().version();
+    return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+void check(cudnnStatus_t status, const char* doing) {
+    if (status == CUDNN_STATUS_SUCCESS) return;
+    // cuDNN reports an earlier fault of the device as a failure of its own, without the cause.
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED) check(cudaGetLastError(), doing);
+    fail("cuDNN failed while {}: {}. Set CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr to see why.",
+         doing, cudnn().error_text(status));
+}
+
+Descriptor::State::~State() {
+    if (descriptor != nullptr) cudnn().destroy_descriptor(descriptor);
+}
+
+Descriptor::Descriptor(cudnnBackendDescriptorType_t type) {
+    check(cudnn().create_descriptor(type, &state_->descriptor), "creating a descriptor");
+}
+
+Descriptor& Descriptor::set(Name name, cudnnBackendAttributeType_t type, int64_t count, const void* values) {
+    check(cudnn().set_attribute(get(), name, type, count, values), "describing a convolution");
+    return *this;
+}
+
+Descriptor& Descriptor::set(Name name, std::initializer_list<int64_t> values) {
+    return set(name, CUDNN_TYPE_INT64, static_cast<int64_t>(values.size()), values.begin());
+}
+
+Descriptor& Descriptor::set(Name name, const Descriptor& other) {
+    keep_alive(other);
+    return set(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, other.get());
+}
+
+Descriptor& Descriptor::finalize() {
+    check(try_finalize(), "checking a convolution's description");
+    return *this;
+}
+
+int64_t Descriptor::read(Name name, cudnnBackendAttributeType_t type, int64_t most, void* values) const {
+    int64_t found = 0;
+    check(cudnn().get_attribute(get(), name, type, most, &found, values), "reading a descriptor");
+    return std::min(found, most);
+}
+
+int64_t Descriptor::count(Name name) const {
+    int64_t found = 0;
+    check(cudnn().get_attribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &found, nullptr),
+          "reading a descriptor");
+    return found;
+}
+
+std::vector<Descriptor> Descriptor::descriptors(Name name, cudnnBackendDescriptorType_t type,
+                                                int64_t most) const {
+    if (most == 0) return {};
+    // cuDNN fills in descriptors that the caller has created.
+    std::vector<Descriptor> result;
+    std::vector<cudnnBackendDescriptor_t> handles;
+    for (int64_t i = 0; i < most; ++i) {
+        result.emplace_back(type).keep_alive(*this);
+        handles.push_back(result.back().get());
+    }
+    result.erase(result.begin() + read(name, CUDNN_TYPE_BACKEND_DESCRIPTOR, most, handles.data()),
+                 result.end());
+    return result;
+}
+
+}  // namespace stoker::cuda

@@ -1,0 +1,145 @@
+#include "backend/cuda/gpu.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cuda/cudnn_api.h"
+#include "backend/cuda/kernels/kernels.h"
+#include "backend/cuda/nvml.h"
+#include "backend/cuda/status.h"
+#include "stoker/backend/devices.h"
+#include "stoker/base/error.h"
+#include "stoker/base/text.h"
+
+namespace stoker::cuda {
+namespace {
+
+std::string cuda_release(int version) {
+    return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+}
+
+std::string capability_text(int capability) {
+    return fmt::format("{}.{}", capability / 10, capability % 10);
+}
+
+/// The newest CUDA that the driver serves; 0 without a driver.
+int driver_version() {
+    int version = 0;
+    cudaDriverGetVersion(&version);
+    return version;
+}
+
+struct Census {
+    int count = 0;
+    std::string why_none;
+};
+
+Census count_gpus() {
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess && count > 0) return {count, ""};
+    cudaGetLastError();
+    if (status == cudaErrorStubLibrary)
+        return {0, "the toolkit's stub of libcuda is on the library search path, in place of a driver"};
+    if (status == cudaErrorInsufficientDriver && driver_version() == 0)
+        return {0, "there is no NVIDIA driver"};
+    if (status == cudaErrorInsufficientDriver) {
+        return {0, fmt::format("the NVIDIA driver serves CUDA {}, and this build needs {}; update the driver",
+                               cuda_release(driver_version()), cuda_release(CUDART_VERSION))};
+    }
+    if (status == cudaSuccess || status == cudaErrorNoDevice)
+        return {0, "the NVIDIA driver finds no GPU, or CUDA_VISIBLE_DEVICES hides them all"};
+    return {0, fmt::format("CUDA cannot start: {}", cudaGetErrorString(status))};
+}
+
+Gpu query_gpu(int index) {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, index), "reporting its properties");
+    std::array<char, 32> bus_id{};
+    if (cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), index) != cudaSuccess) cudaGetLastError();
+    return {.index = index,
+            .name = properties.name,
+            .bus_id = bus_id.data(),
+            .capability = properties.major * 10 + properties.minor,
+            .multiprocessors = properties.multiProcessorCount,
+            .memory = properties.totalGlobalMem};
+}
+
+std::string why_unusable(const Gpu& gpu) {
+    const std::string subject = fmt::format("GPU {} ({}) has compute capability {}", gpu.index, gpu.name,
+                                            capability_text(gpu.capability));
+    if (gpu.capability < oldest_architecture()) {
+        return fmt::format("{}, and this build starts at {}; rebuild with CUDAARCHS={}{}", subject,
+                           capability_text(oldest_architecture()), gpu.capability,
+                           gpu.capability < 75 ? " and CUDA 12" : "");
+    }
+    if (!cudnn().why_missing.empty()) return cudnn().why_missing;
+    if (gpu.capability < 75 && cudnn().version() >= 91100)
+        return fmt::format("{}, which cuDNN {} has dropped; use cuDNN 9.10", subject, cudnn_release());
+    return "";
+}
+
+}  // namespace
+
+bool Gpu::has_tensor_cores() const {
+    if (capability != 75) return capability >= 70;
+    // The small Turing chips report the same capability as the large ones. Only the name tells.
+    constexpr std::array<std::string_view, 11> kWithout = {"GTX",  "MX450", "MX550", "T400",  "T500", "T550",
+                                                           "T600", "T1000", "T1200", "T2000", "30HX"};
+    return std::ranges::none_of(
+        split(name, ' '), [&](std::string_view word) { return std::ranges::count(kWithout, word) > 0; });
+}
+
+Gpu usable_gpu(int index) {
+    const Census census = count_gpus();
+    if (census.count == 0) fail("no GPU can be used: {}", census.why_none);
+    if (index < 0 || index >= census.count) {
+        fail("there is no GPU {}: this machine has {}, numbered from 0; `darknet version` lists them", index,
+             census.count);
+    }
+    Gpu gpu = query_gpu(index);
+    if (const std::string reason = why_unusable(gpu); !reason.empty()) throw Error(reason);
+    return gpu;
+}
+
+std::string describe_driver() {
+    const std::string release = driver_release();
+    return fmt::format("driver {}for CUDA {}", release.empty() ? "" : release + " ",
+                       cuda_release(driver_version()));
+}
+
+}  // namespace stoker::cuda
+
+namespace stoker {
+
+std::string why_no_cuda() {
+    const cuda::Census census = cuda::count_gpus();
+    std::string reason = census.why_none;
+    for (int index = census.count - 1; index >= 0; --index) {
+        reason = cuda::why_unusable(cuda::query_gpu(index));
+        if (reason.empty()) break;
+    }
+    return reason;
+}
+
+std::string describe_cuda_backend() {
+    using namespace cuda;
+    std::string text =
+        fmt::format("CUDA {}, compiled for compute capability {} and later\n{}", cuda_release(CUDART_VERSION),
+                    capability_text(oldest_architecture()),
+                    cudnn().why_missing.empty() ? "cuDNN " + cudnn_release() : cudnn().why_missing);
+    const Census census = count_gpus();
+    if (census.count == 0) return fmt::format("{}\nNo GPU: {}", text, census.why_none);
+    text += "\nNVIDIA " + describe_driver();
+    for (int index = 0; index < census.count; ++index) {
+        const Gpu gpu = query_gpu(index);
+        const std::string reason = why_unusable(gpu);
+        text += fmt::format("\nGPU {}: {}, compute capability {}, {}, {} tensor cores{}", index, gpu.name,
+                            capability_text(gpu.capability), format_bytes(gpu.memory),
+                            gpu.has_tensor_cores() ? "with" : "without",
+                            reason.empty() ? "" : "; unusable: " + reason);
+    }
+    return text;
+}
+
+}  // namespace stoker

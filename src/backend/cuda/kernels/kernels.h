@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "stoker/backend/operands.h"
+
+// Our own kernels. Each function only queues work; backend.h says what it computes.
+
+namespace stoker::cuda {
+
+constexpr size_t kScratchFloats = size_t{1} << 20;
+
+/// Where kernels run.
+struct Lane {
+    cudaStream_t stream = nullptr;
+    int multiprocessors = 1;
+    /// kScratchFloats of device memory, which carry partial sums between the kernels of one operation.
+    float* scratch = nullptr;
+    /// On the device; zero between updates.
+    int32_t* overflowed = nullptr;
+};
+
+/// The oldest compute capability that the kernels were compiled for, such as 75.
+int oldest_architecture();
+
+void zero(const Lane& lane, const Tensor& y);
+void convert(const Lane& lane, const Tensor& x, const Tensor& y, float factor, const float* device_factor);
+void add(const Lane& lane, const Tensor& a, const Tensor& b, const Tensor& y);
+/// sums += x, for a dense x of any floating type.
+void accumulate(const Lane& lane, const Tensor& x, float* sums);
+void dropout(const Lane& lane, const Tensor& x, const DropoutMask& mask, const Tensor& y);
+
+void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& statistics);
+void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y);
+void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& normalization,
+                        const Tensor& dy, const Tensor& dx, const NormalizationDeltas& deltas);
+
+void max_pool(const Lane& lane, const Tensor& x, const PoolWindow& window, const Tensor& y, uint8_t* winners);
+void max_pool_backward(const Lane& lane, const Tensor& dy, const PoolWindow& window, const uint8_t* winners,
+                       const Tensor& dx);
+void upsample(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
+void sum_blocks(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
+
+void yolo_loss(const Lane& lane, const Tensor& raw, const YoloLoss& loss, const Tensor& delta);
+void update(const Lane& lane, const Update& update);
+
+}  // namespace stoker::cuda

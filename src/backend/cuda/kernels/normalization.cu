@@ -1,0 +1,243 @@
+#include "backend/cuda/kernels/channel_sums.cuh"
+#include "backend/cuda/kernels/pack.cuh"
+#include "stoker/math/batch_norm.h"
+
+// Batch norm or bias, fused with the activation. Each direction reads the tensor twice: the pass that sums
+// runs from the last pixel to the first, so that each pass starts on what the one before left in the cache.
+
+namespace stoker::cuda {
+namespace {
+
+/// Enough that a thread's reading outweighs its share of the reduction.
+constexpr int kPixelsPerSum = 8;
+
+/// with_activation() for kernels. One uniform branch for each pack costs nothing beside its memory access,
+/// and keeps the number of kernels down.
+template <typename Visitor>
+__device__ __forceinline__ void branch_on(Activation kind, const Visitor& visit) {
+    switch (kind) {
+        case Activation::linear: return visit(ActivationConstant<Activation::linear>{});
+        case Activation::leaky: return visit(ActivationConstant<Activation::leaky>{});
+        case Activation::relu: return visit(ActivationConstant<Activation::relu>{});
+        case Activation::logistic: return visit(ActivationConstant<Activation::logistic>{});
+        case Activation::mish: return visit(ActivationConstant<Activation::mish>{});
+        case Activation::swish: return visit(ActivationConstant<Activation::swish>{});
+    }
+}
+
+/// The activation's input is (x - mean) * gain + bias.
+template <int N>
+struct Affine {
+    float mean[N], gain[N], bias[N];
+    Activation activation;
+
+    __device__ __forceinline__ Affine(const Normalization& from, int channel) : activation(from.activation) {
+        const bool batch_norm = from.mean != nullptr;
+#pragma unroll
+        for (int i = 0; i < N; ++i) {
+            const int c = channel + i;
+            mean[i] = batch_norm ? from.mean[c] : 0;
+            gain[i] = batch_norm ? from.scale[c] * inverse_deviation(from.variance[c]) : 1;
+            bias[i] = from.bias != nullptr ? from.bias[c] : 0;
+        }
+    }
+
+    template <typename T>
+    __device__ __forceinline__ void centre(const Pack<T, N>& x, float (&centred)[N]) const {
+        x.unpack(centred);
+#pragma unroll
+        for (int i = 0; i < N; ++i) centred[i] -= mean[i];
+    }
+
+    /// From x and dy, gives x - mean and the delta of the activation's input.
+    template <typename T>
+    __device__ __forceinline__ void backward(const Both<Pack<T, N>>& loaded, float (&centred)[N],
+                                             float (&delta)[N]) const {
+        centre(loaded.first, centred);
+        loaded.second.unpack(delta);
+        branch_on(activation, [&](auto kind) {
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                delta[i] *= activation_slope<decltype(kind)::value>(centred[i] * gain[i] + bias[i]);
+        });
+    }
+};
+
+/// The pixel whose values are taken off before summing, so that a large mean cannot swamp the variance.
+/// It is in the middle of the first image, as the borders are not typical.
+uint32_t typical_pixel(const Tensor& x) {
+    return x.height / 2 * x.width + x.width / 2;
+}
+
+template <typename V>
+__global__ void __launch_bounds__(kBlockThreads)
+    moments_kernel(Extent extent, V x, uint32_t typical, ChannelSums sums) {
+    constexpr int N = V::kWidth;
+    const int channel = own_channel<N>();
+    SumPair own[N] = {};
+    if (channel < extent.channels) {
+        float shift[N];
+        x.load(typical, channel).unpack(shift);
+        stream_own_pixels<4>(
+            extent.pixels, [&](uint32_t pixel) { return x.load(extent.pixels - 1 - pixel, channel); },
+            [&](uint32_t /*pixel*/, const auto& pack) {
+                float values[N];
+                pack.unpack(values);
+#pragma unroll
+                for (int i = 0; i < N; ++i) {
+                    const float shifted = values[i] - shift[i];
+                    own[i].first += shifted;
+                    own[i].second += shifted * shifted;
+                }
+            });
+    }
+    store_partial_sums(sums, own);
+}
+
+template <typename T>
+__global__ void statistics_kernel(ChannelSums sums, const T* shifts, float count, BatchStatistics out) {
+    for_each_total(sums, [&](int channel, const SumPair& total) {
+        const float offset = total.first / count;
+        const float mean = static_cast<float>(shifts[channel]) + offset;
+        const float variance = larger(total.second / count - offset * offset, 0.F);
+        out.mean[channel] = mean;
+        out.variance[channel] = variance;
+        if (out.rolling_mean != nullptr)
+            update_rolling(mean, variance, count, out.rolling_mean[channel], out.rolling_variance[channel]);
+    });
+}
+
+template <typename V>
+__global__ void __launch_bounds__(kBlockThreads)
+    normalize_kernel(Extent extent, V x, Normalization normalization, V y) {
+    constexpr int N = V::kWidth;
+    const int channel = own_channel<N>();
+    if (channel >= extent.channels) return;
+    const Affine<N> affine(normalization, channel);
+    stream_own_pixels<2>(
+        extent.pixels, [&](uint32_t pixel) { return x.load(pixel, channel); },
+        [&](uint32_t pixel, const auto& pack) {
+            float values[N];
+            affine.centre(pack, values);
+            branch_on(affine.activation, [&](auto kind) {
+#pragma unroll
+                for (int i = 0; i < N; ++i)
+                    values[i] = activate<decltype(kind)::value>(values[i] * affine.gain[i] + affine.bias[i]);
+            });
+            y.store(pixel, channel, values);
+        });
+}
+
+/// Sums the delta of the activation's input, and its product with x - mean.
+template <typename V>
+__global__ void __launch_bounds__(kBlockThreads)
+    delta_sums_kernel(Extent extent, V x, Normalization normalization, V dy, ChannelSums sums) {
+    constexpr int N = V::kWidth;
+    using Loaded = Both<Pack<typename V::Value, N>>;
+    const int channel = own_channel<N>();
+    SumPair own[N] = {};
+    if (channel < extent.channels) {
+        const Affine<N> affine(normalization, channel);
+        const uint32_t last = extent.pixels - 1;
+        stream_own_pixels<2>(
+            extent.pixels,
+            [&](uint32_t pixel) {
+                return Loaded{x.load(last - pixel, channel), dy.load(last - pixel, channel)};
+            },
+            [&](uint32_t /*pixel*/, const Loaded& loaded) {
+                float centred[N], delta[N];
+                affine.backward(loaded, centred, delta);
+#pragma unroll
+                for (int i = 0; i < N; ++i) {
+                    own[i].first += delta[i];
+                    own[i].second += delta[i] * centred[i];
+                }
+            });
+    }
+    store_partial_sums(sums, own);
+}
+
+/// Leaves in `sums.results` what flows back through the mean and through the variance.
+__global__ void parameter_deltas_kernel(ChannelSums sums, const float* variance, float count,
+                                        NormalizationDeltas deltas) {
+    for_each_total(sums, [&](int channel, const SumPair& total) {
+        if (deltas.bias != nullptr) deltas.bias[channel] += total.first;
+        if (variance == nullptr) return;
+        const float inverse = inverse_deviation(variance[channel]);
+        if (deltas.scale != nullptr) deltas.scale[channel] += total.second * inverse;
+        sums.results[channel] = {total.first / count, total.second * inverse * inverse / count};
+    });
+}
+
+/// `through_statistics` is null without batch norm.
+template <typename V>
+__global__ void __launch_bounds__(kBlockThreads)
+    input_delta_kernel(Extent extent, V x, Normalization normalization, V dy,
+                       const SumPair* through_statistics, V dx) {
+    constexpr int N = V::kWidth;
+    using Loaded = Both<Pack<typename V::Value, N>>;
+    const int channel = own_channel<N>();
+    if (channel >= extent.channels) return;
+    const Affine<N> affine(normalization, channel);
+    SumPair through[N] = {};
+    if (through_statistics != nullptr) {
+#pragma unroll
+        for (int i = 0; i < N; ++i) through[i] = through_statistics[channel + i];
+    }
+    stream_own_pixels<2>(
+        extent.pixels,
+        [&](uint32_t pixel) {
+            return Loaded{x.load(pixel, channel), dy.load(pixel, channel)};
+        },
+        [&](uint32_t pixel, const Loaded& loaded) {
+            float centred[N], delta[N];
+            affine.backward(loaded, centred, delta);
+#pragma unroll
+            for (int i = 0; i < N; ++i)
+                delta[i] = affine.gain[i] * (delta[i] - through[i].first - centred[i] * through[i].second);
+            dx.store(pixel, channel, delta);
+        });
+}
+
+}  // namespace
+
+void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& statistics) {
+    with_view({x}, [&](auto view) {
+        using V = decltype(view);
+        using T = typename V::Value;
+        Tiling tiling = tile(lane, moments_kernel<V>, x, V::kWidth, kPixelsPerSum);
+        const ChannelSums sums = place_sums(lane, tiling);
+        const uint32_t typical = typical_pixel(x);
+        launch(moments_kernel<V>, tiling.grid, tiling.block, lane.stream, tiling.extent, view, typical, sums);
+        launch_totals(lane, statistics_kernel<T>, sums, x.pixel<const T>(typical),
+                      static_cast<float>(x.pixels()), statistics);
+    });
+}
+
+void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y) {
+    with_view({x, y}, [&](auto view) {
+        using V = decltype(view);
+        launch_over(lane, normalize_kernel<V>, x, V::kWidth, view, normalization, V(y));
+    });
+}
+
+void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& normalization,
+                        const Tensor& dy, const Tensor& dx, const NormalizationDeltas& deltas) {
+    with_view({x, dy, dx}, [&](auto view) {
+        using V = decltype(view);
+        const SumPair* through_statistics = nullptr;
+        if (normalization.mean != nullptr || deltas.bias != nullptr) {
+            Tiling tiling = tile(lane, delta_sums_kernel<V>, x, V::kWidth, kPixelsPerSum);
+            const ChannelSums sums = place_sums(lane, tiling);
+            launch(delta_sums_kernel<V>, tiling.grid, tiling.block, lane.stream, tiling.extent, view,
+                   normalization, V(dy), sums);
+            launch_totals(lane, parameter_deltas_kernel, sums, normalization.variance,
+                          static_cast<float>(x.pixels()), deltas);
+            if (normalization.mean != nullptr) through_statistics = sums.results;
+        }
+        launch_over(lane, input_delta_kernel<V>, x, V::kWidth, view, normalization, V(dy), through_statistics,
+                    V(dx));
+    });
+}
+
+}  // namespace stoker::cuda
