@@ -1,0 +1,45 @@
+#include "cuda/stand_in/stand_in.h"
+#include "stoker/backend/devices.h"
+#include "stoker/backend/first_use.h"
+#include "stoker/backend/operation_table.h"
+
+namespace stoker::test {
+
+TEST_CASE("the real kernels and plans pass the operation table, in each type and both thread orders") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    const auto backend = make_cuda_backend();
+    for (const bool reversed : {false, true}) {
+        stand_in::settings().reversed = reversed;
+        for (const DataType type : {DataType::f32, DataType::f16, DataType::bf16}) {
+            for (const OperationCase& row : operation_table()) {
+                INFO(std::string(name_of(type)), ", reversed ", reversed, ": ", row.name);
+                CHECK(check_operation(row, *backend, type) == "");
+            }
+        }
+    }
+}
+
+TEST_CASE("a GPU is checked once for each type and driver, and refused while it is wrong") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    const auto launches_of_check = [](DataType type) {
+        const auto backend = make_cuda_backend();
+        stand_in::take_counts();
+        check_before_first_use(*backend, type);
+        return stand_in::take_counts().plain_launches;
+    };
+    stand_in::distort_convolutions(1.02F);
+    for (int attempt = 0; attempt < 2; ++attempt)
+        CHECK_CONTAINS(error_of([&] { launches_of_check(DataType::f16); }), "fails the check \"convolution");
+
+    stand_in::distort_convolutions(1);
+    CHECK(launches_of_check(DataType::f16) > 0);
+    CHECK(launches_of_check(DataType::f16) == 0);
+    CHECK(launches_of_check(DataType::f32) > 0);
+    CHECK(launches_of_check(DataType::f16) == 0);
+    stand_in::settings().driver_version += 10;
+    CHECK(launches_of_check(DataType::f16) > 0);
+}
+
+}  // namespace stoker::test

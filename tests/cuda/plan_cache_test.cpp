@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <set>
+
+#include "cuda/stand_in/stand_in.h"
+#include "stoker/backend/devices.h"
+
+namespace stoker::test {
+namespace {
+
+struct Run {
+    std::vector<int64_t> engines;
+    size_t workspace_bytes;
+};
+
+/// One process's life: it plans a convolution and runs it twice.
+Run run_twice(int device = 0) {
+    Run run{};
+    const auto backend = make_cuda_backend({.device = device});
+    const ConvolutionShape shape{DataType::f16, 2, 6, 6, 16, 16, 3};
+    stand_in::take_counts();
+    ConvolutionPlan& plan = backend->convolution(shape, ConvolutionPass::forward);
+    CHECK(stand_in::take_counts().allocations == 0);
+    run.workspace_bytes = plan.workspace_bytes();
+    const Buffer x = backend->allocate(8192), w = backend->allocate(8192), y = backend->allocate(8192);
+    const Buffer workspace = backend->allocate(run.workspace_bytes);
+    for (int i = 0; i < 2; ++i) plan.run({x.data(), w.data(), y.data(), workspace.data()});
+    backend->finish();
+    run.engines = stand_in::take_engines_run();
+    return run;
+}
+
+Path only_file(const TempFolder& folder) {
+    const std::vector<Path> files(std::filesystem::directory_iterator(folder.path()), {});
+    REQUIRE(files.size() == 1);
+    return files[0];
+}
+
+}  // namespace
+
+TEST_CASE("the fastest engine wins, and later runs use it without timing") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine({.cards = {{"First"}, {"Second"}}});
+    const Run first = run_twice();
+    const int64_t fastest = std::ranges::min(first.engines, {}, stand_in::engine_milliseconds);
+    CHECK(std::set(first.engines.begin(), first.engines.end()).size() > 1);
+    CHECK(first.engines.back() == fastest);
+    CHECK_CONTAINS(to_text(only_file(machine.cache)), "plans-First-3sm-cudnn9.");
+
+    const Run second = run_twice();
+    CHECK(second.engines == std::vector{fastest, fastest});
+    CHECK(second.workspace_bytes == first.workspace_bytes);
+    CHECK(run_twice(1).engines.size() > 2);
+}
+
+TEST_CASE("a file of another version, or with an unknown engine, is replaced") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    const Run first = run_twice();
+    const Path file = only_file(machine.cache);
+    const std::string good = read_file(file);
+    const auto with = [&](std::string_view from, std::string_view to) {
+        return std::string(good).replace(good.find(from), from.size(), to);
+    };
+    for (const std::string& bad : {with("plans 1", "plans 2"), with(" engine", " motor"), std::string()}) {
+        write_file(file, bad);
+        CHECK(run_twice().engines == first.engines);
+        CHECK(read_file(file) == good);
+    }
+}
+
+TEST_CASE("a cache folder that cannot be written only costs the timing") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    setenv("STOKER_CACHE", machine.cache.write("a file", "").c_str(), 1);
+    const Run first = run_twice();
+    CHECK(run_twice().engines == first.engines);
+}
+
+}  // namespace stoker::test

@@ -1,0 +1,171 @@
+#include "cuda/stand_in/machine.h"
+
+#include <fmt/core.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "backend/cuda/shared_library.h"
+
+namespace stoker::stand_in {
+namespace {
+
+thread_local int device_of_thread = 0;
+thread_local cudaError_t last_error = cudaSuccess;
+
+bool is_card(int index) {
+    return index >= 0 && index < static_cast<int>(settings().cards.size());
+}
+
+void copy_text(const std::string& text, char* target, size_t room) {
+    std::snprintf(target, room, "%s", text.c_str());
+}
+
+int nvml_initialize() {
+    return 0;
+}
+
+int nvml_device(const char* bus_id, void** device) {
+    *device = &machine();
+    return std::strcmp(bus_id, "0000:10:00.0") == 0 ? 0 : 6;  // it knows only the first card
+}
+
+int nvml_utilization(void* /*device*/, unsigned* percentages) {
+    percentages[0] = 97;
+    percentages[1] = 40;
+    return 0;
+}
+
+int nvml_driver(char* text, unsigned room) {
+    copy_text(fmt::format("{}.1", settings().driver_version), text, room);
+    return 0;
+}
+
+}  // namespace
+
+Machine& machine() {
+    static Machine instance;
+    return instance;
+}
+
+std::recursive_mutex& machine_lock() {
+    static std::recursive_mutex lock;
+    return lock;
+}
+
+int current_device() {
+    return device_of_thread;
+}
+
+cudaError_t fault(cudaError_t error, const std::string& text) {
+    if (machine().fault == cudaSuccess) {
+        machine().fault = error;
+        machine().fault_text = text;
+    }
+    return machine().fault;
+}
+
+cudaError_t api_call(const std::function<cudaError_t()>& body) {
+    const std::lock_guard lock(machine_lock());
+    cudaError_t status = machine().fault == cudaSuccess ? body() : cudaSuccess;
+    if (machine().fault != cudaSuccess) status = machine().fault;
+    if (status != cudaSuccess) last_error = status;
+    return status;
+}
+
+Installed::Installed(Settings settings) {
+    machine() = {.settings = std::move(settings)};
+    device_of_thread = 0;
+    last_error = cudaSuccess;
+    setenv("STOKER_CACHE", cache.path().c_str(), 1);
+}
+
+Installed::~Installed() {
+    CHECK(machine().live_handles == 0);
+}
+
+Settings& settings() {
+    return machine().settings;
+}
+
+Counts take_counts() {
+    const std::lock_guard lock(machine_lock());
+    return std::exchange(machine().counts, {});
+}
+
+void inject_fault(cudaError_t error) {
+    const std::lock_guard lock(machine_lock());
+    fault(error, "an injected fault");
+}
+
+}  // namespace stoker::stand_in
+
+using namespace stoker::stand_in;
+
+void* stoker::cuda::open_library(Library /*library*/, std::string& /*why_not*/) {
+    return &machine();
+}
+
+void* stoker::cuda::find_symbol(void* /*library*/, const char* name) {
+    const std::string symbol = name;
+    if (symbol == "nvmlInit_v2") return reinterpret_cast<void*>(nvml_initialize);
+    if (symbol == "nvmlDeviceGetHandleByPciBusId_v2") return reinterpret_cast<void*>(nvml_device);
+    if (symbol == "nvmlDeviceGetUtilizationRates") return reinterpret_cast<void*>(nvml_utilization);
+    if (symbol == "nvmlSystemGetDriverVersion") return reinterpret_cast<void*>(nvml_driver);
+    return cudnn_symbol(symbol);
+}
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+
+cudaError_t cudaGetLastError() {
+    const std::lock_guard lock(machine_lock());
+    const cudaError_t last = std::exchange(last_error, cudaSuccess);
+    return machine().fault != cudaSuccess ? machine().fault : last;
+}
+
+const char* cudaGetErrorString(cudaError_t error) {
+    if (error == machine().fault) return machine().fault_text.c_str();
+    return error == cudaErrorMemoryAllocation ? "out of memory" : "the stand-in refused the call";
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+    *version = settings().driver_version;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+    if (settings().driver_version / 1000 < CUDART_VERSION / 1000) return cudaErrorInsufficientDriver;
+    if (settings().cards.empty()) return cudaErrorNoDevice;
+    *count = static_cast<int>(settings().cards.size());
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int index) {
+    if (!is_card(index)) return cudaErrorInvalidDevice;
+    device_of_thread = index;
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
+    if (!is_card(index)) return cudaErrorInvalidDevice;
+    const Card& card = settings().cards[index];
+    copy_text(card.name, properties->name, sizeof properties->name);
+    properties->major = card.capability / 10;
+    properties->minor = card.capability % 10;
+    properties->totalGlobalMem = card.memory;
+    properties->multiProcessorCount = 3;  // so few that even small tensors take the kernels' loops
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int room, int index) {
+    copy_text(fmt::format("0000:1{}:00.0", index), text, room);
+    return cudaSuccess;
+}
+
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/, int threads,
+                                                          size_t /*shared_bytes*/) {
+    *blocks = 256 / threads;
+    return cudaSuccess;
+}
+
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <string>
+#include <vector>
+
+#include "support/support.h"
+
+// A CUDA runtime that runs on the host, under the unchanged back end and its real kernels. It is stricter
+// than a GPU, and reports what it dislikes as a GPU does: by an error that every later call returns.
+// cuDNN is the real library for descriptors and plans; only running a plan is imitated.
+
+namespace stoker::stand_in {
+
+/// When queued work runs. Correct code gives the same result under all three.
+enum class Schedule {
+    late,           ///< Only when the host waits, and only as far as it waits for.
+    uploads_early,  ///< The same, but uploads overtake whatever they are not ordered behind.
+    eager,          ///< At once.
+};
+
+struct Card {
+    std::string name = "Stand-in";
+    int capability = 86;
+    size_t memory = size_t{8} << 30;
+};
+
+struct Settings {
+    std::vector<Card> cards = {Card{}};
+    int driver_version = CUDART_VERSION;  ///< 0: there is no driver.
+    Schedule schedule = Schedule::late;
+    /// Runs blocks and threads from the last to the first.
+    bool reversed = false;
+    /// As if cuDNN made a call that a capture forbids.
+    bool convolutions_spoil_captures = false;
+};
+
+struct Counts {
+    /// Waits for a whole stream, and copies with pageable memory.
+    int blocking_syncs = 0;
+    int event_waits = 0;
+    /// Event waits after which the device had no kernel left to run.
+    int drains = 0;
+    /// Of device memory, pinned memory, streams, events and graphs.
+    int allocations = 0;
+    /// Kernels and convolutions that were queued one by one.
+    int plain_launches = 0;
+    int graph_launches = 0;
+    int convolutions_planned = 0;
+    int timings = 0;
+};
+
+/// Installs a fresh machine, with an empty cache folder. It must outlive its back ends.
+class Installed {
+public:
+    explicit Installed(Settings settings = {});
+    Installed(const Installed&) = delete;
+    Installed& operator=(const Installed&) = delete;
+    /// Fails the test if anything has not been freed.
+    ~Installed();
+
+    const test::TempFolder cache;
+};
+
+/// These may be changed while the machine is idle.
+Settings& settings();
+/// The counts since the last call.
+Counts take_counts();
+/// Makes the device fail for good.
+void inject_fault(cudaError_t error);
+
+/// What running a convolution adds to the device's clock depends only on the number of its engine.
+float engine_milliseconds(int64_t engine);
+/// The numbers of the engines that have run since the last call, in order.
+std::vector<int64_t> take_engines_run();
+/// Multiplies the results of convolutions, as a broken library would.
+void distort_convolutions(float factor);
+
+}  // namespace stoker::stand_in
