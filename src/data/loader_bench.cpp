@@ -28,11 +28,12 @@ LoaderMeasurement between(const LoaderStats& before, const LoaderStats& after, d
             .verdict = judge_loader(before, after)};
 }
 
-/// In a multi-scale run, the start of ten iterations whose size costs about as much as the average one.
+/// A start that is past the first pass, whose order would favour what the cache took in. In a multi-scale
+/// run, its size costs about as much as the average one.
 int64_t typical_iteration(const SizeSchedule& sizes) {
-    constexpr int64_t kDraws = 100, kIterationsPerDraw = 10;
+    constexpr int64_t kFirstDraw = 1'000'000, kDraws = 100, kIterationsPerDraw = 10;
     const auto area = [&](int64_t draw) {
-        const Size size = sizes.at(draw * kIterationsPerDraw);
+        const Size size = sizes.at((kFirstDraw + draw) * kIterationsPerDraw);
         return static_cast<double>(size.width) * size.height;
     };
     double mean = 0;
@@ -41,7 +42,7 @@ int64_t typical_iteration(const SizeSchedule& sizes) {
     for (int64_t draw = 1; draw < kDraws; ++draw) {
         if (std::abs(area(draw) - mean) < std::abs(area(best) - mean)) best = draw;
     }
-    return best * kIterationsPerDraw;
+    return (kFirstDraw + best) * kIterationsPerDraw;
 }
 
 /// Times whole iterations of a consumer. The first `settling` ones are left out.
@@ -69,7 +70,7 @@ LoaderBench::LoaderBench(const Dataset& dataset, const CacheOptions& cache, Load
     cache_options_.folder.clear();
 
     ImageCache probe(cache_options_);
-    const double rate = cold_pass(dataset, probe, options_.threads, seconds / 2).images_per_second();
+    const double rate = run_pass(dataset, probe, options_.threads, 0, seconds / 2).images_per_second();
     dataset_ = dataset.subset(
         std::max<size_t>(options_.batch_images, static_cast<size_t>(rate * seconds * kFirstPassShare)));
 
@@ -78,29 +79,34 @@ LoaderBench::LoaderBench(const Dataset& dataset, const CacheOptions& cache, Load
     if (dataset_.size() < dataset.size())
         scaled.budget_bytes = *scaled.budget_bytes / dataset.size() * dataset_.size();
     cache_ = std::make_unique<ImageCache>(scaled);
-    first_pass_ = cold_pass(dataset_, *cache_, options_.threads, HUGE_VAL);
+    first_pass_ = run_pass(dataset_, *cache_, options_.threads, 0, HUGE_VAL);
 }
 
 // Batches of one image end the measurement exactly where the pass ends.
-LoaderMeasurement LoaderBench::cold_pass(const Dataset& dataset, ImageCache& cache, int threads,
-                                         double most_seconds) const {
+LoaderMeasurement LoaderBench::run_pass(const Dataset& dataset, ImageCache& cache, int threads, int pass,
+                                        double most_seconds) const {
     LoaderOptions options = options_;
     options.threads = threads;
     options.batch_images = 1;
-    options.first_iteration = 0;
+    options.first_iteration = pass * static_cast<int64_t>(dataset.size());
     options.allocate = allocate_host_buffer;
+    const LoaderStats before{.cache = cache.stats()};
     const Stopwatch watch;
     Loader loader(dataset, cache, options);
     uint64_t images = 0;
     do {
         loader.next();
     } while (++images < dataset.size() && watch.seconds() < most_seconds);
-    return between({}, loader.stats(), watch.seconds(), images);
+    return between(before, loader.stats(), watch.seconds(), images);
+}
+
+LoaderMeasurement LoaderBench::second_pass() {
+    return run_pass(dataset_, *cache_, options_.threads, 1, HUGE_VAL);
 }
 
 LoaderMeasurement LoaderBench::cold(int threads) const {
     ImageCache cache(cache_options_);
-    return cold_pass(dataset_, cache, threads, seconds_);
+    return run_pass(dataset_, cache, threads, 0, seconds_);
 }
 
 LoaderMeasurement LoaderBench::warm(int threads) {

@@ -42,11 +42,11 @@ void shift_pixel(float& red, float& green, float& blue, HsvShift shift) {
     blue = channel(std::fabs(hue - 120) - 30);
 }
 
-/// Does the pixels of `target` from `first` on. Planar blocks let the compiler use vectors.
-void shift_row(const uint8_t* source, int first, int width, HsvShift shift, bool mirror, uint8_t* target) {
+/// Planar blocks let the compiler use vectors.
+void shift_row(const uint8_t* source, int width, HsvShift shift, bool mirror, uint8_t* target) {
     constexpr ptrdiff_t kBlock = 64;
     std::array<std::array<float, kBlock>, 3> planes;
-    for (ptrdiff_t left = first; left < width; left += kBlock) {
+    for (ptrdiff_t left = 0; left < width; left += kBlock) {
         const ptrdiff_t count = std::min(kBlock, width - left);
         for (ptrdiff_t i = 0; i < count; ++i) {
             const uint8_t* pixel = source + 3 * (mirror ? width - 1 - left - i : left + i);
@@ -77,13 +77,13 @@ void shift_colours(ImageView source, const ColourShift& shift, bool mirror, Muta
 
     const HsvShift hsv{nearest(179 * shift.hue), shift.saturation, shift.exposure};
     for (int y = 0; y < source.height; ++y) {
-        int done = 0;
 #ifdef STOKER_HAS_AVX
-        if (cpu_info().vectors != VectorLevel::baseline) {
-            done = shift_row_avx2(source.row(y), source.width, hsv, mirror, target.row(y));
+        if (cpu_info().vectors != VectorLevel::baseline &&
+            shift_row_avx2(source.row(y), source.width, hsv, mirror, target.row(y))) {
+            continue;
         }
 #endif
-        shift_row(source.row(y), done, source.width, hsv, mirror, target.row(y));
+        shift_row(source.row(y), source.width, hsv, mirror, target.row(y));
     }
 }
 

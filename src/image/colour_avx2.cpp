@@ -104,17 +104,18 @@ void to_rgb(const Block& block, int vectors, HsvShift shift, uint8_t* target) {
 
 }  // namespace
 
-int shift_row_avx2(const uint8_t* source, int width, HsvShift shift, bool mirror, uint8_t* target) {
+bool shift_row_avx2(const uint8_t* source, int width, HsvShift shift, bool mirror, uint8_t* target) {
+    if (width < kLanes) return false;
     Block block;
-    ptrdiff_t done = 0;
-    while (width - done >= kLanes) {
+    for (ptrdiff_t done = 0; done < width;) {
+        if (width - done < kLanes) done = width - kLanes;  // The last vector overlaps the one before.
         const int whole = static_cast<int>((width - done) / kLanes);
         const int vectors = whole < Block::kVectors ? whole : Block::kVectors;
         to_hsv(source + 3 * (mirror ? width - done - kLanes : done), vectors, shift, mirror, block);
         to_rgb(block, vectors, shift, target + 3 * done);
         done += static_cast<ptrdiff_t>(vectors) * kLanes;
     }
-    return static_cast<int>(done);
+    return true;
 }
 
 }  // namespace stoker

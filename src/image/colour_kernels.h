@@ -9,8 +9,8 @@ struct HsvShift {
     float hue, saturation, value;
 };
 
-/// Does the first pixels of an RGB row of `target`, and returns how many. Every step rounds as
-/// shift_row in colour.cpp does, so the two agree to the bit.
-int shift_row_avx2(const uint8_t* source, int width, HsvShift shift, bool mirror, uint8_t* target);
+/// Does one RGB row, or returns false if it is narrower than a vector. Every step rounds as shift_row in
+/// colour.cpp does, so the two agree to the bit.
+bool shift_row_avx2(const uint8_t* source, int width, HsvShift shift, bool mirror, uint8_t* target);
 
 }  // namespace stoker

@@ -34,6 +34,8 @@ public:
     size_t images_used() const { return dataset_.size(); }
     CacheStats cache_stats() const { return cache_->stats(); }
     const LoaderMeasurement& first_pass() const { return first_pass_; }
+    /// A whole pass, so that its hit rate is not a matter of chance.
+    LoaderMeasurement second_pass();
 
     /// With an empty cache and no cache folder. `threads` 0 is automatic.
     LoaderMeasurement cold(int threads) const;
@@ -47,8 +49,8 @@ public:
     double compute_alone(const Step& step);
 
 private:
-    LoaderMeasurement cold_pass(const Dataset& dataset, ImageCache& cache, int threads,
-                                double most_seconds) const;
+    LoaderMeasurement run_pass(const Dataset& dataset, ImageCache& cache, int threads, int pass,
+                               double most_seconds) const;
 
     LoaderOptions options_;
     CacheOptions cache_options_;
