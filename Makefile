@@ -10,6 +10,7 @@
 # A switch is 1 (fail without it), 0 (leave it out) or empty (use it if it is found): `make GPU=1`.
 GPU =
 OPENCV =
+JPEG =
 ONEDNN =
 OPENMP =
 AVX =
@@ -22,7 +23,7 @@ JOBS = $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 CMAKE_ARGS =
 CTEST_ARGS =
 
-switches := GPU OPENCV ONEDNN OPENMP AVX
+switches := GPU OPENCV JPEG ONEDNN OPENMP AVX
 
 $(foreach name,$(switches) CUDNN CUDNN_HALF,$(if $(filter-out 0 1,$($(name))),\
   $(error $(name)=$($(name)) is not understood. Use $(name)=1 or $(name)=0, or leave it out)))

@@ -1,0 +1,22 @@
+# These tests run the darknet executable, as a user does.
+
+set(sources learning_test.cpp map_test.cpp)
+
+# Darknet's golden boxes come from libjpeg's pixels, which stb_image does not reproduce.
+if(STOKER_HAS_JPEG OR STOKER_HAS_OPENCV)
+  list(APPEND sources test_test.cpp)
+endif()
+
+if(STOKER_HAS_OPENCV)
+  find_library(OPENCV_dnn_LIBRARY opencv_dnn HINTS "${OpenCV_INSTALL_PATH}/lib")
+  if(NOT OPENCV_dnn_LIBRARY)
+    message(FATAL_ERROR "The tests need OpenCV's dnn module. Install libopencv-dnn-dev, or run `make setup`.")
+  endif()
+  list(APPEND sources opencv_reader_test.cpp)
+  set(second_reader opencv "${OPENCV_dnn_LIBRARY}")
+endif()
+
+stoker_tests(cli SOURCES ${sources} HELPERS darknet.cpp USES stoker_eval ${second_reader})
+add_dependencies(cli_tests darknet)
+set_source_files_properties(darknet.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_EXECUTABLE=\"$<TARGET_FILE:darknet>\"")
+set_property(TEST cli.learning APPEND PROPERTY LABELS slow)

@@ -1,0 +1,91 @@
+#include <algorithm>
+#include <cmath>
+#include <opencv2/dnn.hpp>
+
+#include "cli/darknet.h"
+#include "stoker/backend/devices.h"
+#include "stoker/data/eval_loader.h"
+#include "stoker/eval/evaluator.h"
+#include "stoker/model/weights.h"
+
+namespace stoker::test {
+namespace {
+
+/// OpenCV's batch norm adds 1e-6 to a variance, where Darknet's adds 1e-5.
+Parameters with_opencv_epsilon(const Model& model, Parameters parameters) {
+    for (const Layer& layer : model.layers) {
+        const auto* convolution = layer.as<ConvolutionLayer>();
+        if (convolution == nullptr || !convolution->batch_normalize) continue;
+        for (int c = 0; c < convolution->filters; ++c)
+            parameters[convolution->offsets.rolling_variance + c] -= 9e-6F;
+    }
+    return parameters;
+}
+
+/// For each head, one row for each slot: the box, the objectness, and the scores of the classes.
+std::vector<cv::Mat> outputs_of_opencv(const std::string& cfg, const Path& weights, const cv::Mat& image) {
+    cv::dnn::Net net = cv::dnn::readNetFromDarknet(cfg, to_text(weights));
+    net.setInput(cv::dnn::blobFromImage(image));
+    std::vector<cv::Mat> outputs;
+    net.forward(outputs, net.getUnconnectedOutLayersNames());
+    return outputs;
+}
+
+double largest_difference(const HeadOutput& ours, const cv::Mat& theirs) {
+    const YoloHead& head = *ours.head;
+    REQUIRE(theirs.total() == ours.image_size());
+    double largest = 0;
+    for (int index = 0; index < theirs.rows; ++index) {
+        const int cell = index / head.mask_count;
+        const float* raw = ours.values + static_cast<ptrdiff_t>(index) * head.slot_size();
+        const Box box =
+            slot_box(head, ours.grid,
+                     {cell % ours.grid.columns, cell / ours.grid.columns, index % head.mask_count}, raw);
+        std::vector<float> row{box.x, box.y, box.w, box.h, slot_output(head, raw, kObjectness)};
+        for (int k = kFirstClass; k < head.slot_size(); ++k)
+            row.push_back(row[kObjectness] * slot_output(head, raw, k));
+        for (int k = 0; k < head.slot_size(); ++k) {
+            const float their_value = theirs.at<float>(index, k);
+            const bool zeroed = k >= kFirstClass && their_value == 0 && row[k] < 0.21F;  // It cuts at 0.2.
+            const double difference = zeroed ? 0 : std::abs(row[k] - their_value);
+            if (std::isnan(difference)) return difference;
+            largest = std::max(largest, difference);
+        }
+    }
+    return largest;
+}
+
+TEST_CASE("OpenCV reads weights that we trained, and gives our outputs") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    const std::string cfg = source_file("tests/cli/mixed-layers.cfg");
+    run_darknet_ok(
+        {"detector", "train", shared_file("datasets/bccd/bccd.data"), cfg, "-seed", "1", "-backup", "."},
+        folder.path());
+    const Path weights = folder / "mixed-layers_final.weights";
+
+    const Model model = read_detector(cfg);
+    const InputFormat format = input_format(model);
+    std::vector<float> input(format.values());
+    load_network_input(shared_path("datasets/bccd/images/BloodImage_00007.jpg"), format, input.data());
+    const std::vector<cv::Mat> theirs =
+        outputs_of_opencv(cfg, weights, cv::Mat(format.height, format.width, CV_32FC3, input.data()));
+    REQUIRE(theirs.size() == model.heads.size());
+
+    const std::unique_ptr<Backend> backend = make_cpu_backend();
+    Predictor predictor(*backend, model);
+    predictor.set_parameters(with_opencv_epsilon(model, read_complete_weights(weights, model)));
+    const std::vector<HeadOutput>& ours = predictor.predict(input);
+    for (size_t head = 0; head < ours.size(); ++head)
+        CHECK(largest_difference(ours[head], theirs[head]) < 1e-4);
+}
+
+TEST_CASE("OpenCV reads every cfg that we ship") {
+    for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
+        const cv::dnn::Net net = cv::dnn::readNetFromDarknet(to_text(entry.path()));
+        CHECK(net.getUnconnectedOutLayers().size() == read_detector(entry.path()).heads.size());
+    }
+}
+
+}  // namespace
+}  // namespace stoker::test
