@@ -57,6 +57,7 @@ public:
     int integer(std::string_view key, int fallback, Range<int> range = {INT_MIN, INT_MAX});
     float number(std::string_view key, float fallback, Range<float> range = {-INFINITY, INFINITY});
     bool flag(std::string_view key, bool fallback = false) { return integer(key, fallback ? 1 : 0) != 0; }
+    std::string text(std::string_view key, std::string_view fallback);
     std::vector<float> numbers(std::string_view key);
     std::vector<int> integers(std::string_view key);
 

@@ -46,9 +46,12 @@ struct Model {
 /// Adds every fault to `diagnostics`. The model is usable only if there is no error among them.
 Model parse_model(std::string_view text, const std::string& file, Diagnostics& diagnostics);
 
+/// Adds an error unless the model takes images and has a head.
+void check_detector(const Model& model, Diagnostics& diagnostics);
+
 /// Prints the warnings, and throws on errors.
 Model read_model(const Path& cfg);
-/// The same, and it is an error if the cfg has no head.
+/// The same, with check_detector().
 Model read_detector(const Path& cfg);
 
 /// One line for each layer.

@@ -1,0 +1,163 @@
+#include "stoker/config/net_settings.h"
+
+#include <algorithm>
+
+namespace stoker {
+namespace {
+
+constexpr int kMaxSide = 16384;
+constexpr int kMaxBatch = 65536;
+constexpr Range<float> kNotNegative{0, INFINITY};
+constexpr Range<float> kBelowOne{0, 0.9999999F};
+
+int read_input_size(SectionReader& net, std::string_view key, int limit) {
+    if (net.find(key) == nullptr) net.diagnostics().error(net.where(key), "[net] needs a line {}=", key);
+    const int size = net.integer(key, 0, {1, limit});
+    if (key != "channels" && size % 32 != 0) {
+        net.diagnostics().warn(net.where(key),
+                               "{}={} is not a multiple of 32, so the grids may not line up. Use {} or {}.",
+                               key, size, std::max(size / 32, 1) * 32, std::max(size / 32, 1) * 32 + 32);
+    }
+    return size;
+}
+
+void read_batch(SectionReader& net, NetSettings& settings) {
+    const int batch = net.integer("batch", 1, {1, kMaxBatch});
+    settings.subdivisions = net.integer("subdivisions", 1, {1, kMaxBatch});
+    settings.mini_batch = std::max(1, batch / settings.subdivisions);
+    settings.batch_where = net.where("batch");
+    if (settings.batch() != batch) {
+        net.diagnostics().warn(net.where("subdivisions"),
+                               "subdivisions={} does not divide batch={}, so the batch is {}",
+                               settings.subdivisions, batch, settings.batch());
+    }
+}
+
+void read_steps(SectionReader& net, ScheduleSettings& schedule) {
+    Diagnostics& diagnostics = net.diagnostics();
+    const std::vector<int>& steps = schedule.steps = net.integers("steps");
+    std::vector<float>& scales = schedule.scales = net.numbers("scales");
+    if (steps.empty() || scales.size() < steps.size()) {
+        diagnostics.error(
+            net.where(scales.empty() ? "policy" : "scales"),
+            "policy=steps needs steps= and one value in scales= for each; there are {} steps and {} scales",
+            steps.size(), scales.size());
+        schedule.steps.clear();
+        return;
+    }
+    if (scales.size() > steps.size()) {
+        diagnostics.warn(net.where("scales"),
+                         "{} scales for {} steps: only the first {} are used, so at {} the rate is "
+                         "multiplied by {}",
+                         scales.size(), steps.size(), steps.size(), steps[0], scales[0]);
+        scales.resize(steps.size());
+    }
+    if (!std::ranges::is_sorted(steps)) {
+        diagnostics.warn(net.where("steps"),
+                         "steps is not increasing: a step applies only after all those before it");
+    }
+    for (size_t i = 0; i < steps.size(); ++i) {
+        if (scales[i] == 0)
+            diagnostics.warn(net.where("scales"), "a scale of 0 makes the rate 0 from iteration {}",
+                             steps[i]);
+        if (schedule.max_batches > 0 && steps[i] > schedule.max_batches) {
+            diagnostics.warn(net.where("steps"), "step {} is never reached with max_batches={}", steps[i],
+                             schedule.max_batches);
+        }
+    }
+}
+
+ScheduleSettings read_schedule(SectionReader& net) {
+    ScheduleSettings s;
+    s.learning_rate = net.number("learning_rate", s.learning_rate, kNotNegative);
+    s.max_batches = net.integer("max_batches", 0, {0, 2'000'000'000});
+    s.burn_in = net.integer("burn_in", 0, {0, INT_MAX});
+    s.power = net.number("power", s.power, kNotNegative);
+    s.policy = net.choice<Policy>("policy", Policy::constant,
+                                  {{"constant", Policy::constant},
+                                   {"steps", Policy::steps},
+                                   {"step", Policy::step},
+                                   {"exp", Policy::exp},
+                                   {"poly", Policy::poly},
+                                   {"sigmoid", Policy::sigmoid},
+                                   {"random", Policy::random},
+                                   {"sgdr", Policy::sgdr}});
+    s.step = net.integer("step", 1, {1, INT_MAX});
+    s.scale = net.number("scale", 1, kNotNegative);
+    s.gamma = net.number("gamma", 1);
+    s.learning_rate_min = net.number("learning_rate_min", s.learning_rate_min, kNotNegative);
+    s.sgdr_cycle = net.integer("sgdr_cycle", std::max(s.max_batches, 1), {1, INT_MAX});
+    s.sgdr_mult = net.integer("sgdr_mult", s.sgdr_mult, {1, 1000});
+    if (s.policy == Policy::steps) read_steps(net, s);
+    net.ignore({"steps", "scales"});
+    return s;
+}
+
+OptimizerRule read_optimizer(SectionReader& net) {
+    OptimizerRule rule;
+    rule.momentum = net.number("momentum", rule.momentum, kBelowOne);
+    rule.decay = net.number("decay", rule.decay, kNotNegative);
+    rule.adam = net.flag("adam");
+    rule.beta1 = net.number("B1", rule.beta1, kBelowOne);
+    rule.beta2 = net.number("B2", rule.beta2, kBelowOne);
+    rule.epsilon = net.number("eps", rule.epsilon, {1e-30F, INFINITY});
+    rule.average_keep = net.number("ema_alpha", 0, {0, 1});
+    // It cancels out under SGD. FP16 training keeps a scale of its own.
+    if (net.number("loss_scale", 1) != 1 && rule.adam) {
+        net.diagnostics().warn(net.where("loss_scale"),
+                               "loss_scale is ignored. With adam=1 Darknet would divide the "
+                               "learning rate by it; lower learning_rate for the same effect.");
+    }
+    return rule;
+}
+
+AugmentSettings read_augment(SectionReader& net) {
+    AugmentSettings a;
+    a.flip = net.flag("flip", true);
+    a.flip_vertical = net.flag("flip_vertical");
+    a.rotate90 = net.flag("rotate90");
+    a.hue = net.number("hue", 0, {-10, 10});
+    a.saturation = net.number("saturation", 1, {0, 100});
+    a.exposure = net.number("exposure", 1, {0, 100});
+    a.blur = net.integer("blur", 0, {0, 1000});
+    a.gaussian_noise = net.integer("gaussian_noise", 0, {0, INT_MAX});
+    a.mosaic = net.flag("mosaic");
+    a.mosaic_bound = net.flag("mosaic_bound");
+    a.mixup = net.flag("mixup");
+    a.letter_box = net.flag("letter_box");
+    a.resize_step = net.integer("resize_step", a.resize_step, {1, 1024});
+    if (net.flag("cutmix")) {
+        net.diagnostics().warn(net.where("cutmix"), "cutmix does nothing for a detector but turn mixup off");
+        a.mixup = false;
+    }
+    return a;
+}
+
+}  // namespace
+
+NetSettings read_net_settings(SectionReader& net) {
+    NetSettings settings;
+    settings.width = read_input_size(net, "width", kMaxSide);
+    settings.height = read_input_size(net, "height", kMaxSide);
+    settings.channels = read_input_size(net, "channels", 1024);
+    read_batch(net, settings);
+    settings.schedule = read_schedule(net);
+    settings.max_batches_where = net.where("max_batches");
+    settings.optimizer = read_optimizer(net);
+    settings.optimizer.images = static_cast<float>(settings.batch());
+    settings.augment = read_augment(net);
+
+    net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs", "max_chart_loss",
+                "optimized_memory", "workspace_size_limit_MB", "use_cuda_graph", "show_receptive_field"});
+    // These only tune the experiments refused below.
+    net.ignore({"augment_speed", "sequential_subdivisions", "seq_scales", "contrastive_jit_flip",
+                "contrastive_color"});
+    if (net.integer("time_steps", 1) != 1) net.refuse({"time_steps"});
+    net.refuse({"track", "contrastive", "unsupervised", "adversarial_lr", "attention", "dynamic_minibatch",
+                "try_fix_nan", "weights_reject_freq", "equidistant_point", "badlabels_rejection_percentage",
+                "num_sigmas_reject_badlabels"});
+    net.report_unknown_keys();
+    return settings;
+}
+
+}  // namespace stoker

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "stoker/base/text.h"
+#include "stoker/config/section.h"
+
+namespace stoker {
+namespace {
+
+std::string_view without_comment(std::string_view value) {
+    return trim(value.substr(0, value.find('#')));
+}
+
+template <typename T>
+std::string describe(Range<T> range, T unbounded) {
+    if (range.high == unbounded) return fmt::format("at least {}", range.low);
+    return fmt::format("from {} to {}", range.low, range.high);
+}
+
+}  // namespace
+
+const Entry* SectionReader::find(std::string_view key) {
+    if (std::ranges::find(known_, key, &KnownKey::key) == known_.end())
+        known_.push_back({std::string(key), {}});
+    const auto entry = std::ranges::find(section_.entries, key, &Entry::key);
+    return entry == section_.entries.end() ? nullptr : &*entry;
+}
+
+void SectionReader::remember_fallback(std::string_view key, std::string fallback) {
+    std::ranges::find(known_, key, &KnownKey::key)->fallback = std::move(fallback);
+}
+
+Location SectionReader::where(std::string_view key) {
+    const Entry* entry = find(key);
+    return entry != nullptr ? Location{section_.where.file, entry->line} : section_.where;
+}
+
+// Darknet takes the longest numeric prefix. So do we, but not in silence where that changes the value.
+bool SectionReader::read_number(const Entry& entry, std::string_view item, bool whole, double& value) {
+    const Location at{section_.where.file, entry.line};
+    const NumberPrefix written = parse_number_prefix(item);
+    const std::string_view rest = item.substr(written.length);
+    if (written.length == 0 || std::abs(written.value) > (whole ? INT_MAX : 3e38)) {
+        diagnostics_.error(at, "{}={:.60}: '{:.60}' is not a usable number", entry.key, entry.value, item);
+        return false;
+    }
+    if (rest.size() > 1 && rest[0] == ',') {
+        diagnostics_.error(at, "{}={:.60}: one number is expected, with a point for decimals", entry.key,
+                           entry.value);
+        return false;
+    }
+    value = whole ? parse_number_prefix(item.substr(0, item.find_first_of(".eE"))).value : written.value;
+    if (value != written.value || (!rest.empty() && rest[0] != ';')) {
+        diagnostics_.warn(at, "{}: '{:.60}' is read as {}, as Darknet reads it. Write a plain {}.", entry.key,
+                          item, value, whole ? "integer" : "number");
+    }
+    return true;
+}
+
+int SectionReader::integer(std::string_view key, int fallback, Range<int> range) {
+    const Entry* entry = find(key);
+    remember_fallback(key, fmt::format("{}", fallback));
+    double value = 0;
+    if (entry == nullptr || !read_number(*entry, without_comment(entry->value), true, value)) return fallback;
+    if (value >= range.low && value <= range.high) return static_cast<int>(value);
+    diagnostics_.error(where(key), "{}={} is out of range: it must be {}", key, value,
+                       describe(range, INT_MAX));
+    return fallback;
+}
+
+float SectionReader::number(std::string_view key, float fallback, Range<float> range) {
+    const Entry* entry = find(key);
+    remember_fallback(key, fmt::format("{}", fallback));
+    double value = 0;
+    if (entry == nullptr || !read_number(*entry, without_comment(entry->value), false, value))
+        return fallback;
+    const auto single = static_cast<float>(value);
+    if (single >= range.low && single <= range.high) return single;
+    diagnostics_.error(where(key), "{}={} is out of range: it must be {}", key, value,
+                       describe(range, INFINITY));
+    return fallback;
+}
+
+std::string SectionReader::text(std::string_view key, std::string_view fallback) {
+    const Entry* entry = find(key);
+    remember_fallback(key, std::string(fallback));
+    return entry != nullptr ? entry->value : std::string(fallback);
+}
+
+std::vector<double> SectionReader::read_list(std::string_view key, bool whole) {
+    const Entry* entry = find(key);
+    if (entry == nullptr) return {};
+    std::string_view list = without_comment(entry->value);
+    if (key == "layers" || key == "from") {
+        if (entry->value.find(',', list.size()) != std::string::npos) {
+            diagnostics_.error(where(key),
+                               "Darknet reads each comma in this comment as one more layer. Move the "
+                               "comment to a line of its own.");
+        }
+    } else if (list.ends_with(',') && key != "mask") {
+        list.remove_suffix(1);  // the 0 that this adds in Darknet is never used
+    }
+
+    std::vector<std::string_view> items = split(list, ',');
+    std::vector<double> values(items.size());
+    for (size_t i = 0; i < items.size(); ++i) {
+        if (!items[i].empty()) read_number(*entry, items[i], whole, values[i]);
+    }
+    if (std::erase(items, std::string_view()) > 0) {
+        diagnostics_.warn(where(key), "{0} has an empty item, which is read as 0. You may mean {0}={1}", key,
+                          fmt::join(items, ","));
+    }
+    return values;
+}
+
+std::vector<float> SectionReader::numbers(std::string_view key) {
+    const std::vector<double> values = read_list(key, false);
+    return {values.begin(), values.end()};
+}
+
+std::vector<int> SectionReader::integers(std::string_view key) {
+    const std::vector<double> values = read_list(key, true);
+    return {values.begin(), values.end()};
+}
+
+int SectionReader::choose(std::string_view key, const std::vector<std::string>& names) {
+    const Entry* entry = find(key);
+    if (entry == nullptr) return -1;
+    const std::string_view name = without_comment(entry->value);
+    const auto match = std::ranges::find(names, name);
+    if (match == names.end()) {
+        diagnostics_.error(where(key), "{}={:.60} is not supported. Choose from: {}.", key, name,
+                           fmt::join(names, ", "));
+        return -1;
+    }
+    if (name.size() != entry->value.size()) {
+        diagnostics_.warn(where(key),
+                          "{}={} is used, but Darknet would take the comment as part of the name and "
+                          "fall back to another. Move the comment to a line of its own.",
+                          key, name);
+    }
+    return static_cast<int>(match - names.begin());
+}
+
+void SectionReader::ignore(std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) find(key);
+}
+
+void SectionReader::refuse(std::initializer_list<std::string_view> keys) {
+    for (const std::string_view key : keys) {
+        const Entry* entry = find(key);
+        if (entry != nullptr && parse_number(without_comment(entry->value)) != 0.0) {
+            diagnostics_.error(where(key),
+                               "{}={:.60} is not supported, and ignoring it would change the result. "
+                               "Remove the line to go on without it.",
+                               key, entry->value);
+        }
+    }
+}
+
+void SectionReader::report_unknown_keys() {
+    std::vector<std::string> absent;
+    for (const KnownKey& known : known_) {
+        if (std::ranges::find(section_.entries, known.key, &Entry::key) == section_.entries.end()) {
+            absent.push_back(known.key);
+        }
+    }
+    for (const Entry& entry : section_.entries) {
+        if (std::ranges::find(known_, entry.key, &KnownKey::key) != known_.end()) continue;
+        std::string hint;
+        if (const auto meant = nearest_word(entry.key, absent)) {
+            const std::string& fallback = std::ranges::find(known_, *meant, &KnownKey::key)->fallback;
+            hint = fmt::format(" Did you mean {}?", *meant);
+            if (!fallback.empty()) hint += fmt::format(" As it is, {}={} is used.", *meant, fallback);
+        }
+        diagnostics_.warn({section_.where.file, entry.line}, "the unknown key {:.60} is unused.{}", entry.key,
+                          hint);
+    }
+}
+
+}  // namespace stoker

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+/// Reads the section that follows the model's layers so far, and appends it, without its shape.
+void read_layer(SectionReader& section, Model& model);
+
+void read_yolo(SectionReader& section, Model& model, Layer& layer);
+
+/// Checks each head against the convolution that feeds it and against the other heads.
+/// Section i + 1 is layer i's.
+void check_heads(const Model& model, const std::vector<Section>& sections, Diagnostics& diagnostics);
+
+/// Works out the shape of each layer. One that cannot have any gets an empty shape and an error.
+void infer_shapes(Model& model, Diagnostics& diagnostics);
+
+}  // namespace stoker

@@ -1,0 +1,142 @@
+#include "stoker/model/model.h"
+
+#include "model/layer_readers.h"
+#include "stoker/base/buffer.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr size_t kMaxLayers = 10000;
+constexpr size_t kMaxParameters = size_t{1} << 31;
+
+void lay_out_parameters(Model& model, Diagnostics& diagnostics) {
+    size_t end = 0;
+    const auto take = [&](size_t count) {
+        return std::exchange(end, end + round_up(count, Model::kAlignment));
+    };
+    for (Layer& layer : model.layers) {
+        auto* c = std::get_if<ConvolutionLayer>(&layer.kind);
+        if (c == nullptr) continue;
+        const double fan_in =
+            static_cast<double>(model.shape_of(layer.inputs[0]).channels) / c->groups * c->size * c->size;
+        if (static_cast<double>(end) + fan_in * c->filters > kMaxParameters) {
+            diagnostics.error(layer.where,
+                              "with this layer the network is past the limit of 2^31 parameters");
+            return;
+        }
+        c->offsets.kernel_count = static_cast<size_t>(fan_in) * c->filters;
+        c->offsets.kernel = take(c->offsets.kernel_count);
+        c->offsets.bias = take(c->filters);
+        if (c->batch_normalize) c->offsets.scale = take(c->filters);
+    }
+    model.trainable_count = end;
+    for (Layer& layer : model.layers) {
+        auto* c = std::get_if<ConvolutionLayer>(&layer.kind);
+        if (c == nullptr || !c->batch_normalize) continue;
+        c->offsets.rolling_mean = take(c->filters);
+        c->offsets.rolling_variance = take(c->filters);
+    }
+    model.parameter_count = end;
+}
+
+double layer_flops(const Layer& layer) {
+    const auto* c = layer.as<ConvolutionLayer>();
+    return c == nullptr
+               ? 0
+               : 2.0 * static_cast<double>(c->offsets.kernel_count) * layer.shape.height * layer.shape.width;
+}
+
+}  // namespace
+
+Model parse_model(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
+    Model model;
+    model.file = file;
+    const std::vector<Section> sections = parse_cfg(text, file, diagnostics);
+    if (sections.size() < 2 || (sections[0].name != "net" && sections[0].name != "network")) {
+        if (!diagnostics.has_errors()) {
+            diagnostics.error(sections.empty() ? Location{file} : sections[0].where,
+                              "a cfg must start with [net], followed by at least one layer");
+        }
+        return model;
+    }
+    if (sections.size() > kMaxLayers + 1) {
+        diagnostics.error(sections[kMaxLayers + 1].where, "the network is past the limit of {} layers",
+                          kMaxLayers);
+        return model;
+    }
+
+    SectionReader net(sections[0], diagnostics);
+    model.net = read_net_settings(net);
+    for (size_t i = 1; i < sections.size(); ++i) {
+        SectionReader section(sections[i], diagnostics);
+        read_layer(section, model);
+    }
+    infer_shapes(model, diagnostics);
+    check_heads(model, sections, diagnostics);
+    if (!diagnostics.has_errors()) lay_out_parameters(model, diagnostics);
+    return model;
+}
+
+Model read_model(const Path& cfg) {
+    Diagnostics diagnostics;
+    Model model = parse_model(read_text(cfg), to_text(cfg), diagnostics);
+    diagnostics.report();
+    return model;
+}
+
+void check_detector(const Model& model, Diagnostics& diagnostics) {
+    if (diagnostics.has_errors()) return;
+    if (model.heads.empty())
+        diagnostics.error({model.file}, "there is no [yolo] layer, so this is not a detector");
+    if (model.net.channels != 1 && model.net.channels != 3) {
+        diagnostics.error({model.file}, "channels={} in [net] must be 3 for colour images or 1 for grey",
+                          model.net.channels);
+    }
+}
+
+Model read_detector(const Path& cfg) {
+    Model model = read_model(cfg);
+    Diagnostics diagnostics;
+    check_detector(model, diagnostics);
+    diagnostics.report();
+    return model;
+}
+
+Model Model::resized(int width, int height) const {
+    Model model = *this;
+    model.net.width = width;
+    model.net.height = height;
+    Diagnostics diagnostics;
+    infer_shapes(model, diagnostics);
+    diagnostics.report();
+    return model;
+}
+
+double Model::forward_flops() const {
+    double flops = 0;
+    for (const Layer& layer : layers) flops += layer_flops(layer);
+    return flops;
+}
+
+std::string format_layer_table(const Model& model) {
+    std::string table = "layer  line  type           window   output            GFLOP  inputs\n";
+    for (size_t index = 0; index < model.layers.size(); ++index) {
+        const Layer& layer = model.layers[index];
+        std::string window;
+        if (const auto* c = layer.as<ConvolutionLayer>())
+            window = fmt::format("{0}x{0}/{1}", c->size, c->stride_x);
+        if (const auto* p = layer.as<MaxPoolLayer>())
+            window = fmt::format("{0}x{0}/{1}", p->size, p->stride_x);
+        table += fmt::format(
+            "{:5} {:5}  {:14} {:8} {:16} {:6.3f} ", index, layer.where.line, layer.type_name(), window,
+            fmt::format("{}x{}x{}", layer.shape.width, layer.shape.height, layer.shape.channels),
+            layer_flops(layer) / 1e9);
+        for (const int input : layer.inputs)
+            table += input == kNetworkInput ? " image" : fmt::format(" {}", input);
+        table += '\n';
+    }
+    return table;
+}
+
+}  // namespace stoker

@@ -1,0 +1,40 @@
+#include <algorithm>
+
+#include "stoker/base/random.h"
+#include "stoker/math/batch_norm.h"
+#include "stoker/model/weights.h"
+
+namespace stoker {
+
+Parameters initial_parameters(const Model& model, uint64_t seed) {
+    Parameters parameters(model.parameter_count);
+    for (size_t index = 0; index < model.layers.size(); ++index) {
+        const auto* c = model.layers[index].as<ConvolutionLayer>();
+        if (c == nullptr) continue;
+        Random random(seed, Purpose::weights, {index});
+        const float bound = std::sqrt(2.F * c->filters / static_cast<float>(c->offsets.kernel_count));
+        std::generate_n(&parameters[c->offsets.kernel], c->offsets.kernel_count,
+                        [&] { return random.uniform(-bound, bound); });
+        if (c->batch_normalize) std::fill_n(&parameters[c->offsets.scale], c->filters, 1.F);
+    }
+    return parameters;
+}
+
+Parameters fold_batch_norm(const Model& model, Parameters parameters) {
+    for (const Layer& layer : model.layers) {
+        const auto* c = layer.as<ConvolutionLayer>();
+        if (c == nullptr || !c->batch_normalize) continue;
+        const ParameterOffsets& at = c->offsets;
+        const size_t fan_in = at.kernel_count / c->filters;
+        for (int f = 0; f < c->filters; ++f) {
+            const float factor =
+                parameters[at.scale + f] * inverse_deviation(parameters[at.rolling_variance + f]);
+            parameters[at.bias + f] -= factor * parameters[at.rolling_mean + f];
+            for (float& weight : std::span(parameters).subspan(at.kernel + f * fan_in, fan_in))
+                weight *= factor;
+        }
+    }
+    return parameters;
+}
+
+}  // namespace stoker

@@ -1,0 +1,186 @@
+#include <algorithm>
+#include <numeric>
+
+#include "model/layer_readers.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr Range<float> kNotNegative{0, INFINITY};
+
+void read_anchors(SectionReader& section, YoloHead& head) {
+    Diagnostics& diagnostics = section.diagnostics();
+    head.anchor_count = section.integer("num", 1, {1, kMaxAnchors});
+    std::vector<float> sizes = section.numbers("anchors");
+    const Location where = section.where("anchors");
+    const size_t wanted = 2 * static_cast<size_t>(head.anchor_count);
+    if (sizes.size() != wanted) {
+        diagnostics.warn(
+            where, "anchors has {} pairs, but num={}: {}", static_cast<double>(sizes.size()) / 2,
+            head.anchor_count,
+            sizes.size() > wanted
+                ? "the last ones are unused"
+                : fmt::format("the missing ones are 0.5 pixels. You may mean num={}.", sizes.size() / 2));
+    }
+    if (!sizes.empty() && std::ranges::max(sizes) < 4) {
+        diagnostics.warn(where,
+                         "[yolo] anchors are in pixels, and these are implausibly small. If they are in grid "
+                         "cells, multiply them by 32.");
+    }
+    sizes.resize(wanted, 0.5F);
+    if (std::ranges::min(sizes) <= 0) diagnostics.error(where, "an anchor's sides must be above 0");
+    for (size_t i = 0; i < wanted; i += 2) head.anchors[i / 2] = {sizes[i], sizes[i + 1]};
+}
+
+void read_mask(SectionReader& section, YoloHead& head) {
+    std::vector<int> mask = section.integers("mask");
+    if (mask.empty()) {
+        mask.resize(head.anchor_count);
+        std::iota(mask.begin(), mask.end(), 0);
+    }
+    if (mask.size() > kMaxAnchors || std::ranges::min(mask) < 0 ||
+        std::ranges::max(mask) >= head.anchor_count) {
+        section.diagnostics().error(section.where("mask"), "mask must list anchors from 0 to {}, as num={}",
+                                    head.anchor_count - 1, head.anchor_count);
+        mask.assign(std::min<size_t>(mask.size(), kMaxAnchors), 0);
+    }
+    head.mask_count = static_cast<int>(mask.size());
+    std::ranges::copy(mask, head.mask);
+}
+
+void read_loss(SectionReader& section, YoloHead& head) {
+    head.iou_loss = section.choice<BoxLoss>("iou_loss", BoxLoss::mse,
+                                            {{"mse", BoxLoss::mse},
+                                             {"iou", BoxLoss::iou},
+                                             {"giou", BoxLoss::giou},
+                                             {"diou", BoxLoss::diou},
+                                             {"ciou", BoxLoss::ciou}});
+    head.iou_thresh_kind = section.choice<IouKind>(
+        "iou_thresh_kind", IouKind::iou,
+        {{"iou", IouKind::iou}, {"giou", IouKind::giou}, {"diou", IouKind::diou}, {"ciou", IouKind::ciou}});
+    head.ignore_thresh = section.number("ignore_thresh", head.ignore_thresh);
+    head.truth_thresh = section.number("truth_thresh", head.truth_thresh, kNotNegative);
+    head.iou_thresh = section.number("iou_thresh", head.iou_thresh);
+    head.iou_normalizer = section.number("iou_normalizer", head.iou_normalizer, kNotNegative);
+    head.obj_normalizer = section.number("obj_normalizer", head.obj_normalizer, kNotNegative);
+    head.cls_normalizer = section.number("cls_normalizer", head.cls_normalizer, kNotNegative);
+    head.delta_normalizer = section.number("delta_normalizer", head.delta_normalizer, kNotNegative);
+    head.max_delta = section.number("max_delta", head.max_delta, kNotNegative);
+    head.label_smooth_eps = section.number("label_smooth_eps", 0, {0, 1});
+    head.objectness_smooth = section.flag("objectness_smooth");
+    head.focal_loss = section.flag("focal_loss");
+    head.show_details = section.flag("show_details", true);
+}
+
+std::vector<float> read_class_weights(SectionReader& section, const YoloHead& head) {
+    const std::vector<int> counts = section.integers("counters_per_class");
+    if (counts.empty()) return {};
+    if (static_cast<int>(counts.size()) != head.classes) {
+        section.diagnostics().error(section.where("counters_per_class"), "{} counters for classes={}",
+                                    counts.size(), head.classes);
+    }
+    const auto largest = static_cast<float>(std::max(std::ranges::max(counts), 1));
+    std::vector<float> weights;
+    weights.reserve(counts.size());
+    for (const int count : counts) weights.push_back(std::min(head.max_delta, largest / std::max(count, 1)));
+    return weights;
+}
+
+std::vector<int> read_class_map(SectionReader& section, int classes) {
+    const Entry* entry = section.find("map");
+    if (entry == nullptr) return {};
+    const auto path = find_path(entry->value, to_path(section.section().where.file));
+    if (!path) {
+        section.diagnostics().error(section.where("map"), "map={} was not found", entry->value);
+        return {};
+    }
+    const std::string text = read_text(*path);
+    std::vector<int> map;
+    for (const std::string_view line : split(trim(text), '\n')) {
+        const double target = parse_number(trim(line)).value_or(-1);
+        if (target < 0 || target >= classes) {
+            section.diagnostics().error({to_text(*path), static_cast<int>(map.size()) + 1},
+                                        "'{:.60}' is not a class number from 0 to {}", line, classes - 1);
+            return {};
+        }
+        map.push_back(static_cast<int>(target));
+    }
+    return map;
+}
+
+/// Each head overwrites these, so the last one's stand.
+void read_network_keys(SectionReader& section, Model& model) {
+    AugmentSettings& augment = model.net.augment;
+    augment.jitter = section.number("jitter", 0.2F, {0, 1});
+    augment.resize = section.number("resize", 1, {0.01F, 100});
+    const float random = section.number("random", 0, {0, 8});
+    augment.random = random == 1 ? 1.4F : random;
+    if (random > 0 && random < 1) {
+        section.diagnostics().error(section.where("random"), "random must be 0, 1, or a size factor above 1");
+    }
+    augment.max_boxes = section.integer("max", 200, {1, 100000});
+    model.nms_kind = section.choice<NmsKind>(
+        "nms_kind", NmsKind::plain,
+        {{"default", NmsKind::plain}, {"greedynms", NmsKind::greedy}, {"diounms", NmsKind::diou}});
+    model.beta_nms = section.number("beta_nms", 0.6F, kNotNegative);
+    if (auto map = read_class_map(section, model.classes); !map.empty()) model.class_map = std::move(map);
+}
+
+Location key_location(const Section& section, std::string_view key) {
+    const auto entry = std::ranges::find(section.entries, key, &Entry::key);
+    return entry == section.entries.end() ? section.where : Location{section.where.file, entry->line};
+}
+
+}  // namespace
+
+void read_yolo(SectionReader& section, Model& model, Layer& layer) {
+    YoloLayer yolo;
+    YoloHead& head = yolo.head;
+    model.classes = head.classes = section.integer("classes", head.classes, {1, 100000});
+    read_anchors(section, head);
+    read_mask(section, head);
+    head.scale_x_y = section.number("scale_x_y", 1, {0.01F, 100});
+    head.new_coords = section.flag("new_coords");
+    read_loss(section, head);
+    yolo.class_weights = read_class_weights(section, head);
+    read_network_keys(section, model);
+    section.refuse({"embedding_layer"});
+    section.ignore({"track_history_size", "sim_thresh", "dets_for_track", "dets_for_show", "track_ciou_norm",
+                    "uc_normalizer"});
+    model.heads.push_back(static_cast<int>(model.layers.size()));
+    layer.kind = std::move(yolo);
+}
+
+void check_heads(const Model& model, const std::vector<Section>& sections, Diagnostics& diagnostics) {
+    // The last head's class count is taken as the intended one, as Darknet uses it for the whole network.
+    for (size_t i = 0; i < model.heads.size(); ++i) {
+        const int index = model.heads[i];
+        const YoloHead& head = model.head(i);
+        const Location classes_line = key_location(sections[index + 1], "classes");
+        if (head.classes != model.classes) {
+            diagnostics.error(classes_line,
+                              "classes={} here, but {} on line {}. All heads must agree: set classes={}.",
+                              head.classes, model.classes,
+                              key_location(sections[model.heads.back() + 1], "classes").line, model.classes);
+        }
+        const auto* feeder = index > 0 ? model.layers[index - 1].as<ConvolutionLayer>() : nullptr;
+        const int channels = model.shape_of(index - 1).channels;
+        const int slot = kFirstClass + model.classes;
+        if (channels == 0 || channels == head.mask_count * slot) continue;
+        const std::string rule = fmt::format("({} classes + 5) x {} in mask", model.classes, head.mask_count);
+        if (feeder == nullptr) {
+            diagnostics.error(classes_line, "this head gets {} channels but needs {}, which is {}", channels,
+                              head.mask_count * slot, rule);
+            continue;
+        }
+        diagnostics.error(
+            key_location(sections[index], "filters"),
+            "filters={} does not fit the [yolo] on line {}. Set "
+            "filters={}, which is {}.{}",
+            channels, model.layers[index].where.line, head.mask_count * slot, rule,
+            head.mask_count == 3 ? "" : fmt::format(" The usual 3 in mask need filters={}.", 3 * slot));
+    }
+}
+
+}  // namespace stoker
