@@ -54,6 +54,16 @@ struct YoloLoss {
     HeadFigures* figures = nullptr;  ///< Written.
 };
 
+/// Writes the deltas of slot number `slot` of one image.
+STOKER_INLINE HeadFigures compute_slot(const YoloLoss& loss, const Tensor& raw, const Tensor& delta,
+                                       size_t image, int slot) {
+    const size_t offset =
+        image * raw.height * raw.width * raw.channels + static_cast<size_t>(slot) * loss.head.slot_size();
+    return SlotLoss(loss.head, loss.grid, loss.class_weights, slot_at(loss.head, loss.grid, slot),
+                    raw.pixel<float>(0) + offset, delta.pixel<float>(0) + offset)
+        .compute(loss.truths + image * loss.max_truths, loss.truth_counts[image]);
+}
+
 /// The flat buffers, each of `count` floats, which the segments cover in order and without gaps.
 struct Update {
     OptimizerRule rule;

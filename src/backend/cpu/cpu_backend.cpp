@@ -1,0 +1,167 @@
+#include <fmt/core.h>
+
+#include <span>
+
+#include "backend/cpu/convolutions.h"
+#include "backend/cpu/normalizer.h"
+#include "backend/host_backend.h"
+#include "backend/reference/reference_convolution.h"
+#include "stoker/backend/devices.h"
+
+namespace stoker {
+namespace {
+
+bool has_fast_bf16() {
+    return cpu_info().has_bf16 && !describe_onednn().empty();
+}
+
+class CpuBackend : public HostBackend {
+public:
+    explicit CpuBackend(const CpuOptions& options)
+        : team_(options.threads > 0 ? options.threads : usable_cores(), options.vectors),
+          library_only_(options.convolutions == CpuConvolutions::library) {}
+    ~CpuBackend() override { drop_plans(); }
+
+    DeviceInfo info() const override {
+        return {.name = fmt::format("{}, {}, {} compute thread{}", cpu_info().name, name_of(team_.level()),
+                                    team_.size(), team_.size() == 1 ? "" : "s"),
+                .fastest_type = has_fast_bf16() ? DataType::bf16 : DataType::f32,
+                .evaluation_batch = 4};
+    }
+
+    std::string why_not(DataType type) const override {
+        return type == DataType::f16 ? "fp16 needs a GPU; on the CPU use bf16 or fp32" : "";
+    }
+
+    void zero(const Tensor& y) override {
+        team_.deal_ranges(y.pixels(), y.channels, [&](size_t begin, size_t end) {
+            for (size_t p = begin; p < end; ++p)
+                std::memset(pixel_range(y, p, p + 1).data, 0, y.channels * size_of(y.type));
+        });
+    }
+
+    void convert(const Tensor& x, const Tensor& y, float factor, const float* device_factor) override {
+        convert_tensor(team_, x, device_factor != nullptr ? factor * *device_factor : factor, y);
+    }
+
+    void add(const Tensor& a, const Tensor& b, const Tensor& y) override {
+        team_.deal_ranges(y.pixels(), y.channels, [&](size_t begin, size_t end) {
+            kernels().element.add(pixel_range(a, begin, end), pixel_range(b, begin, end),
+                                  pixel_range(y, begin, end));
+        });
+    }
+
+    void batch_statistics(const Tensor& x, const BatchStatistics& statistics) override {
+        normalizer_.statistics(x, statistics);
+    }
+
+    void normalize(const Tensor& x, const Normalization& normalization, const Tensor& y) override {
+        normalizer_.forward(x, normalization, y);
+    }
+
+    void normalize_backward(const Tensor& x, const Normalization& normalization, const Tensor& dy,
+                            const Tensor& dx, const NormalizationDeltas& deltas) override {
+        normalizer_.backward(x, normalization, dy, dx, deltas);
+    }
+
+    void max_pool(const Tensor& x, const PoolWindow& window, const Tensor& y, uint8_t* winners) override {
+        for_each_row(y, [&](size_t row) { kernels().spatial.max_pool(x, window, winners, row, y); });
+    }
+
+    void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners,
+                           const Tensor& dx) override {
+        for_each_row(dx,
+                     [&](size_t row) { kernels().spatial.max_pool_backward(dy, window, winners, row, dx); });
+    }
+
+    void upsample(const Tensor& x, float factor, const Tensor& y) override {
+        for_each_row(y, [&](size_t row) { kernels().spatial.upsample(x, factor, row, y); });
+    }
+
+    void sum_blocks(const Tensor& x, float factor, const Tensor& y) override {
+        for_each_row(y, [&](size_t row) { kernels().spatial.sum_blocks(x, factor, row, y); });
+    }
+
+    void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) override {
+        team_.deal_ranges(y.pixels(), y.channels, [&](size_t begin, size_t end) {
+            kernels().element.dropout(pixel_range(x, begin, end), mask, begin * y.channels,
+                                      pixel_range(y, begin, end));
+        });
+    }
+
+    void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) override {
+        const int slots = raw.height * raw.width * loss.head.mask_count;
+        image_figures_.resize(raw.images);
+        team_.deal(raw.images, [&](size_t /*part*/, size_t image) {
+            HeadFigures figures;
+            for (int slot = 0; slot < slots; ++slot) {
+                figures.add(compute_slot(loss, raw, delta, image, slot));
+            }
+            image_figures_[image] = figures;
+        });
+        *loss.figures = {};
+        for (const HeadFigures& figures : image_figures_) loss.figures->add(figures);
+    }
+
+    void update(const Update& u) override {
+        std::atomic<bool> overflowed = false;
+        team_.deal_ranges(u.count, 1, [&](size_t begin, size_t end) {
+            if (!kernels().element.all_finite(u.deltas + begin, end - begin)) overflowed = true;
+        });
+        const float unscale = overflowed ? 0 : 1 / u.loss_scale->scale;
+        const std::span segments(u.segments, u.segment_count);
+        team_.deal_ranges(u.count, 1, [&](size_t begin, size_t end) {
+            auto segment = std::ranges::upper_bound(segments, begin, {}, &ParameterSegment::offset) - 1;
+            for (; begin < end; ++segment) {
+                const size_t stop = std::min<size_t>(end, segment->offset + segment->count);
+                kernels().element.update(u, *segment, begin, stop, unscale);
+                begin = stop;
+            }
+        });
+        u.loss_scale->after_update(overflowed);
+    }
+
+private:
+    const Kernels& kernels() const { return team_.kernels(); }
+
+    template <typename Work>
+    void for_each_row(const Tensor& t, Work work) {
+        team_.deal_ranges(t.pixels() / t.width, static_cast<size_t>(t.width) * t.channels,
+                          [&](size_t begin, size_t end) {
+                              for (size_t row = begin; row < end; ++row) work(row);
+                          });
+    }
+
+    // The choice depends on the shape and the machine alone, never on a timing, so that runs repeat.
+    PlanPointer plan_convolution(const ConvolutionShape& shape, ConvolutionPass pass) override {
+        PlanPointer plan = library_only_ ? nullptr : plan_winograd(team_, shape, pass);
+        const bool fp32 = shape.type == DataType::f32;
+        if (!plan && (fp32 || library_only_ || has_fast_bf16())) plan = plan_onednn(team_, shape, pass);
+        if (plan) return plan;
+        team_.activate();
+        if (fp32) return plan_reference_convolution(shape, pass);
+        ConvolutionShape wide = shape;
+        wide.type = DataType::f32;
+        return plan_widened(team_, shape, pass, convolution(wide, pass));
+    }
+
+    Team team_;
+    bool library_only_;
+    Normalizer normalizer_{team_};
+    std::vector<HeadFigures> image_figures_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(const CpuOptions& options) {
+    return std::make_unique<CpuBackend>(options);
+}
+
+std::string describe_cpu_backend() {
+    const std::string library = describe_onednn();
+    return fmt::format("CPU: {}; {}, {}{}", make_cpu_backend()->info().name,
+                       library.empty() ? "no oneDNN" : library, STOKER_HAS_OPENMP ? "OpenMP" : "no OpenMP",
+                       has_fast_bf16() ? ", bf16 in hardware" : "");
+}
+
+}  // namespace stoker

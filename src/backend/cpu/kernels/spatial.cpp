@@ -1,0 +1,161 @@
+#include "backend/cpu/kernels/storage.h"
+
+namespace stoker::STOKER_LEVEL {
+namespace {
+
+/// Channels are taken this many at a time, so that partial results stay in FP32 on the stack.
+constexpr int kChunk = 256;
+
+/// Calls visit(column, first channel, channel count) across one row of `t`.
+template <typename Visitor>
+STOKER_INLINE void for_each_chunk(const Tensor& t, Visitor visit) {
+    for (int column = 0; column < t.width; ++column) {
+        for (int first = 0; first < t.channels; first += kChunk)
+            visit(column, first, smaller(kChunk, t.channels - first));
+    }
+}
+
+template <typename T>
+STOKER_INLINE void store_chunk(const float* values, float factor, int count, T* out) {
+#pragma omp simd
+    for (int c = 0; c < count; ++c) store(out[c], factor * values[c]);
+}
+
+struct Span {
+    int begin, end;
+};
+
+/// The cells of window `index` that lie inside the image.
+Span cells_inside(int index, int stride, const PoolWindow& window, int extent) {
+    const int start = index * stride - window.offset;
+    return {larger(0, -start), smaller(window.size, extent - start)};
+}
+
+/// The windows that cover `position`.
+Span windows_over(int position, int stride, const PoolWindow& window, int count) {
+    const int reach = position + window.offset;
+    return {larger(0, reach - window.size + stride) / stride, smaller(reach / stride + 1, count)};
+}
+
+template <typename T>
+void max_pool_row(const Tensor& x, const PoolWindow& window, uint8_t* winners, size_t row, const Tensor& y) {
+    const int out_y = static_cast<int>(row % y.height);
+    const Span rows = cells_inside(out_y, window.stride_y, window, x.height);
+    for_each_chunk(y, [&](int column, int first, int count) {
+        const Span columns = cells_inside(column, window.stride_x, window, x.width);
+        const auto cell_values = [&](int i, int j) {
+            const int in_y = out_y * window.stride_y - window.offset + i;
+            const int in_x = column * window.stride_x - window.offset + j;
+            return x.pixel<T>((row / y.height * x.height + in_y) * x.width + in_x) + first;
+        };
+        float best[kChunk];
+        int winner[kChunk];
+        const T* corner = cell_values(rows.begin, columns.begin);
+        const int corner_cell = rows.begin * window.size + columns.begin;
+#pragma omp simd
+        for (int c = 0; c < count; ++c) {
+            best[c] = widen(corner[c]);
+            winner[c] = corner_cell;
+        }
+        for (int i = rows.begin; i < rows.end; ++i) {
+            for (int j = columns.begin + (i == rows.begin ? 1 : 0); j < columns.end; ++j) {
+                const T* in = cell_values(i, j);
+                const int cell = i * window.size + j;
+#pragma omp simd
+                for (int c = 0; c < count; ++c) {
+                    // Cells rise, so the maximum picks the new one without a conditional store.
+                    winner[c] = larger(winner[c], widen(in[c]) > best[c] ? cell : 0);
+                    best[c] = larger(best[c], widen(in[c]));
+                }
+            }
+        }
+        const size_t pixel = row * y.width + column;
+        store_chunk(best, 1, count, y.pixel<T>(pixel) + first);
+        if (winners == nullptr) return;
+        uint8_t* out = winners + pixel * y.channels + first;
+#pragma omp simd
+        for (int c = 0; c < count; ++c) out[c] = static_cast<uint8_t>(winner[c]);
+    });
+}
+
+template <typename T>
+void max_pool_backward_row(const Tensor& dy, const PoolWindow& window, const uint8_t* winners, size_t row,
+                           const Tensor& dx) {
+    const int in_y = static_cast<int>(row % dx.height);
+    const size_t image = row / dx.height;
+    const Span rows = windows_over(in_y, window.stride_y, window, dy.height);
+    for_each_chunk(dx, [&](int column, int first, int count) {
+        const Span columns = windows_over(column, window.stride_x, window, dy.width);
+        float sum[kChunk];
+        for (int c = 0; c < count; ++c) sum[c] = 0;
+        for (int i = rows.begin; i < rows.end; ++i) {
+            for (int j = columns.begin; j < columns.end; ++j) {
+                const int cell = (in_y + window.offset - i * window.stride_y) * window.size + column +
+                                 window.offset - j * window.stride_x;
+                const size_t pixel = (image * dy.height + i) * dy.width + j;
+                const T* above = dy.pixel<T>(pixel) + first;
+                const uint8_t* winner = winners + pixel * dy.channels + first;
+#pragma omp simd
+                for (int c = 0; c < count; ++c) {
+                    const float delta = widen(above[c]);
+                    sum[c] += winner[c] == cell ? delta : 0.F;
+                }
+            }
+        }
+        store_chunk(sum, 1, count, dx.pixel<T>(row * dx.width + column) + first);
+    });
+}
+
+template <typename T>
+void upsample_row(const Tensor& x, float factor, size_t row, const Tensor& y) {
+    const int stride = y.width / x.width;
+    for_each_chunk(y, [&](int column, int first, int count) {
+        const T* in = x.pixel<T>(row / stride * x.width + column / stride) + first;
+        T* out = y.pixel<T>(row * y.width + column) + first;
+#pragma omp simd
+        for (int c = 0; c < count; ++c) store(out[c], factor * widen(in[c]));
+    });
+}
+
+template <typename T>
+void sum_blocks_row(const Tensor& x, float factor, size_t row, const Tensor& y) {
+    const size_t stride = x.width / y.width;
+    for_each_chunk(y, [&](int column, int first, int count) {
+        float sum[kChunk];
+        for (int c = 0; c < count; ++c) sum[c] = 0;
+        for (size_t cell = 0; cell < stride * stride; ++cell) {
+            const T* in =
+                x.pixel<T>((row * stride + cell / stride) * x.width + column * stride + cell % stride) +
+                first;
+#pragma omp simd
+            for (int c = 0; c < count; ++c) sum[c] += widen(in[c]);
+        }
+        store_chunk(sum, factor, count, y.pixel<T>(row * y.width + column) + first);
+    });
+}
+
+void max_pool(const Tensor& x, const PoolWindow& window, uint8_t* winners, size_t row, const Tensor& y) {
+    with_storage(y.type, [&]<typename T>(T /*type*/) { max_pool_row<T>(x, window, winners, row, y); });
+}
+
+void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners, size_t row,
+                       const Tensor& dx) {
+    with_storage(dx.type,
+                 [&]<typename T>(T /*type*/) { max_pool_backward_row<T>(dy, window, winners, row, dx); });
+}
+
+void upsample(const Tensor& x, float factor, size_t row, const Tensor& y) {
+    with_storage(y.type, [&]<typename T>(T /*type*/) { upsample_row<T>(x, factor, row, y); });
+}
+
+void sum_blocks(const Tensor& x, float factor, size_t row, const Tensor& y) {
+    with_storage(y.type, [&]<typename T>(T /*type*/) { sum_blocks_row<T>(x, factor, row, y); });
+}
+
+}  // namespace
+
+SpatialKernels spatial_kernels() {
+    return {max_pool, max_pool_backward, upsample, sum_blocks};
+}
+
+}  // namespace stoker::STOKER_LEVEL

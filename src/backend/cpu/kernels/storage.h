@@ -1,0 +1,18 @@
+#pragma once
+
+#include "backend/cpu/kernels.h"
+#include "stoker/math/half.h"
+
+namespace stoker::STOKER_LEVEL {
+
+/// Calls `visit` with a value of the C++ type that stores `type`.
+template <typename Visitor>
+STOKER_INLINE void with_storage(DataType type, Visitor&& visit) {
+    if (type == DataType::bf16) {
+        visit(BFloat16{});
+    } else {
+        visit(float{});
+    }
+}
+
+}  // namespace stoker::STOKER_LEVEL

@@ -1,0 +1,315 @@
+#include "stoker/backend/operation_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backend/case_run.h"
+
+namespace stoker {
+namespace {
+
+using Table = std::vector<OperationCase>;
+
+/// How the tensors of a row lie in memory: vector paths, their tails, and slices on and off alignment.
+struct Layout {
+    const char* name;
+    Extent extent;
+    Margins in, out;
+    bool quick = false;
+};
+
+constexpr Layout kLayouts[] = {
+    {"dense", {2, 6, 10, 32}, {}, {}, true},
+    {"odd channels", {3, 5, 7, 21}, {}, {}},
+    {"few channels", {2, 8, 12, 3}, {}, {}},
+    {"aligned slices", {2, 4, 6, 16}, {16, 8}, {8, 0}},
+    {"unaligned slices", {2, 4, 6, 8}, {3, 2}, {1, 4}},
+    {"wide", {1, 3, 4, 520}, {}, {}},
+    {"many pixels", {2, 36, 40, 24}, {}, {}},
+};
+
+void add_element_rows(Table& table, const Layout& l) {
+    const auto row = [&](const char* name, std::function<void(CaseRun&)> run) {
+        table.push_back({fmt::format("{}, {}", name, l.name), std::move(run), l.quick});
+    };
+    row("zero", [l](CaseRun& r) { r.backend().zero(r.output(l.extent, l.out)); });
+    row("copy", [l](CaseRun& r) {
+        const Tensor x = r.tensor(l.extent, l.in);
+        r.backend().convert(x, r.output(l.extent, l.out), 1, nullptr);
+    });
+    row("pixels in", [l](CaseRun& r) {
+        const Tensor x = r.byte_tensor(l.extent);
+        r.backend().convert(x, r.output(l.extent, l.out), 1.F / 255, nullptr);
+    });
+    row("widen", [l](CaseRun& r) {
+        const Tensor x = r.tensor(l.extent, l.in);
+        r.backend().convert(x, r.fp32_tensor(l.extent), 1, nullptr);
+    });
+    row("scale and narrow", [l](CaseRun& r) {
+        const Tensor x = r.fp32_tensor(l.extent);
+        const float* scale = r.floats(1, 64, 64);
+        r.backend().convert(x, r.output(l.extent, l.out), 0.5F, scale);
+    });
+    row("add", [l](CaseRun& r) {
+        const Tensor a = r.tensor(l.extent, l.in);
+        const Tensor b = r.tensor(l.extent);
+        r.backend().add(a, b, r.output(l.extent, l.out));
+        r.backend().add(b, a, b);
+    });
+    row("dropout", [l](CaseRun& r) {
+        const Tensor x = r.tensor(l.extent, l.in);
+        const StepValues* step = r.settings<StepValues>({{.dropout_key = 77}});
+        r.backend().dropout(x, {step, 5, 0.3F}, r.output(l.extent, l.out));
+    });
+    row("upsample and sum blocks", [l](CaseRun& r) {
+        const int stride = l.extent.channels % 2 == 0 ? 2 : 3;
+        const Extent fine{1, l.extent.height * stride, l.extent.width * stride, l.extent.channels};
+        const Extent coarse{1, l.extent.height, l.extent.width, l.extent.channels};
+        const Tensor small = r.tensor(coarse, l.in);
+        const Tensor large = r.tensor(fine, l.in);
+        r.backend().upsample(small, 0.5F, r.output(fine, l.out));
+        r.backend().sum_blocks(large, 0.5F, r.output(coarse, l.out));
+    });
+}
+
+enum class Affine { batch_norm, bias, none };
+
+void run_normalization(CaseRun& r, const Layout& l, Affine affine, Activation activation) {
+    const size_t channels = l.extent.channels;
+    const Tensor x = r.tensor(l.extent, l.in, -3, 5);
+    Normalization n{.activation = activation};
+    NormalizationDeltas deltas;
+    if (affine != Affine::none) {
+        n.bias = r.floats(channels);
+        deltas.bias = r.floats(channels);
+    }
+    if (affine == Affine::batch_norm) {
+        const BatchStatistics statistics{r.floats(channels), r.floats(channels), r.floats(channels),
+                                         r.floats(channels, 0, 1)};
+        r.backend().batch_statistics(x, statistics);
+        n.mean = statistics.mean;
+        n.variance = statistics.variance;
+        n.scale = r.floats(channels, -3, 3);
+        deltas.scale = r.floats(channels);
+    }
+    r.backend().normalize(x, n, r.output(l.extent, l.out));
+    r.backend().normalize_backward(x, n, r.tensor(l.extent, l.out), x, deltas);
+}
+
+void add_normalization_rows(Table& table) {
+    const auto row = [&](const std::string& name, const Layout& l, Affine affine, Activation activation,
+                         bool quick) {
+        table.push_back({name, [=](CaseRun& r) { run_normalization(r, l, affine, activation); }, quick});
+    };
+    for (const Layout& l : kLayouts) {
+        row(fmt::format("batch norm, {}", l.name), l, Affine::batch_norm, Activation::mish, l.quick);
+        row(fmt::format("bias, {}", l.name), l, Affine::bias, Activation::leaky, l.quick);
+    }
+    const std::pair<const char*, Activation> activations[] = {
+        {"linear", Activation::linear},     {"leaky", Activation::leaky}, {"relu", Activation::relu},
+        {"logistic", Activation::logistic}, {"mish", Activation::mish},   {"swish", Activation::swish}};
+    for (const auto& [name, activation] : activations) {
+        row(fmt::format("batch norm and {}", name), kLayouts[0], Affine::batch_norm, activation, false);
+        row(fmt::format("{} alone", name), kLayouts[1], Affine::none, activation, false);
+    }
+    table.push_back(
+        {"statistics of a large mean", [](CaseRun& r) {
+             const Tensor x = r.tensor({2, 20, 20, 8}, {}, 99, 101);
+             r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8)});
+         }});
+    table.push_back(
+        {"statistics after an overflow", [](CaseRun& r) {
+             const Tensor x = r.output({1, 4, 4, 8});
+             r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8)});
+         }});
+}
+
+void add_pool_row(Table& table, const Layout& l, int size, int stride, int padding) {
+    const auto run = [=](CaseRun& r) {
+        const PoolWindow window{size, stride, stride, padding / 2};
+        const Extent pooled{l.extent.images, (l.extent.height + padding - size) / stride + 1,
+                            (l.extent.width + padding - size) / stride + 1, l.extent.channels};
+        // The range is so narrow that many values tie.
+        const Tensor x = r.tensor(l.extent, l.in, -1.01F, -1);
+        auto* winners = r.byte_tensor(pooled).pixel<uint8_t>(0);
+        r.backend().max_pool(x, window, r.output(pooled, l.out), winners);
+        r.backend().max_pool(r.tensor(l.extent, l.in), window, r.output(pooled), nullptr);
+        const Tensor dy = r.tensor(pooled, l.out);
+        r.backend().max_pool_backward(dy, window, winners, r.output(l.extent, l.in));
+    };
+    table.push_back({fmt::format("max pool {}/{} padding {}, {}", size, stride, padding, l.name), run,
+                     l.quick && size == 2});
+}
+
+void add_convolution_rows(Table& table, const char* name, const ConvolutionShape& shape, bool quick = false) {
+    constexpr const char* kPassNames[] = {"forward", "input delta", "kernel delta"};
+    for (const auto pass :
+         {ConvolutionPass::forward, ConvolutionPass::backward_input, ConvolutionPass::backward_kernel}) {
+        const auto run = [=](CaseRun& r) {
+            ConvolutionShape s = shape;
+            s.type = r.type();
+            const Extent in{s.images, s.height, s.width, s.channels};
+            const Extent out{s.images, s.output_height(), s.output_width(), s.filters};
+            const Extent kernel{s.filters, s.size, s.size, s.channels / s.groups};
+            ConvolutionPlan& plan = r.backend().convolution(s, pass);
+            plan.run(
+                {(pass == ConvolutionPass::backward_input ? r.output(in) : r.tensor(in)).data,
+                 (pass == ConvolutionPass::backward_kernel ? r.fp32_tensor(kernel, -9, 9) : r.tensor(kernel))
+                     .data,
+                 (pass == ConvolutionPass::forward ? r.output(out) : r.tensor(out)).data,
+                 r.workspace(plan.workspace_bytes())});
+        };
+        table.push_back(
+            {fmt::format("convolution {}, {}", name, kPassNames[static_cast<int>(pass)]), run, quick, 1e-4F});
+    }
+}
+
+void add_convolutions(Table& table) {
+    const auto same = [](int images, int height, int width, int channels, int filters, int size,
+                         int stride = 1) {
+        return ConvolutionShape{.images = images,
+                                .height = height,
+                                .width = width,
+                                .channels = channels,
+                                .filters = filters,
+                                .size = size,
+                                .stride_y = stride,
+                                .stride_x = stride,
+                                .padding = size / 2};
+    };
+    const auto with = [](ConvolutionShape shape, int ConvolutionShape::*field, int value) {
+        shape.*field = value;
+        return shape;
+    };
+    add_convolution_rows(table, "first layer", same(2, 18, 22, 3, 32, 3, 2), true);
+    add_convolution_rows(table, "first layer of stride 1", same(2, 9, 21, 3, 16, 3));
+    add_convolution_rows(table, "grey first layer", same(2, 11, 9, 1, 32, 3, 2));
+    add_convolution_rows(table, "1x1", same(2, 6, 7, 64, 32, 1), true);
+    add_convolution_rows(table, "head", same(2, 5, 4, 48, 21, 1));
+    add_convolution_rows(table, "3x3", same(2, 7, 6, 16, 24, 3), true);
+    add_convolution_rows(table, "3x3 of many tiles", same(3, 17, 22, 32, 64, 3));
+    add_convolution_rows(table, "3x3 of a large kernel", same(13, 5, 6, 160, 128, 3));
+    add_convolution_rows(table, "3x3 stride 2", same(2, 12, 9, 32, 64, 3, 2));
+    add_convolution_rows(table, "unequal strides",
+                         with(same(2, 8, 9, 8, 8, 3), &ConvolutionShape::stride_x, 2));
+    add_convolution_rows(table, "2x2 without padding",
+                         with(same(2, 7, 6, 8, 16, 2, 2), &ConvolutionShape::padding, 0));
+    add_convolution_rows(
+        table, "dilated",
+        with(with(same(2, 9, 8, 16, 16, 3), &ConvolutionShape::dilation, 2), &ConvolutionShape::padding, 2));
+    add_convolution_rows(table, "grouped", with(same(2, 6, 7, 32, 16, 3), &ConvolutionShape::groups, 4));
+    add_convolution_rows(table, "depthwise", with(same(2, 9, 8, 24, 24, 3, 2), &ConvolutionShape::groups, 24),
+                         true);
+    add_convolution_rows(table, "depthwise 5x5",
+                         with(same(2, 6, 7, 40, 40, 5), &ConvolutionShape::groups, 40));
+}
+
+void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes) {
+    constexpr int kMaxTruths = 40;
+    head.anchor_count = 4;
+    head.mask_count = 3;
+    std::ranges::copy(std::initializer_list<Anchor>{{8, 9}, {16, 22}, {33, 28}, {60, 70}}, head.anchors);
+    std::ranges::copy(std::initializer_list<int>{1, 2, 3}, head.mask);
+    std::vector<Truth> truths(size_t{3} * kMaxTruths);
+    for (Truth& truth : truths) {
+        Random& random = r.random();
+        truth = {
+            {random.uniform(), random.uniform(), random.uniform(0.03F, 0.5F), random.uniform(0.03F, 0.5F)},
+            random.between(0, head.classes - 1)};
+    }
+    const Extent extent{3, 9, 11, 3 * head.slot_size()};
+    const YoloLoss loss{
+        head,
+        {11, 9, 176, 144},
+        weigh_classes ? r.floats(head.classes, 1, 3) : nullptr,
+        r.values(truths),
+        r.values<int32_t>({kMaxTruths, 0, 7}),
+        kMaxTruths,
+        static_cast<HeadFigures*>(static_cast<void*>(r.floats(sizeof(HeadFigures) / sizeof(float))))};
+    const Tensor raw = head.new_coords ? r.fp32_tensor(extent, 0, 1) : r.fp32_tensor(extent);
+    r.backend().yolo_loss(raw, loss, r.fp32_tensor(extent, NAN, NAN));
+}
+
+void add_loss_rows(Table& table) {
+    const auto row = [&](const char* name, const YoloHead& head, bool weigh_classes, bool quick) {
+        table.push_back({fmt::format("yolo loss, {}", name),
+                         [=](CaseRun& r) { run_yolo_loss(r, head, weigh_classes); }, quick, 2e-4F});
+    };
+    row("mse", {.classes = 3}, false, false);
+    row("ciou",
+        {.classes = 80, .scale_x_y = 1.1F, .iou_loss = BoxLoss::ciou, .iou_thresh = 0.2F, .max_delta = 5},
+        false, true);
+    row("giou and class weights",
+        {.classes = 4, .iou_loss = BoxLoss::giou, .truth_thresh = 0.6F, .label_smooth_eps = 0.1F}, true,
+        false);
+    row("new coordinates",
+        {.classes = 1,
+         .scale_x_y = 2,
+         .new_coords = true,
+         .iou_loss = BoxLoss::diou,
+         .objectness_smooth = true,
+         .focal_loss = true},
+        false, false);
+}
+
+void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow) {
+    constexpr int kCount = 64 * 700;
+    std::vector<float> deltas(kCount);
+    for (float& delta : deltas) delta = r.random().uniform(-900, 900);
+    if (overflow) deltas[kCount - 100] = INFINITY;
+    const std::vector<ParameterSegment> segments = {{.offset = 0, .count = 128, .decays = true},
+                                                    {.offset = 128, .count = 64, .rate_factor = 3},
+                                                    {.offset = 192, .count = 256, .first_update = 8},
+                                                    {.offset = 448, .count = kCount - 448, .clip = 0.9F}};
+    const bool narrow = r.rounds_to_16_bits();
+    r.backend().update({.rule = {.adam = adam, .decay = 0.05F, .average_keep = 0.75F, .images = 16},
+                        .step = r.settings<StepValues>({{0, 7, 0.1F, 1.5F, 20, average}}),
+                        .segments = r.settings(segments),
+                        .segment_count = 4,
+                        .count = kCount,
+                        .weights = r.floats(kCount),
+                        .deltas = r.floats(deltas),
+                        .first_moments = r.floats(kCount),
+                        .second_moments = adam ? r.floats(kCount, 0, 1) : nullptr,
+                        .averages = average != AverageAction::none ? r.floats(kCount) : nullptr,
+                        .working_weights = narrow ? r.output({1, 1, 1, kCount}).data : nullptr,
+                        .working_type = r.type(),
+                        .loss_scale = r.values<LossScale>({{128, 5, 4, 2}})});
+}
+
+void add_update_rows(Table& table) {
+    table.push_back({"SGD", [](CaseRun& r) { run_update(r, false, AverageAction::none, false); }, true});
+    table.push_back(
+        {"SGD, overflow", [](CaseRun& r) { run_update(r, false, AverageAction::start, true); }, true});
+    table.push_back(
+        {"SGD, adopt the average", [](CaseRun& r) { run_update(r, false, AverageAction::adopt, false); }});
+    table.push_back({"Adam", [](CaseRun& r) { run_update(r, true, AverageAction::follow, false); }});
+}
+
+Table make_table() {
+    Table table;
+    for (const Layout& layout : kLayouts) {
+        add_element_rows(table, layout);
+        add_pool_row(table, layout, 2, 2, 1);
+    }
+    add_pool_row(table, kLayouts[1], 2, 1, 1);
+    add_pool_row(table, kLayouts[1], 3, 2, 0);
+    add_pool_row(table, kLayouts[1], 2, 3, 2);
+    add_pool_row(table, kLayouts[3], 5, 1, 4);
+    add_pool_row(table, kLayouts[0], 13, 1, 12);
+    add_normalization_rows(table);
+    add_convolutions(table);
+    add_loss_rows(table);
+    add_update_rows(table);
+    return table;
+}
+
+}  // namespace
+
+const std::vector<OperationCase>& operation_table() {
+    static const Table table = make_table();
+    return table;
+}
+
+}  // namespace stoker

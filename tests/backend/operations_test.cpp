@@ -1,0 +1,51 @@
+#include "backend/case_run.h"
+#include "stoker/backend/devices.h"
+#include "stoker/backend/operation_table.h"
+#include "support/support.h"
+
+namespace stoker::test {
+namespace {
+
+void check_table(const CpuOptions& options, std::string_view prefix = "") {
+    const auto backend = make_cpu_backend(options);
+    for (const DataType type : {DataType::f32, DataType::bf16}) {
+        for (const OperationCase& row : operation_table()) {
+            if (!row.name.starts_with(prefix)) continue;
+            INFO(backend->info().name, ", ", std::string(name_of(type)), ": ", row.name);
+            CHECK(check_operation(row, *backend, type) == "");
+        }
+    }
+}
+
+}  // namespace
+
+TEST_CASE("the CPU passes the operation table with each instruction set that it has") {
+    for (const VectorLevel level : {VectorLevel::baseline, VectorLevel::avx2, VectorLevel::avx512}) {
+        if (level <= cpu_info().vectors)
+            check_table({.threads = level == VectorLevel::avx2 ? 3 : 2, .vectors = level});
+    }
+    check_table({.threads = 1});
+}
+
+TEST_CASE("the library's own convolutions pass, in bf16 too") {
+    check_table({.threads = 2, .convolutions = CpuConvolutions::library}, "convolution");
+}
+
+TEST_CASE("the table notices a wrong value and a write past the end") {
+    const auto backend = make_cpu_backend();
+    const auto check = [&](float factor, int extra_pixels) {
+        const OperationCase row{"faulty", [&](CaseRun& r) {
+                                    Tensor y = r.tensor({1, 1, 4, 8});
+                                    const bool under_test = &r.backend() == backend.get();
+                                    r.backend().convert(y, y, under_test ? factor : 1, nullptr);
+                                    y.width += under_test ? extra_pixels : 0;
+                                    r.backend().zero(y.slice(0, 1));
+                                }};
+        return check_operation(row, *backend, DataType::f32);
+    };
+    CHECK(check(1, 0) == "");
+    CHECK_CONTAINS(check(1.001F, 0), "is right");
+    CHECK_CONTAINS(check(1, 1), "overwritten");
+}
+
+}  // namespace stoker::test
