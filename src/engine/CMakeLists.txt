@@ -1,0 +1,4 @@
+stoker_part(engine
+  SOURCES backward_pass.cpp builder.cpp forward_pass.cpp freezing.cpp memory_plan.cpp optimizer.cpp predictor.cpp
+          program.cpp replica.cpp
+  USES stoker_backend stoker_model)

@@ -1,0 +1,169 @@
+// A layer's delta is kept as a list of read-only terms, one from each consumer, and is summed only when the
+// layer needs it. So routes and shortcuts pass deltas on without copying, and nothing needs clearing.
+
+#include <algorithm>
+
+#include "engine/builder.h"
+
+namespace stoker {
+namespace {
+
+class BackwardPass {
+public:
+    explicit BackwardPass(const Builder& builder)
+        : builder_(builder),
+          model_(builder.model),
+          program_(builder.program()),
+          layers_(builder.network.layers),
+          terms_(layers_.size()),
+          learns_(layers_.size()) {}
+
+    void emit() {
+        const int count = static_cast<int>(layers_.size());
+        for (int index = builder_.options.first_backward; index < count; ++index) {
+            const Layer& layer = model_.layers[index];
+            learns_[index] =
+                !layer.training.only_forward &&
+                (layer.as<ConvolutionLayer>() != nullptr ||
+                 std::ranges::any_of(layer.inputs, [&](int source) { return wants_delta(source); }));
+        }
+        for (int index = count - 1; index >= 0; --index) {
+            if (!learns_[index] || (terms_[index].empty() && !layers_[index].head_delta)) continue;
+            std::visit([&](const auto& kind) { emit_layer(index, kind); }, model_.layers[index].kind);
+        }
+    }
+
+private:
+    /// A consumer's share of the delta of some of a layer's channels.
+    struct Term {
+        Value value;
+        int first_channel;
+
+        int end() const { return first_channel + value.channels(); }
+    };
+
+    bool wants_delta(int layer) const { return layer != kNetworkInput && learns_[layer]; }
+
+    void pass_to(int layer, const Value& delta, int first_channel = 0) {
+        if (wants_delta(layer)) terms_[layer].push_back({delta, first_channel});
+    }
+
+    /// A new tensor for the delta of the layer's first input, already passed on.
+    Value input_delta(int index) {
+        const int source = model_.layers[index].inputs[0];
+        const Value delta = builder_.new_tensor(model_.shape_of(source));
+        pass_to(source, delta);
+        return delta;
+    }
+
+    Value output_delta(int index) {
+        const std::vector<Term>& terms = terms_[index];
+        const Shape shape = model_.shape_of(index);
+        if (terms.size() == 1 && terms[0].value.channels() == shape.channels) return terms[0].value;
+
+        const Value total = builder_.new_tensor(shape);
+        for (int begin = 0; begin < shape.channels;) {
+            int end = shape.channels;
+            for (const Term& term : terms) {
+                if (term.end() > begin)
+                    end = std::min(end, term.first_channel > begin ? term.first_channel : term.end());
+            }
+            std::vector<Value> parts;
+            for (const Term& term : terms) {
+                if (term.first_channel <= begin && begin < term.end())
+                    parts.push_back(term.value.slice(begin - term.first_channel, end - begin));
+            }
+            builder_.sum(parts, total.slice(begin, end - begin));
+            begin = end;
+        }
+        return total;
+    }
+
+    void emit_layer(int index, const ConvolutionLayer& c) {
+        const LayerValues& values = layers_[index];
+        const Value& delta = values.before_activation;  // overwritten: this is its last use
+        program_.emit(
+            [c](const Bindings& b, Tensor x, Tensor moments, Tensor dy) {
+                const NormalizationDeltas deltas{c.batch_normalize ? b.deltas + c.offsets.scale : nullptr,
+                                                 b.deltas + c.offsets.bias};
+                b.backend->normalize_backward(x, training_normalization(c, b, moments), dy, x, deltas);
+            },
+            delta, values.moments, output_delta(index));
+        builder_.convolve(index, ConvolutionPass::backward_kernel, values.input, delta);
+        if (wants_delta(model_.layers[index].inputs[0])) {
+            builder_.convolve(index, ConvolutionPass::backward_input, input_delta(index), delta);
+        }
+    }
+
+    void emit_layer(int index, const MaxPoolLayer& pool) {
+        const Value above = output_delta(index);
+        program_.emit(
+            [window = window_of(pool)](const Bindings& b, Tensor dy, Tensor winners, Tensor dx) {
+                b.backend->max_pool_backward(dy, window, winners.pixel<uint8_t>(0), dx);
+            },
+            above, layers_[index].winners, input_delta(index));
+    }
+
+    void emit_layer(int index, const RouteLayer& route) {
+        int begin = 0;
+        for (const int source : model_.layers[index].inputs) {
+            const int width = model_.shape_of(source).channels / route.groups;
+            for (const Term& term : terms_[index]) {
+                const int low = std::max(begin, term.first_channel);
+                const int high = std::min(begin + width, term.end());
+                if (low < high)
+                    pass_to(source, term.value.slice(low - term.first_channel, high - low),
+                            route.group_id * width + low - begin);
+            }
+            begin += width;
+        }
+    }
+
+    void emit_layer(int index, const ShortcutLayer& shortcut) {
+        Value delta = output_delta(index);
+        if (const Value& total = layers_[index].before_activation) {
+            program_.emit(
+                [shortcut](const Bindings& b, Tensor x, Tensor dy) {
+                    b.backend->normalize_backward(x, {.activation = shortcut.activation}, dy, x, {});
+                },
+                total, delta);
+            delta = total;
+        }
+        for (const int source : model_.layers[index].inputs) {
+            pass_to(source, delta.slice(0, std::min(delta.channels(), model_.shape_of(source).channels)));
+        }
+    }
+
+    void emit_layer(int index, const UpsampleLayer& upsample) {
+        const Value above = output_delta(index);
+        builder_.resample(above, upsample.scale, input_delta(index));
+    }
+
+    void emit_layer(int index, const DropoutLayer& /*dropout*/) {
+        const Value above = output_delta(index);
+        builder_.dropout(index, above, input_delta(index));
+    }
+
+    void emit_layer(int index, const YoloLayer& yolo) {
+        program_.emit(
+            [factor = yolo.head.delta_normalizer](const Bindings& b, Tensor delta, Tensor dx) {
+                b.backend->convert(delta, dx, factor, b.loss_scale);
+            },
+            layers_[index].head_delta, input_delta(index));
+    }
+
+    const Builder& builder_;
+    const Model& model_;
+    Program& program_;
+    const std::vector<LayerValues>& layers_;
+    std::vector<std::vector<Term>> terms_;
+    std::vector<bool> learns_;  ///< Whether a delta for the layer's output can change any weight.
+};
+
+}  // namespace
+
+void emit_backward(const Builder& builder) {
+    BackwardPass(builder).emit();
+}
+
+}  // namespace stoker

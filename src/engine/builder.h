@@ -1,0 +1,35 @@
+#pragma once
+
+#include "engine/network.h"
+
+namespace stoker {
+
+/// What the forward and the backward pass share while a network is built.
+struct Builder {
+    Backend& backend;
+    const Model& model;
+    const NetworkOptions& options;
+    Network& network;
+
+    Program& program() const { return network.program; }
+    Value new_tensor(Shape shape) const { return program().new_tensor(options.type, options.images, shape); }
+
+    void copy(const Value& x, const Value& y) const;
+    /// y = the sum of the terms, of which there may be none.
+    void sum(std::span<const Value> terms, const Value& y) const;
+    void convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const;
+    /// Repeats pixels if y is the larger one, and else sums blocks.
+    void resample(const Value& x, float factor, const Value& y) const;
+    void dropout(int layer, const Value& x, const Value& y) const;
+};
+
+void emit_forward(const Builder& builder);
+void emit_backward(const Builder& builder);
+
+PoolWindow window_of(const MaxPoolLayer& pool);
+
+/// With the mini-batch's statistics if `moments` has data, else with the rolling ones.
+Normalization training_normalization(const ConvolutionLayer& layer, const Bindings& bindings,
+                                     const Tensor& moments);
+
+}  // namespace stoker

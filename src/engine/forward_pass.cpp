@@ -1,0 +1,206 @@
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "engine/builder.h"
+
+namespace stoker {
+namespace {
+
+class ForwardPass {
+public:
+    explicit ForwardPass(const Builder& builder)
+        : builder_(builder),
+          model_(builder.model),
+          program_(builder.program()),
+          layers_(builder.network.layers),
+          homes_(layers_.size()) {}
+
+    void emit() {
+        choose_homes();
+        for (int index = 0; index < static_cast<int>(layers_.size()); ++index) {
+            std::visit([&](const auto& kind) { emit_layer(index, kind); }, model_.layers[index].kind);
+            if (builder_.options.keep_layers) program_.keep_to_end(layers_[index].output);
+        }
+    }
+
+private:
+    /// The place in a concatenation that a layer writes its output straight into.
+    struct Home {
+        int route = -1;
+        int first_channel = 0;
+    };
+
+    /// Whether the layer's output is just its input, or a slice of it.
+    bool is_view(int index) const {
+        const Layer& layer = model_.layers[index];
+        if (layer.as<RouteLayer>() != nullptr) return layer.inputs.size() == 1;
+        return layer.as<DropoutLayer>() != nullptr && !builder_.options.training;
+    }
+
+    void choose_homes() {
+        for (int index = 0; index < static_cast<int>(layers_.size()); ++index) {
+            const auto* route = model_.layers[index].as<RouteLayer>();
+            if (route == nullptr || route->groups > 1 || is_view(index)) continue;
+            int channel = 0;
+            for (const int source : model_.layers[index].inputs) {
+                if (!is_view(source) && homes_[source].route < 0) homes_[source] = {index, channel};
+                channel += model_.shape_of(source).channels;
+            }
+        }
+    }
+
+    const Value& output(int index) {
+        Value& value = layers_[index].output;
+        const Home home = homes_[index];
+        const Shape shape = model_.shape_of(index);
+        if (!value)
+            value = home.route < 0 ? builder_.new_tensor(shape)
+                                   : output(home.route).slice(home.first_channel, shape.channels);
+        return value;
+    }
+
+    const Value& input(int index, size_t which = 0) const {
+        const int source = model_.layers[index].inputs[which];
+        return source == kNetworkInput ? builder_.network.input : layers_[source].output;
+    }
+
+    /// The libraries' convolutions and the loss take no slices.
+    Value dense(const Value& value, DataType type) {
+        if (value.layout.dense() && value.layout.type == type) return value;
+        Value& copy = dense_copies_[{value.block, value.first_channel, value.channels(), type}];
+        if (!copy) {
+            copy = program_.new_tensor(type, value.layout.images, value.shape());
+            builder_.copy(value, copy);
+        }
+        return copy;
+    }
+
+    void emit_layer(int index, const ConvolutionLayer& c) {
+        LayerValues& values = layers_[index];
+        values.input = dense(input(index), builder_.options.type);
+        values.before_activation = builder_.new_tensor(model_.shape_of(index));
+        builder_.convolve(index, ConvolutionPass::forward, values.input, values.before_activation);
+
+        const bool training = builder_.options.training;
+        if (training && c.batch_normalize && index >= builder_.options.frozen_layers) {
+            values.moments = program_.new_tensor(DataType::f32, 2, {c.filters, 1, 1});
+            program_.emit(
+                [at = c.offsets](const Bindings& b, Tensor x, Tensor moments) {
+                    b.backend->batch_statistics(
+                        x, {moments.pixel<float>(0), moments.pixel<float>(1), b.weights + at.rolling_mean,
+                            b.weights + at.rolling_variance});
+                },
+                values.before_activation, values.moments);
+        }
+        program_.emit(
+            [c, training](const Bindings& b, Tensor x, Tensor moments, Tensor y) {
+                const Normalization folded{.bias = b.weights + c.offsets.bias, .activation = c.activation};
+                b.backend->normalize(x, training ? training_normalization(c, b, moments) : folded, y);
+            },
+            values.before_activation, values.moments, output(index));
+    }
+
+    void emit_layer(int index, const MaxPoolLayer& pool) {
+        if (builder_.options.training) {
+            layers_[index].winners =
+                program_.new_tensor(DataType::u8, builder_.options.images, model_.shape_of(index));
+        }
+        program_.emit(
+            [window = window_of(pool)](const Bindings& b, Tensor x, Tensor y, Tensor winners) {
+                b.backend->max_pool(x, window, y, static_cast<uint8_t*>(winners.data));
+            },
+            input(index), output(index), layers_[index].winners);
+    }
+
+    void emit_layer(int index, const RouteLayer& route) {
+        const std::vector<int>& sources = model_.layers[index].inputs;
+        int channel = 0;
+        for (size_t i = 0; i < sources.size(); ++i) {
+            const int width = input(index, i).channels() / route.groups;
+            const Value part = input(index, i).slice(route.group_id * width, width);
+            const Home home = homes_[sources[i]];
+            if (is_view(index)) {
+                layers_[index].output = part;
+            } else if (home.route != index || home.first_channel != channel) {
+                builder_.copy(part, output(index).slice(channel, width));
+            }
+            channel += width;
+        }
+    }
+
+    void emit_layer(int index, const ShortcutLayer& shortcut) {
+        const bool linear = shortcut.activation == Activation::linear;
+        const Value total = linear ? output(index) : builder_.new_tensor(model_.shape_of(index));
+        // A narrower source adds to the first channels only.
+        for (int begin = 0; begin < total.channels();) {
+            std::vector<Value> terms;
+            int end = total.channels();
+            for (size_t i = 0; i < model_.layers[index].inputs.size(); ++i) {
+                if (input(index, i).channels() <= begin) continue;
+                terms.push_back(input(index, i));
+                end = std::min(end, terms.back().channels());
+            }
+            for (Value& term : terms) term = term.slice(begin, end - begin);
+            builder_.sum(terms, total.slice(begin, end - begin));
+            begin = end;
+        }
+        if (linear) return;
+        layers_[index].before_activation = total;
+        program_.emit(
+            [shortcut](const Bindings& b, Tensor x, Tensor y) {
+                b.backend->normalize(x, {.activation = shortcut.activation}, y);
+            },
+            total, output(index));
+    }
+
+    void emit_layer(int index, const UpsampleLayer& upsample) {
+        builder_.resample(input(index), upsample.scale, output(index));
+    }
+
+    void emit_layer(int index, const DropoutLayer& /*dropout*/) {
+        if (is_view(index)) {
+            layers_[index].output = input(index);
+        } else {
+            builder_.dropout(index, input(index), output(index));
+        }
+    }
+
+    void emit_layer(int index, const YoloLayer& yolo) {
+        LayerValues& values = layers_[index];
+        values.output = dense(input(index), DataType::f32);
+        if (!builder_.options.training) return program_.keep_to_end(values.output);
+
+        const size_t head = std::ranges::find(model_.heads, index) - model_.heads.begin();
+        const YoloLoss settings{
+            .head = yolo.head, .grid = head_grid(model_, index), .max_truths = model_.net.augment.max_boxes};
+        values.head_delta =
+            program_.new_tensor(DataType::f32, builder_.options.images, values.output.shape());
+        program_.emit(
+            [settings, head, weighted = !yolo.class_weights.empty()](const Bindings& b, Tensor raw,
+                                                                     Tensor delta) {
+                YoloLoss loss = settings;
+                loss.class_weights = weighted ? b.class_weights + head * loss.head.classes : nullptr;
+                loss.truths = b.truths;
+                loss.truth_counts = b.truth_counts;
+                loss.figures = b.figures + head;
+                b.backend->yolo_loss(raw, loss, delta);
+            },
+            values.output, values.head_delta);
+    }
+
+    const Builder& builder_;
+    const Model& model_;
+    Program& program_;
+    std::vector<LayerValues>& layers_;
+    std::vector<Home> homes_;
+    std::map<std::tuple<int, int, int, DataType>, Value> dense_copies_;
+};
+
+}  // namespace
+
+void emit_forward(const Builder& builder) {
+    ForwardPass(builder).emit();
+}
+
+}  // namespace stoker

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "engine/program.h"
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+struct NetworkOptions {
+    DataType type = DataType::f32;
+    int images = 1;
+    bool training = false;
+    int frozen_layers = 0;   ///< So many layers, from the first, use their rolling statistics and keep them.
+    int first_backward = 0;  ///< The backward pass ends with this layer.
+    bool keep_layers = false;
+};
+
+/// What the forward pass leaves of one layer.
+struct LayerValues {
+    Value output;             ///< For a head, its input in FP32.
+    Value input;              ///< A convolution's, dense.
+    Value before_activation;  ///< And before batch norm.
+    Value moments;            ///< A batch norm's mean, then its variance.
+    Value winners;            ///< A max pool's.
+    Value head_delta;
+};
+
+/// A model compiled for one back end, input size and purpose.
+struct Network {
+    Program program;
+    Value input;
+    std::vector<LayerValues> layers;
+};
+
+/// For inference, batch norm must already be folded into the weights.
+Network build_network(Backend& backend, const Model& model, const NetworkOptions& options);
+
+HeadGrid head_grid(const Model& model, int layer);
+
+}  // namespace stoker

@@ -1,0 +1,110 @@
+#include "stoker/engine/predictor.h"
+
+#include "engine/device_weights.h"
+#include "engine/network.h"
+#include "stoker/model/weights.h"
+
+namespace stoker {
+namespace {
+
+Network build_for_inference(Backend& backend, const Model& model, const PredictorOptions& options) {
+    return build_network(backend, model,
+                         {.type = options.type, .images = options.batch, .keep_layers = options.keep_layers});
+}
+
+/// A 16-bit network gets its FP32 images through a buffer of their own.
+size_t staging_bytes(const Network& network) {
+    return network.input.layout.type == DataType::f32 ? 0 : network.input.layout.count() * sizeof(float);
+}
+
+}  // namespace
+
+struct Predictor::State {
+    Backend& backend;
+    Model model;
+    Network network;
+    DeviceWeights weights;
+    Buffer arena, staging;
+    Bindings bindings{};
+    std::vector<Buffer> head_values{};
+    std::vector<HeadOutput> heads{};
+
+    State(Backend& device, const Model& source, const PredictorOptions& options)
+        : backend(device),
+          model(source),
+          network(build_for_inference(device, source, options)),
+          weights(device, source, options.type),
+          arena(device.allocate(network.program.arena_bytes())),
+          staging(device.allocate(staging_bytes(network))) {}
+
+    Tensor layer_tensor(int layer) const {
+        return network.program.locate(network.layers[layer].output, bindings);
+    }
+};
+
+Predictor::Predictor(Backend& backend, const Model& model, const PredictorOptions& options)
+    : state_(std::make_unique<State>(backend, model, options)) {
+    State& s = *state_;
+    s.weights.bind(s.bindings);
+    s.bindings.arena = s.arena.data();
+    for (size_t i = 0; i < s.model.heads.size(); ++i) {
+        const int layer = s.model.heads[i];
+        s.head_values.push_back(backend.allocate_pinned(s.layer_tensor(layer).bytes()));
+        s.heads.push_back({&s.model.head(i), head_grid(s.model, layer), s.head_values.back().data<float>()});
+    }
+}
+
+Predictor::~Predictor() = default;
+
+size_t Predictor::memory_needed(Backend& backend, const Model& model, const PredictorOptions& options) {
+    const Network network = build_for_inference(backend, model, options);
+    return network.program.arena_bytes() + staging_bytes(network) +
+           DeviceWeights::bytes_needed(model, options.type);
+}
+
+const Model& Predictor::model() const {
+    return state_->model;
+}
+
+int Predictor::batch() const {
+    return state_->network.input.layout.images;
+}
+
+void Predictor::set_parameters(const Parameters& parameters) {
+    state_->weights.set(fold_batch_norm(state_->model, parameters));
+}
+
+const std::vector<HeadOutput>& Predictor::predict(std::span<const float> images) {
+    State& s = *state_;
+    const Tensor input = s.network.program.locate(s.network.input, s.bindings);
+    if (images.size() > input.count()) throw std::logic_error("more images than the predictor's batch");
+    Tensor staged = input;
+    if (input.type != DataType::f32)
+        staged = dense_tensor(s.staging.data(), DataType::f32, input.images, input.height, input.width,
+                              input.channels);
+
+    if (images.size() < input.count()) s.backend.zero(staged);
+    s.backend.upload(staged.data, images.data(), images.size_bytes(), Queue::compute);
+    if (staged.data != input.data) s.backend.convert(staged, input, 1, nullptr);
+    s.network.program.run(s.bindings);
+    for (size_t i = 0; i < s.heads.size(); ++i) {
+        s.backend.download(s.head_values[i].data(), s.layer_tensor(s.model.heads[i]).data,
+                           s.head_values[i].bytes());
+    }
+    s.backend.finish();
+    return s.heads;
+}
+
+std::vector<float> Predictor::layer_output(int layer) {
+    const Tensor output = state_->layer_tensor(layer);
+    std::vector<float> values(output.count());
+    const Buffer dense = state_->backend.allocate(values.size() * sizeof(float));
+    state_->backend.convert(output,
+                            dense_tensor(dense.data(), DataType::f32, output.images, output.height,
+                                         output.width, output.channels),
+                            1, nullptr);
+    state_->backend.download_now(values.data(), dense.data(), dense.bytes());
+    return values;
+}
+
+}  // namespace stoker

@@ -1,0 +1,280 @@
+#include "stoker/engine/replica.h"
+
+#include <algorithm>
+#include <map>
+
+#include "engine/freezing.h"
+#include "engine/network.h"
+#include "engine/optimizer.h"
+#include "stoker/base/random.h"
+
+namespace stoker {
+namespace {
+
+Model at_largest_size(const Model& model, const ReplicaOptions& options) {
+    return options.largest_width == 0 ? model : model.resized(options.largest_width, options.largest_height);
+}
+
+Network build_for_training(Backend& backend, const Model& model, DataType type, int first_backward) {
+    return build_network(backend, model,
+                         {.type = type,
+                          .images = model.net.mini_batch,
+                          .training = true,
+                          .frozen_layers = frozen_layers(model),
+                          .first_backward = first_backward});
+}
+
+/// What one forward pass takes from the host, as byte offsets. The first `label_bytes` are copied to where
+/// the recorded pass reads them; the pixels are converted.
+struct PassLayout {
+    size_t truths, counts, label_bytes, pixels, bytes;
+
+    explicit PassLayout(const Model& largest)
+        : truths(kBlockAlignment),
+          counts(truths + sizeof(Truth) * largest.net.mini_batch * largest.net.augment.max_boxes),
+          label_bytes(counts + sizeof(int32_t) * largest.net.mini_batch),
+          pixels(round_up(label_bytes, kBlockAlignment)),
+          bytes(pixels + round_up(largest.net.mini_batch * largest.input_shape().count(), kBlockAlignment)) {}
+};
+static_assert(sizeof(StepValues) <= kBlockAlignment, "the step's values come first");
+
+/// The memory and events of one step in flight.
+struct StepSlot {
+    Buffer staging;                      ///< On the device: a PassLayout for each subdivision.
+    Buffer values, figures, loss_scale;  ///< Pinned.
+    std::unique_ptr<Event> uploaded, done;
+    bool snapshot = false;
+};
+
+std::vector<float> class_weight_table(const Model& model) {
+    std::vector<float> table(model.heads.size() * model.classes, 1);
+    for (size_t i = 0; i < model.heads.size(); ++i) {
+        std::ranges::copy(model.layers[model.heads[i]].as<YoloLayer>()->class_weights,
+                          &table[i * model.classes]);
+    }
+    return table;
+}
+
+}  // namespace
+
+class Replica::State {
+public:
+    State(Backend& backend, const Model& model, const Parameters& parameters, const ReplicaOptions& options)
+        : backend_(backend),
+          model_(model),
+          type_(options.type),
+          layout_(at_largest_size(model, options)),
+          labels_(backend.allocate(layout_.label_bytes)),
+          figures_(backend.allocate(model.heads.size() * sizeof(HeadFigures))),
+          class_weights_(upload_constants(backend, class_weight_table(model))),
+          weights_(backend, model, options.type),
+          optimizer_(backend, model, weights_, options.type, labels_.data<StepValues>()),
+          snapshot_(backend.allocate_pinned(
+              (model.parameter_count + (optimizer_.averages() != nullptr ? model.trainable_count : 0)) *
+              sizeof(float))),
+          update_(backend.record([this] { optimizer_.queue_update(); })) {
+        weights_.set(parameters);
+        weights_.bind(bindings_);
+        bindings_.deltas = optimizer_.deltas();
+        bindings_.step = labels_.data<StepValues>();
+        bindings_.truths = reinterpret_cast<const Truth*>(labels_.data() + layout_.truths);
+        bindings_.truth_counts = reinterpret_cast<const int32_t*>(labels_.data() + layout_.counts);
+        bindings_.class_weights = class_weights_.data<float>();
+        bindings_.figures = figures_.data<HeadFigures>();
+        bindings_.loss_scale = &optimizer_.loss_scale()->scale;
+
+        const size_t passes = model.net.subdivisions;
+        for (int i = 0; i <= backend.info().steps_ahead; ++i) {
+            slots_.push_back({backend.allocate(passes * layout_.bytes),
+                              backend.allocate_pinned(passes * sizeof(StepValues)),
+                              backend.allocate_pinned(passes * figures_.bytes()),
+                              backend.allocate_pinned(sizeof(LossScale)), backend.create_event(),
+                              backend.create_event()});
+        }
+        const Model largest = at_largest_size(model, options);
+        pass_for(largest.net.width, largest.net.height, INT_MAX);
+    }
+
+    void submit(const StepInput& input) {
+        if (in_flight() == static_cast<int>(slots_.size()) || (input.snapshot && snapshot_in_flight())) {
+            throw std::logic_error("a step must be collected first");
+        }
+        const Pass& pass = pass_for(input.width, input.height, input.values.iteration);
+        StepSlot& slot = slots_[submitted_++ % slots_.size()];
+        upload(input, slot);
+
+        const Tensor network_input = pass.network.program.locate(pass.network.input, bindings_);
+        Tensor pixels = network_input;
+        pixels.type = DataType::u8;
+        for (int i = 0; i < model_.net.subdivisions; ++i) {
+            std::byte* staged = slot.staging.data() + i * layout_.bytes;
+            pixels.data = staged + layout_.pixels;
+            backend_.copy(labels_.data(), staged, layout_.label_bytes);
+            backend_.convert(pixels, network_input, 1.F / 255, nullptr);
+            pass.run();
+            backend_.download(slot.figures.data() + i * figures_.bytes(), figures_.data(), figures_.bytes());
+        }
+        update_();
+
+        has_average_ = input.values.average != AverageAction::none;
+        slot.snapshot = input.snapshot;
+        if (input.snapshot) queue_snapshot();
+        backend_.download(slot.loss_scale.data(), optimizer_.loss_scale(), sizeof(LossScale));
+        slot.done->record(Queue::compute);
+    }
+
+    StepResult collect() {
+        if (in_flight() == 0) throw std::logic_error("no step is in flight");
+        StepSlot& slot = slots_[collected_++ % slots_.size()];
+        slot.done->wait();
+
+        const size_t heads = model_.heads.size();
+        StepResult result{.values = *slot.values.data<StepValues>(),
+                          .heads = std::vector<HeadFigures>(heads),
+                          .loss_scale = *slot.loss_scale.data<LossScale>()};
+        for (size_t i = 0; i < heads * model_.net.subdivisions; ++i) {
+            const HeadFigures& figures = slot.figures.data<HeadFigures>()[i];
+            result.loss += reported_cost(model_.head(i % heads), figures) /
+                           static_cast<float>(heads * model_.net.batch());
+            result.heads[i % heads].add(figures);
+        }
+        if (std::exchange(slot.snapshot, false)) result.snapshot = read_snapshot();
+        return result;
+    }
+
+    int in_flight() const { return static_cast<int>(submitted_ - collected_); }
+    bool snapshot_in_flight() const { return std::ranges::any_of(slots_, &StepSlot::snapshot); }
+
+    Snapshot snapshot() {
+        if (snapshot_in_flight()) throw std::logic_error("a snapshot is in flight");
+        queue_snapshot();
+        backend_.finish();
+        return read_snapshot();
+    }
+
+private:
+    /// Forward, loss and backward for one mini-batch at one size.
+    struct Pass {
+        Network network;
+        std::function<void()> run;
+    };
+
+    const Pass& pass_for(int width, int height, int iteration) {
+        const int first_backward = first_backward_layer(model_, iteration);
+        const auto key = std::tuple(width, height, first_backward);
+        if (!passes_.contains(key)) {
+            const Model resized = model_.resized(width, height);
+            if (PassLayout(resized).bytes > layout_.bytes)
+                throw std::logic_error("an input larger than the largest");
+            passes_[key].network = build_for_training(backend_, resized, type_, first_backward);
+        }
+        Pass& pass = passes_[key];
+        if (pass.network.program.arena_bytes() > arena_.bytes())
+            replace_arena(pass.network.program.arena_bytes());
+        if (!pass.run) pass.run = backend_.record([this, &pass] { pass.network.program.run(bindings_); });
+        return pass;
+    }
+
+    /// After the start this happens only if a library wants more workspace for a smaller size.
+    void replace_arena(size_t bytes) {
+        backend_.finish();
+        for (auto& [key, pass] : passes_) pass.run = nullptr;  // recordings hold addresses
+        arena_ = {};
+        arena_ = backend_.allocate(bytes);
+        bindings_.arena = arena_.data();
+    }
+
+    // The slot is free on both sides, as its previous step has been collected.
+    void upload(const StepInput& input, StepSlot& slot) {
+        const size_t images = model_.net.mini_batch;
+        const size_t truths = images * model_.net.augment.max_boxes;
+        const size_t pixel_bytes = images * input.width * input.height * model_.net.channels;
+        for (size_t i = 0; i < static_cast<size_t>(model_.net.subdivisions); ++i) {
+            StepValues* values = slot.values.data<StepValues>() + i;
+            *values = input.values;
+            values->dropout_key = mix_bits(input.values.dropout_key + i);
+            std::byte* staged = slot.staging.data() + i * layout_.bytes;
+            backend_.upload(staged, values, sizeof(StepValues), Queue::transfer);
+            backend_.upload(staged + layout_.truths, input.truths + i * truths, truths * sizeof(Truth),
+                            Queue::transfer);
+            backend_.upload(staged + layout_.counts, input.truth_counts + i * images,
+                            images * sizeof(int32_t), Queue::transfer);
+            backend_.upload(staged + layout_.pixels, input.pixels + i * pixel_bytes, pixel_bytes,
+                            Queue::transfer);
+        }
+        slot.uploaded->record(Queue::transfer);
+        slot.uploaded->hold_back(Queue::compute);
+    }
+
+    void queue_snapshot() {
+        backend_.download(snapshot_.data(), weights_.masters(), model_.parameter_count * sizeof(float));
+        snapshot_has_average_ = has_average_;
+        if (has_average_) {
+            backend_.download(snapshot_.data<float>() + model_.parameter_count, optimizer_.averages(),
+                              model_.trainable_count * sizeof(float));
+        }
+    }
+
+    Snapshot read_snapshot() const {
+        const float* values = snapshot_.data<float>();
+        Snapshot snapshot{.parameters = Parameters(values, values + model_.parameter_count)};
+        if (snapshot_has_average_) {
+            snapshot.averaged = snapshot.parameters;
+            std::copy_n(values + model_.parameter_count, model_.trainable_count, snapshot.averaged.begin());
+        }
+        return snapshot;
+    }
+
+    Backend& backend_;
+    Model model_;
+    DataType type_;
+    PassLayout layout_;
+    Buffer labels_, figures_, class_weights_;
+    DeviceWeights weights_;
+    Optimizer optimizer_;
+    Buffer snapshot_, arena_;
+    Bindings bindings_;
+    std::vector<StepSlot> slots_;
+    std::function<void()> update_;
+    std::map<std::tuple<int, int, int>, Pass> passes_;
+    size_t submitted_ = 0, collected_ = 0;
+    bool has_average_ = false, snapshot_has_average_ = false;
+};
+
+Replica::Replica(Backend& backend, const Model& model, const Parameters& parameters,
+                 const ReplicaOptions& options)
+    : state_(std::make_unique<State>(backend, model, parameters, options)) {}
+
+Replica::~Replica() = default;
+
+size_t Replica::memory_needed(Backend& backend, const Model& model, const ReplicaOptions& options) {
+    const Model largest = at_largest_size(model, options);
+    const size_t staging =
+        PassLayout(largest).bytes * model.net.subdivisions * (backend.info().steps_ahead + 1);
+    const Network network =
+        build_for_training(backend, largest, options.type, first_backward_layer(model, INT_MAX));
+    return network.program.arena_bytes() + staging + DeviceWeights::bytes_needed(model, options.type) +
+           Optimizer::bytes_needed(model);
+}
+
+void Replica::submit(const StepInput& input) {
+    state_->submit(input);
+}
+
+StepResult Replica::collect() {
+    return state_->collect();
+}
+
+int Replica::in_flight() const {
+    return state_->in_flight();
+}
+
+bool Replica::snapshot_in_flight() const {
+    return state_->snapshot_in_flight();
+}
+
+Snapshot Replica::snapshot() {
+    return state_->snapshot();
+}
+
+}  // namespace stoker

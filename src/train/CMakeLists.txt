@@ -1,0 +1,3 @@
+stoker_part(train
+  SOURCES checkpoints.cpp job.cpp memory_fit.cpp pipeline.cpp progress.cpp schedule.cpp trainer.cpp validation.cpp
+  USES stoker_eval)

@@ -1,0 +1,68 @@
+#include "stoker/train/memory_fit.h"
+
+#include "stoker/base/console.h"
+#include "stoker/base/text.h"
+#include "stoker/train/pipeline.h"
+#include "train/validation.h"
+
+namespace stoker {
+namespace {
+
+size_t memory_needed(Backend& backend, const Model& model, const MemoryRequest& request) {
+    const size_t validation =
+        request.with_validation
+            ? Predictor::memory_needed(backend, model, validation_options(backend, request.type))
+            : 0;
+    return validation + Replica::memory_needed(backend, model, replica_options(model, request.type));
+}
+
+/// A lower bound that plans nothing: the backward pass needs the raw output of each trained convolution.
+size_t activation_floor(const Model& model, DataType type) {
+    const ReplicaOptions options = replica_options(model, type);
+    size_t values = 0;
+    const Model largest = model.resized(options.largest_width, options.largest_height);
+    for (const Layer& layer : largest.layers) {
+        if (layer.as<ConvolutionLayer>() != nullptr) values += layer.shape.count();
+        if (layer.training.stop_backward == 1 || layer.training.train_only_bn || layer.training.only_forward)
+            values = 0;
+    }
+    return values * model.net.mini_batch * size_of(type);
+}
+
+}  // namespace
+
+size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request) {
+    NetSettings& net = model.net;
+    const int batch = net.batch();
+    const int asked = net.subdivisions;
+    std::string shortfall;
+    size_t needed = 0;
+    for (int subdivisions = asked; subdivisions <= batch; ++subdivisions) {
+        if (batch % subdivisions != 0) continue;
+        net.subdivisions = subdivisions;
+        net.mini_batch = batch / subdivisions;
+        // Planning a size that cannot fit would waste time, and may itself run out of memory.
+        needed = activation_floor(model, request.type);
+        const bool planned = needed <= backend.free_memory();
+        if (planned) needed = memory_needed(backend, model, request);
+        const size_t available = backend.free_memory();
+        if (subdivisions == asked) {
+            shortfall = fmt::format("{}: with subdivisions={}, training needs {}{} of memory and {} is free.",
+                                    net.batch_where.text(), asked, planned ? "" : "over ",
+                                    format_bytes(needed), format_bytes(available));
+        }
+        if (needed > available) continue;
+        if (subdivisions == asked) return needed;
+        if (request.strict)
+            fail("{} Set subdivisions={}, which needs {}.", shortfall, subdivisions, format_bytes(needed));
+        print_warning("{} Using subdivisions={}, which needs {}; the batch stays {}.", shortfall,
+                      subdivisions, format_bytes(needed), batch);
+        return needed;
+    }
+    fail(
+        "{} Even one image at a time needs at least {}. Lower width and height, set random=0, or free some "
+        "memory.",
+        shortfall, format_bytes(needed));
+}
+
+}  // namespace stoker
