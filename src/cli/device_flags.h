@@ -1,0 +1,33 @@
+#pragma once
+
+#include "cli/command.h"
+#include "stoker/backend/backend.h"
+
+namespace stoker {
+
+/// The flags that say where to compute, and in which type.
+class DeviceFlags {
+public:
+    explicit DeviceFlags(Command& command);
+    DeviceFlags(const DeviceFlags&) = delete;
+
+    /// Call after parsing. Says why, if `auto` comes down to the CPU.
+    std::unique_ptr<Backend> open_backend() const;
+
+    DataType training_type(const Backend& backend) const;
+    /// FP32 unless -precision says otherwise.
+    DataType inference_type(const Backend& backend) const;
+
+    /// -threads, or 0 for all.
+    int threads() const { return threads_.value_or(0); }
+
+private:
+    std::optional<int> gpu_index() const;
+    DataType chosen_type(const Backend& backend, DataType automatic) const;
+
+    std::string device_ = "auto", precision_ = "auto", gpus_;
+    std::optional<int> threads_, index_;
+    bool no_gpu_ = false, no_graph_ = false;
+};
+
+}  // namespace stoker

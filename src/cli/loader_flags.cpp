@@ -1,0 +1,44 @@
+#include "cli/loader_flags.h"
+
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+/// Nothing if the text is `word`.
+std::optional<double> number_or_word(const char* flag, const std::string& text, const char* word,
+                                     Range<double> range) {
+    if (lower_case(text) == word) return std::nullopt;
+    const std::optional<double> value = parse_number(text);
+    if (value && *value >= range.low && *value <= range.high) return value;
+    throw UsageError(fmt::format("-{} takes {} or a number from {} to {}, not '{}'", flag, word, range.low,
+                                 range.high, text));
+}
+
+}  // namespace
+
+LoaderFlags::LoaderFlags(Command& command) : decode_scale_(fmt::format("{}", CacheOptions().decode_scale)) {
+    command.option("loader_threads", threads_, "N|auto", "Threads that read, decode and augment images");
+    command.option("cache_mb", cache_mb_, "N|auto", "Megabytes of memory for decoded images; 0 is off");
+    command.flag("cache_compress", cache_.compress,
+                 "Cache images as high-quality JPEG: many more fit, slightly changed");
+    command.option("cache_dir", cache_.folder,
+                   "Also keep reduced images in this folder, so that later runs start warm");
+    command.option("decode_scale", decode_scale_, "X|full",
+                   "Keep this many times the network's size of each large photo");
+}
+
+int LoaderFlags::threads() const {
+    return static_cast<int>(number_or_word("loader_threads", threads_, "auto", {1, 1024}).value_or(0));
+}
+
+CacheOptions LoaderFlags::cache() const {
+    CacheOptions options = cache_;
+    if (const auto megabytes = number_or_word("cache_mb", cache_mb_, "auto", {0, 1e9}))
+        options.budget_bytes = static_cast<uint64_t>(*megabytes * 1e6);
+    options.decode_scale =
+        static_cast<float>(number_or_word("decode_scale", decode_scale_, "full", {0.25, 64}).value_or(0));
+    return options;
+}
+
+}  // namespace stoker
