@@ -13,11 +13,12 @@ BatchRing::Layout::Layout(const LoaderOptions& options) {
     end = counts + round_up(images * sizeof(int32_t), kAlignment);
 }
 
-// Two batches ahead let threads pass a slow file. Small batches need more, to give every thread work.
+// Two batches ahead let threads pass a slow file. A GPU takes batches so quickly that it needs four to ride
+// out the same hiccup. Small batches need more, to give every thread work.
 size_t BatchRing::slots_for(const LoaderOptions& options) {
     const int samples_ahead = std::max(32, 2 * (options.threads > 0 ? options.threads : usable_cores()));
     const int batches_ahead = (samples_ahead + options.batch_images - 1) / options.batch_images;
-    return options.held_batches + std::max(2, batches_ahead);
+    return options.held_batches + std::max(options.held_batches > 1 ? 4 : 2, batches_ahead);
 }
 
 size_t BatchRing::bytes_for(const LoaderOptions& options) {

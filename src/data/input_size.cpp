@@ -34,6 +34,18 @@ Size SizeSchedule::at(int64_t iteration) const {
     return scaled(base, random.scale(largest_factor(augment)), augment.resize_step);
 }
 
+Size SizeSchedule::typical() const {
+    const SizeSchedule endless{base, augment, 0, INT64_MAX};
+    std::array<Size, 1000> sizes;
+    const auto area = [](Size size) { return static_cast<double>(size.width) * size.height; };
+    double mean = 0;
+    for (int64_t draw = 0; draw < std::ssize(sizes); ++draw) {
+        sizes[draw] = endless.at(draw * kIterationsPerDraw);
+        mean += area(sizes[draw]) / sizes.size();
+    }
+    return std::ranges::min(sizes, {}, [&](Size size) { return std::abs(area(size) - mean); });
+}
+
 Size SizeSchedule::largest() const {
     return augment.random <= 0 ? base : scaled(base, largest_factor(augment), augment.resize_step);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <thread>
 
 #include "data/batch_ring.h"
@@ -28,44 +29,13 @@ LoaderMeasurement between(const LoaderStats& before, const LoaderStats& after, d
             .verdict = judge_loader(before, after)};
 }
 
-/// A start that is past the first pass, whose order would favour what the cache took in. In a multi-scale
-/// run, its size costs about as much as the average one.
-int64_t typical_iteration(const SizeSchedule& sizes) {
-    constexpr int64_t kFirstDraw = 1'000'000, kDraws = 100, kIterationsPerDraw = 10;
-    const auto area = [&](int64_t draw) {
-        const Size size = sizes.at((kFirstDraw + draw) * kIterationsPerDraw);
-        return static_cast<double>(size.width) * size.height;
-    };
-    double mean = 0;
-    for (int64_t draw = 0; draw < kDraws; ++draw) mean += area(draw) / kDraws;
-    int64_t best = 0;
-    for (int64_t draw = 1; draw < kDraws; ++draw) {
-        if (std::abs(area(draw) - mean) < std::abs(area(best) - mean)) best = draw;
-    }
-    return (kFirstDraw + best) * kIterationsPerDraw;
-}
-
-/// Times whole iterations of a consumer. The first `settling` ones are left out.
-LoaderMeasurement consume(Loader& loader, const LoaderBench::Step& step, size_t settling, double seconds) {
-    for (size_t i = 0; i < settling; ++i) step(*loader.next());
-    const LoaderStats before = loader.stats();
-    const Stopwatch watch;
-    uint64_t images = 0;
-    do {
-        const BatchLease batch = loader.next();
-        step(*batch);
-        images += batch->images;
-    } while (watch.seconds() < seconds);
-    return between(before, loader.stats(), watch.seconds(), images);
-}
-
 }  // namespace
 
 LoaderBench::LoaderBench(const Dataset& dataset, const CacheOptions& cache, LoaderOptions options,
                          double seconds)
     : options_(std::move(options)), cache_options_(cache), seconds_(seconds) {
-    options_.max_batches = INT32_MAX;
-    options_.first_iteration = typical_iteration(options_.sizes());
+    // The order of the first pass would favour the images that the cache took in.
+    options_.first_iteration = static_cast<int64_t>(dataset.size());
     cache_options_.grow_on_demand = false;
     cache_options_.folder.clear();
 
@@ -114,39 +84,38 @@ LoaderMeasurement LoaderBench::warm(int threads) {
     options.threads = threads;
     Loader loader(dataset_, *cache_, options);
     // One turn of the ring touches its memory for the first time.
-    return consume(
-        loader, [](const Batch&) {}, BatchRing::slots_for(options), seconds_);
+    return measure_consumer(
+        loader, options.batch_images, [&] { loader.next(); }, BatchRing::slots_for(options), seconds_);
 }
 
-LoaderMeasurement LoaderBench::paced(double images_per_second) {
-    const std::chrono::duration<double> step(options_.batch_images / images_per_second);
-    Loader loader(dataset_, *cache_, options_);
-    return consume(
-        loader, [&](const Batch&) { std::this_thread::sleep_for(step); }, BatchRing::slots_for(options_),
-        2 * seconds_);
+LoaderMeasurement LoaderBench::paced(int threads, double images_per_second) {
+    constexpr size_t kHeldByGpu = 3;
+    LoaderOptions options = options_;
+    options.threads = threads;
+    options.held_batches = kHeldByGpu;
+    Loader loader(dataset_, *cache_, options);
+    std::deque<BatchLease> held;
+    const auto iterate = [&] {
+        held.push_back(loader.next());
+        if (held.size() < kHeldByGpu) return;
+        std::this_thread::sleep_for(std::chrono::duration<double>(options.batch_images / images_per_second));
+        held.pop_front();
+    };
+    return measure_consumer(loader, options.batch_images, iterate, BatchRing::slots_for(options),
+                            2 * seconds_);
 }
 
-LoaderMeasurement LoaderBench::together(const Step& step) {
-    Loader loader(dataset_, *cache_, options_);
-    return consume(loader, step, 1, seconds_);
-}
-
-double LoaderBench::compute_alone(const Step& step) {
-    Loader loader(dataset_, *cache_, options_);
-    const BatchLease batch = loader.next();
-    step(*batch);  // The first step builds plans.
-    const uint64_t full_ring = BatchRing::slots_for(options_) * options_.batch_images;
-    for (const Stopwatch patience;
-         loader.stats().samples < full_ring && patience.seconds() < kFirstPassShare * seconds_;) {
-        std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
+LoaderMeasurement measure_consumer(const Loader& loader, int batch_images,
+                                   const std::function<void()>& iterate, size_t settling, double seconds) {
+    for (size_t i = 0; i < settling; ++i) iterate();
+    const LoaderStats before = loader.stats();
     const Stopwatch watch;
-    int64_t images = 0;
+    uint64_t images = 0;
     do {
-        step(*batch);
-        images += batch->images;
-    } while (watch.seconds() < seconds_);
-    return static_cast<double>(images) / watch.seconds();
+        iterate();
+        images += batch_images;
+    } while (watch.seconds() < seconds);
+    return between(before, loader.stats(), watch.seconds(), images);
 }
 
 std::vector<int> thread_counts_up_to(int most) {

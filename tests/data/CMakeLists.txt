@@ -1,5 +1,6 @@
 set(sources allocation_test.cpp augment_test.cpp boxes_test.cpp cache_test.cpp dataset_test.cpp
-  diagnosis_test.cpp disk_cache_test.cpp eval_input_test.cpp loader_test.cpp order_test.cpp)
+  diagnosis_test.cpp disk_cache_test.cpp eval_input_test.cpp loader_bench_test.cpp loader_test.cpp
+  order_test.cpp)
 if(UNIX)
   list(APPEND sources posix_test.cpp)
 endif()

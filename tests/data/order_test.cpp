@@ -33,6 +33,7 @@ TEST_CASE("every pair of images is equally likely to open a pass") {
 TEST_CASE("multi-scale sizes change every ten iterations, and start and end with the largest") {
     const SizeSchedule sizes{{416, 416}, {.random = 1.4F}, 3, 5000};
     CHECK(sizes.largest() == Size{608, 608});
+    CHECK(std::abs(sizes.typical().width - 464) == 16);  // The mean area is that of 464 x 464.
     CHECK(sizes.at(9) == sizes.largest());
     CHECK(sizes.at(4910) == sizes.largest());
     std::set<int> widths;

@@ -18,6 +18,8 @@ struct SizeSchedule {
     Size at(int64_t iteration) const;
     /// No size is larger on either side.
     Size largest() const;
+    /// The size whose area is nearest to the average over a long run.
+    Size typical() const;
 };
 
 }  // namespace stoker

@@ -26,13 +26,13 @@ struct LoaderMeasurement {
 /// cache's budget, so that the hit rate is that of the whole.
 class LoaderBench {
 public:
-    using Step = std::function<void(const Batch&)>;
-
     /// Each measurement lasts about `seconds`, and the first pass at most ten times that.
     LoaderBench(const Dataset& dataset, const CacheOptions& cache, LoaderOptions options, double seconds);
 
-    size_t images_used() const { return dataset_.size(); }
-    CacheStats cache_stats() const { return cache_->stats(); }
+    /// The images that are measured, and their warm cache.
+    const Dataset& dataset() const { return dataset_; }
+    ImageCache& cache() { return *cache_; }
+
     const LoaderMeasurement& first_pass() const { return first_pass_; }
     /// A whole pass, so that its hit rate is not a matter of chance.
     LoaderMeasurement second_pass();
@@ -42,11 +42,7 @@ public:
     LoaderMeasurement warm(int threads);
 
     /// Warm, with a consumer that sleeps as it would for a GPU that takes this many images a second.
-    LoaderMeasurement paced(double images_per_second);
-    /// Warm, with `step` as the consumer.
-    LoaderMeasurement together(const Step& step);
-    /// The images a second of `step` on one batch, again and again, with no loader at work.
-    double compute_alone(const Step& step);
+    LoaderMeasurement paced(int threads, double images_per_second);
 
 private:
     LoaderMeasurement run_pass(const Dataset& dataset, ImageCache& cache, int threads, int pass,
@@ -59,6 +55,11 @@ private:
     std::unique_ptr<ImageCache> cache_;
     LoaderMeasurement first_pass_;
 };
+
+/// Times whole calls of `iterate`, each of which takes one batch from `loader`. The first `settling` calls
+/// are left out.
+LoaderMeasurement measure_consumer(const Loader& loader, int batch_images,
+                                   const std::function<void()>& iterate, size_t settling, double seconds);
 
 /// 1, 2, 4 and so on, ending with `most`.
 std::vector<int> thread_counts_up_to(int most);
