@@ -1,0 +1,118 @@
+#include "cli/bench_report.h"
+#include "cli/device_flags.h"
+#include "cli/loader_flags.h"
+#include "cli/verbs.h"
+#include "stoker/base/console.h"
+#include "stoker/config/data_file.h"
+#include "stoker/model/weights.h"
+#include "stoker/train/memory_fit.h"
+#include "stoker/train/pipeline.h"
+
+namespace stoker {
+namespace {
+
+/// The share of the loader's rate at which a stand-in for a GPU takes batches.
+constexpr double kPace = 0.8;
+
+Dataset load_training_set(const Path& data_path, const Model& model) {
+    Diagnostics diagnostics;
+    const DataFile data = read_data_file(data_path, diagnostics);
+    Dataset images;
+    if (const Path list = data.train.find(diagnostics); !list.empty()) {
+        images = Dataset::load(list,
+                               {.classes = model.classes, .for_training = true, .class_map = model.class_map},
+                               diagnostics);
+    }
+    diagnostics.report();
+    return images;
+}
+
+/// A few seconds of a multi-scale run would see one size by chance. This fixes the typical one, and keeps
+/// the cached images as large as the real run has them.
+void fix_input_size(Model& model, CacheOptions& cache) {
+    const SizeSchedule sizes{{model.net.width, model.net.height}, model.net.augment};
+    const Size typical = sizes.typical();
+    cache.decode_scale *= static_cast<float>(sizes.largest().width) / typical.width;
+    model = model.resized(typical.width, typical.height);
+    model.net.augment.random = 0;
+}
+
+void measure_loader(LoaderBench& bench, int threads, BenchReport& report) {
+    report.images_used = bench.dataset().size();
+    report.first_pass = bench.first_pass();
+    report.second_pass = bench.second_pass();
+    std::vector<int> counts = thread_counts_up_to(threads > 0 ? threads : usable_cores());
+    counts.back() = threads;  // The last is the run's own setting, which may be automatic.
+    for (const int count : counts) report.cold.push_back(bench.cold(count));
+    for (const int count : counts) report.warm.push_back(bench.warm(count));
+    report.paced = bench.paced(report.loader().threads, kPace * report.loader().images_per_second());
+    report.cache = bench.cache().stats();
+}
+
+ComputeBench measure_compute(Backend& backend, Model model, LoaderBench& bench, PipelineOptions options,
+                             double seconds) {
+    ComputeBench result{fmt::format("{} in {}", backend.info().name, name_of(options.type)),
+                        time_compute(backend, model, options.type, seconds)};
+    // Start past the first pass, with weights that stay as they are, so that nothing can diverge.
+    options.finished_iterations = static_cast<int>(bench.dataset().size());
+    model.net.schedule = {.learning_rate = 0, .max_batches = INT_MAX};
+    Pipeline pipeline(backend, model, initial_parameters(model, options.seed), bench.dataset(), bench.cache(),
+                      options);
+    const auto iterate = [&] {
+        pipeline.submit();
+        if (pipeline.full()) pipeline.collect();
+    };
+    result.together = measure_consumer(pipeline.loader(), model.net.batch(), iterate,
+                                       2 * backend.info().steps_ahead + 1, seconds);
+    return result;
+}
+
+}  // namespace
+
+int run_bench(Command& command) {
+    Path data_path, cfg;
+    float seconds = 3, target = 0;
+    bool loader_only = false, json = false;
+    std::optional<uint64_t> seed;
+    command.argument("DATA", data_path, "The .data file, whose `train` list is loaded");
+    command.argument("CFG", cfg, "The network");
+    command.option("seconds", seconds, {0.01F, 3600},
+                   "The length of each measurement; the first pass may take ten times that");
+    command.option("target", target, {0, 1e9F},
+                   "The images/s to count the loader's cores for; 0 is the training step's");
+    command.flag("loader_only", loader_only, "Leave out the training step");
+    command.flag("json", json, "Print one JSON object in place of the report");
+    command.option("seed", seed, "The seed of the order and the augmentation (default: 0)");
+    const DeviceFlags device(command);
+    const LoaderFlags loader(command);
+    command.parse();
+    PipelineOptions options{.seed = seed.value_or(0), .loader_threads = loader.threads()};
+    CacheOptions cache = loader.cache();
+
+    Model model = read_detector(cfg);
+    const Dataset images = load_training_set(data_path, model);
+    const std::unique_ptr<Backend> backend = device.open_backend();
+    options.type = device.training_type(*backend);
+    const size_t device_bytes = loader_only ? 0 : fit_to_memory(*backend, model, {.type = options.type});
+    cache.reserved_bytes = (backend->info().is_host ? device_bytes : 0) +
+                           Loader::ring_bytes(loader_options(*backend, model, options));
+    fix_input_size(model, cache);
+
+    const NetSettings& net = model.net;
+    BenchReport report{.images = images.size(),
+                       .input = {net.width, net.height},
+                       .batch = net.batch(),
+                       .max_batches = net.schedule.max_batches,
+                       .wanted_rate = target};
+    print_note("Measuring the loader");
+    LoaderBench bench(images, cache, loader_options(*backend, model, options), seconds);
+    measure_loader(bench, options.loader_threads, report);
+    if (!loader_only) {
+        print_note("Measuring the training step");
+        report.compute = measure_compute(*backend, model, bench, options, seconds);
+    }
+    write_text(Stream::out, json ? format_bench_json(report) : format_bench_text(report));
+    return kDone;
+}
+
+}  // namespace stoker
