@@ -33,10 +33,12 @@ private:
     size_t offset_;
 };
 
-size_t env(const char* n, size_t d) {
-    const char* v = getenv(n);
-    return v ? atoi(v) : d;
+/// The transformed kernel takes 144 bytes for each pair.
+size_t channel_pairs(const ConvolutionShape& s) {
+    return static_cast<size_t>(s.channels) * s.filters;
 }
+constexpr size_t kTinyKernel = size_t{64} * 64;
+constexpr size_t kSmallKernel = size_t{128} * 128;
 
 /// The forward pass, and the input's delta, which is a forward pass with the kernel mirrored. A thread takes
 /// a block of tiles through all three stages, so that the transformed values stay in its cache.
@@ -81,8 +83,7 @@ private:
     /// A small kernel stays in the second-level cache beside a small block. A large one is read again from
     /// memory for each block, which then has to be long enough to pay for that.
     static size_t block_limit(const ConvolutionShape& s) {
-        const size_t pairs = static_cast<size_t>(s.channels) * s.filters;
-        return pairs <= 64 * 64 ? env("W1", 16) : pairs <= 128 * 128 ? env("W2", 24) : env("W3", 64);
+        return channel_pairs(s) <= kTinyKernel ? 32 : channel_pairs(s) <= kSmallKernel ? 48 : 128;
     }
 
     const Team& team_;
@@ -100,9 +101,9 @@ public:
         : team_(team),
           shape_(shape),
           tiles_(count_tiles(shape)),
-          copies_(static_cast<size_t>(shape.channels) * shape.filters <= env("W4", 128 * 128) ? team.size()
-                                                                                              : 1),
-          block_(copies_ > 1 ? env("W5", 24) : even_block(tiles_, env("W6", 256), 1)),
+          apart_(channel_pairs(shape) <= kSmallKernel),
+          copies_(apart_ ? team.size() : 1),
+          block_(apart_ ? 32 : even_block(tiles_, 128, 1)),
           sums_(layout_, shape.filters, shape.channels, copies_),
           inputs_(layout_, block_, shape.channels, copies_),
           deltas_(layout_, block_, shape.filters, copies_) {}
@@ -110,7 +111,7 @@ public:
     size_t workspace_bytes() const override { return layout_.bytes(); }
 
     void run(const ConvolutionData& data) override {
-        if (copies_ > 1) {
+        if (apart_) {
             sum_apart(data);
         } else {
             sum_together(data);
@@ -165,7 +166,9 @@ private:
 
     const Team& team_;
     ConvolutionShape shape_;
-    size_t tiles_, copies_, block_;
+    size_t tiles_;
+    bool apart_;
+    size_t copies_, block_;
     WorkspaceLayout layout_;
     MatricesSlot sums_, inputs_, deltas_;
 };
