@@ -6,7 +6,7 @@ include(Toolchain)
 include(Dependencies)
 include(Parts)
 
-foreach(part base config model image data backend engine eval train cli)
+foreach(part base config model image data backend engine eval train cli example)
   if(EXISTS "${PROJECT_SOURCE_DIR}/src/${part}/CMakeLists.txt")
     add_subdirectory(src/${part})
   endif()
