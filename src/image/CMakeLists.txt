@@ -11,7 +11,7 @@ else()
 endif()
 
 if(STOKER_HAS_JPEG)
-  target_sources(stoker_image PRIVATE jpeg_turbo.cpp)
+  target_sources(stoker_image PRIVATE jpeg_coarse.cpp jpeg_huffman.cpp jpeg_turbo.cpp)
   target_link_libraries(stoker_image PRIVATE JPEG::JPEG)
 else()
   target_sources(stoker_image PRIVATE jpeg_none.cpp)

@@ -11,6 +11,7 @@
 #include <jerror.h>
 
 #include "image/jpeg.h"
+#include "image/jpeg_coarse.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -142,6 +143,8 @@ bool jpeg::decode(std::string_view bytes, int channels, const Reduction& reducti
     const int divisor = choose_divisor(full_size, reduction);
     const MutableImageView rows = image.reshape(
         {(full_size.width + divisor / 2) / divisor, (full_size.height + divisor / 2) / divisor}, channels);
+    if (decode_coarse(codec, divisor, rows)) return true;
+
     std::vector<uint8_t> spare_row(4 * (static_cast<size_t>(rows.width) + 1));
     codec.scale_num = 1;
     codec.scale_denom = divisor;
