@@ -23,7 +23,10 @@ echo "Working in $folder"
 # Shows every 50th iteration. The loop is bash's own because some awks hold back their input.
 darknet detector train shapes.data "$cfg" -seed 1 2>&1 | tee train.log | while IFS= read -r line; do
     if [[ $line =~ ^\ ([0-9]+):\  ]] && ((BASH_REMATCH[1] % 50 != 0)); then continue; fi
-    if [[ -n $line && $line != "Saving weights to "*_last.weights ]]; then echo "$line"; fi
+    case $line in
+        "" | "Loaded: "* | "Saving weights to "*_last.weights) ;;
+        *) echo "$line" ;;
+    esac
 done
 darknet detector test shapes.data "$cfg" "$weights" valid/000.jpg -dont_show
 darknet detector map shapes.data "$cfg" "$weights" | tee map.log
