@@ -4,6 +4,7 @@ add_executable(darknet
   map.cpp
   partial.cpp
   test.cpp
+  selftest.cpp
   train.cpp
   version.cpp)
 target_include_directories(darknet PRIVATE "${PROJECT_SOURCE_DIR}/src")

@@ -65,6 +65,13 @@ DataType DeviceFlags::training_type(const Backend& backend) const {
     return chosen_type(backend, backend.info().fastest_type);
 }
 
+std::vector<DataType> DeviceFlags::all_chosen_types(const Backend& backend) const {
+    if (precision_ != "auto") return {training_type(backend)};
+    std::vector<DataType> types = {DataType::f32, DataType::f16, DataType::bf16};
+    std::erase_if(types, [&](DataType type) { return !backend.why_not(type).empty(); });
+    return types;
+}
+
 DataType DeviceFlags::inference_type(const Backend& backend) const {
     return chosen_type(backend, DataType::f32);
 }

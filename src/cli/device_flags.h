@@ -17,6 +17,8 @@ public:
     DataType training_type(const Backend& backend) const;
     /// FP32 unless -precision says otherwise.
     DataType inference_type(const Backend& backend) const;
+    /// The type of -precision, or without one each that the device has.
+    std::vector<DataType> all_chosen_types(const Backend& backend) const;
 
     /// -threads, or 0 for all.
     int threads() const { return threads_.value_or(0); }

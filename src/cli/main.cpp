@@ -20,6 +20,7 @@ constexpr Verb kVerbs[] = {
     {"detector test", "DATA CFG WEIGHTS [IMAGE]", "Detect objects in pictures", run_test},
     {"detector bench", "DATA CFG", "Measure the loader and the training step, and name the limit", run_bench},
     {"partial", "CFG WEIGHTS OUT N", "Save the first N layers as a backbone", run_partial},
+    {"selftest", "", "Check a device against plain reference code", run_selftest},
     {"version", "", "Show the version, libraries and devices", run_version},
 };
 

@@ -13,6 +13,7 @@ int run_map(Command& command);
 int run_test(Command& command);
 int run_bench(Command& command);
 int run_partial(Command& command);
+int run_selftest(Command& command);
 int run_version(Command& command);
 
 }  // namespace stoker

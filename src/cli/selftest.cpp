@@ -1,0 +1,94 @@
+#include "cli/device_flags.h"
+#include "cli/verbs.h"
+#include "eval/json_text.h"
+#include "stoker/backend/devices.h"
+#include "stoker/backend/operation_table.h"
+#include "stoker/base/console.h"
+#include "stoker/base/stopwatch.h"
+#include "stoker/engine/trial.h"
+
+namespace stoker {
+namespace {
+
+constexpr int kJsonVersion = 1;
+/// Each size comes often enough to be replayed.
+constexpr int kTrialSizes[] = {32, 32, 32, 24, 24, 32, 24, 32};
+
+struct Failure {
+    std::string check, reason;
+};
+
+struct Findings {
+    DataType type;
+    int checks = 0;
+    std::vector<Failure> failures;
+
+    void add(const std::string& check, const std::string& reason) {
+        ++checks;
+        if (!reason.empty()) failures.push_back({check, reason});
+    }
+};
+
+Findings test_type(Backend& backend, DataType type, bool quick, const Trial& expected) {
+    Findings findings{type};
+    for (const OperationCase& row : operation_table()) {
+        if (row.quick || !quick) findings.add(row.name, check_operation(row, backend, type));
+    }
+    try {
+        findings.add("training", compare_trials(run_trial(backend, type, kTrialSizes), expected, type));
+    } catch (const Error& error) {
+        findings.add("training", error.what());
+    }
+    return findings;
+}
+
+void print_findings(const Findings& findings) {
+    for (const Failure& failure : findings.failures)
+        print_line("FAILED in {}: {}: {}", name_of(findings.type), failure.check, failure.reason);
+    print_line("{}: {} of {} checks passed", name_of(findings.type),
+               findings.checks - findings.failures.size(), findings.checks);
+}
+
+std::string json_of(const Findings& findings) {
+    std::string failures;
+    for (const Failure& failure : findings.failures) {
+        failures += fmt::format(R"({}{{"check": {}, "reason": {}}})", failures.empty() ? "" : ", ",
+                                json_string(failure.check), json_string(failure.reason));
+    }
+    return fmt::format(R"({{"precision": "{}", "checks": {}, "failures": [{}]}})", name_of(findings.type),
+                       findings.checks, failures);
+}
+
+}  // namespace
+
+int run_selftest(Command& command) {
+    bool json = false, quick = false;
+    command.flag("json", json, "Print one JSON object");
+    command.flag("quick", quick, "Check each operation at one shape only");
+    const DeviceFlags device(command);
+    command.parse();
+
+    const Stopwatch watch;
+    const std::unique_ptr<Backend> backend = device.open_backend();
+    const std::string name = backend->info().name;
+    const std::vector<DataType> types = device.all_chosen_types(*backend);
+    if (!json) print_line("Checking {} against the plain reference code", name);
+    const Trial expected = run_trial(*make_reference_backend(), DataType::f32, kTrialSizes);
+    bool passed = true;
+    std::string results;
+    for (const DataType type : types) {
+        const Findings findings = test_type(*backend, type, quick, expected);
+        passed = passed && findings.failures.empty();
+        results += (results.empty() ? "" : ", ") + json_of(findings);
+        if (!json) print_findings(findings);
+    }
+    if (json) {
+        print_line(R"({{"version": {}, "device": {}, "passed": {}, "seconds": {:.2f}, "results": [{}]}})",
+                   kJsonVersion, json_string(name), passed, watch.seconds(), results);
+    } else {
+        print_line("{}", passed ? "Passed." : "Failed: do not train on this device in those types.");
+    }
+    return passed ? kDone : kFault;
+}
+
+}  // namespace stoker
