@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stoker/backend/first_use.h"
 #include "stoker/base/console.h"
 #include "stoker/data/show_images.h"
 #include "stoker/train/memory_fit.h"
@@ -138,6 +139,7 @@ private:
 
 TrainOutcome train(Backend& backend, const TrainOptions& options) {
     Job job = load_job(options);
+    check_before_first_use(backend, options.type);
     const size_t device_bytes =
         fit_to_memory(backend, job.model, {options.type, options.map, options.strict_memory});
     Trainer trainer(backend, job, options, device_bytes);
