@@ -74,7 +74,9 @@ void Progress::print_step(const FinishedStep& step, const LoaderStats& loader, c
     const StepResult& result = step.result;
     const int iteration = step.iteration();
     const double seconds = clock_.lap();
-    average_loss_ = steps_++ == 0 ? result.loss : 0.9F * average_loss_ + 0.1F * result.loss;
+    ++steps_;
+    if (is_finite(result.loss))
+        average_loss_ = average_loss_ == 0 ? result.loss : 0.9F * average_loss_ + 0.1F * result.loss;
     skipped_updates_ = result.loss_scale.skipped_updates;
     seconds_ += seconds;
     waited_seconds_ += step.waited_seconds;

@@ -99,7 +99,9 @@ private:
         const bool skipped = std::exchange(skipped_updates_, result.loss_scale.skipped_updates) !=
                              result.loss_scale.skipped_updates;
         skips_in_a_row_ = skipped ? skips_in_a_row_ + 1 : 0;
-        if (is_finite(result.loss) && skips_in_a_row_ < kMostSkipsInARow) return;
+        // In fp16 the forward pass can overflow too, and one such batch does not mean divergence.
+        const bool passes_over = skipped && options_.type == DataType::f16;
+        if ((is_finite(result.loss) || passes_over) && skips_in_a_row_ < kMostSkipsInARow) return;
         fail(
             "training diverged: at iteration {} the {} not finite. No checkpoint was overwritten. Lower "
             "learning_rate or "
