@@ -81,6 +81,7 @@ void Progress::print_step(const FinishedStep& step, const LoaderStats& loader, c
     seconds_ += seconds;
     waited_seconds_ += step.waited_seconds;
     time_left_.add(seconds, step.size);
+    sample_utilisation();
 
     std::optional<double> left = time_left_.seconds(end_ - iteration);
     if (left && validation != nullptr) *left += validation->seconds_until(end_);
@@ -94,8 +95,19 @@ void Progress::print_step(const FinishedStep& step, const LoaderStats& loader, c
                result.loss, average_loss_, result.values.learning_rate, seconds,
                int64_t{iteration} * job_.model.net.batch(), left ? *left / 3600 : -1.0);
 
-    if (const auto verdict = diagnosis_.observe(loader, seconds)) print_warning("{}", verdict->advice);
+    if (const auto verdict = diagnosis_.observe(loader, seconds)) {
+        print_warning("{}{}", busy_ ? fmt::format("The GPU is {:.0f}% busy. ", 100 * *busy_) : "",
+                      verdict->advice);
+    }
     if (iteration % kSpeedInterval == 0 && iteration < end_) print_speed(loader);
+}
+
+// One reading covers a second at most, and one taken at the end of the run would find the device idle.
+void Progress::sample_utilisation() {
+    constexpr double kSampleSeconds = 0.25;
+    if (seconds_ < next_busy_sample_) return;
+    next_busy_sample_ = seconds_ + kSampleSeconds;
+    if (const auto busy = backend_.utilisation()) busy_ = 0.7F * busy_.value_or(*busy) + 0.3F * *busy;
 }
 
 void Progress::print_head_figures(const StepResult& result) const {
@@ -113,7 +125,7 @@ void Progress::print_speed(const LoaderStats& loader) const {
     std::string line =
         fmt::format("Speed: {:.1f} images/s, {:.1f}% of the time waiting for data",
                     steps_ / seconds_ * job_.model.net.batch(), 100 * waited_seconds_ / seconds_);
-    if (const auto busy = backend_.utilisation()) line += fmt::format(", GPU {:.0f}% busy", 100 * *busy);
+    if (busy_) line += fmt::format(", GPU {:.0f}% busy", 100 * *busy_);
     if (skipped_updates_ > 0) line += fmt::format(", {} updates skipped after an overflow", skipped_updates_);
     print_line("{}. Cache: {}", line, loader.cache.text());
 }

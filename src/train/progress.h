@@ -36,6 +36,7 @@ public:
     void print_end(const LoaderStats& loader) const;
 
 private:
+    void sample_utilisation();
     void print_head_figures(const StepResult& result) const;
     void print_speed(const LoaderStats& loader) const;
 
@@ -47,6 +48,9 @@ private:
     TimeLeft time_left_;
     Diagnosis diagnosis_;
     Size size_;
+    /// The device's utilisation over the last few seconds of training, where it can tell.
+    std::optional<float> busy_;
+    double next_busy_sample_ = 0;
     float average_loss_ = 0;
     int steps_ = 0, skipped_updates_ = 0;
     double seconds_ = 0, waited_seconds_ = 0;
