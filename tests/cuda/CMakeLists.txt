@@ -18,8 +18,8 @@ set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES CO
 
 stoker_tests(cuda
   SOURCES cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp plan_cache_test.cpp
-          stand_in_test.cpp
-  USES cuda_stand_in stoker_model)
+          replica_test.cpp stand_in_test.cpp
+  USES cuda_stand_in stoker_engine)
 
 string(REGEX MATCH "[0-9]+" architecture "${CMAKE_CUDA_ARCHITECTURES};75")
 add_test(NAME cuda.spills COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"

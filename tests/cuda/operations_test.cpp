@@ -29,11 +29,11 @@ TEST_CASE("a GPU is checked once for each type and driver, and refused while it 
         check_before_first_use(*backend, type);
         return stand_in::take_counts().plain_launches;
     };
-    stand_in::distort_convolutions(1.02F);
+    stand_in::settings().distortion = 1.02F;
     for (int attempt = 0; attempt < 2; ++attempt)
         CHECK_CONTAINS(error_of([&] { launches_of_check(DataType::f16); }), "fails the check \"convolution");
 
-    stand_in::distort_convolutions(1);
+    stand_in::settings().distortion = 1;
     CHECK(launches_of_check(DataType::f16) > 0);
     CHECK(launches_of_check(DataType::f16) == 0);
     CHECK(launches_of_check(DataType::f32) > 0);

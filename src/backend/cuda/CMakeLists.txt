@@ -6,7 +6,8 @@ set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 add_library(stoker_cuda_kernels OBJECT
   kernels/elementwise.cu kernels/normalization.cu kernels/optimizer.cu kernels/pooling.cu kernels/yolo_loss.cu)
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
-target_compile_options(stoker_cuda_kernels PRIVATE $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
+target_compile_options(stoker_cuda_kernels PRIVATE
+  -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
 # With exactly rounded divisions, mish and swish would be bound by arithmetic and not by memory.
 set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS -prec-div=false)
 

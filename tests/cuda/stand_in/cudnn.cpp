@@ -174,7 +174,7 @@ DescribedConvolution read_convolution(Handle operation, Handle operands) {
             .dilations = values<int64_t>(window, CUDNN_ATTR_CONVOLUTION_DILATIONS),
             .flipped =
                 value<cudnnConvolutionMode_t>(window, CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CONVOLUTION,
-            .alpha = value<float>(operation, NAME(ALPHA, ALPHA, ALPHA)) * machine().distortion,
+            .alpha = value<float>(operation, NAME(ALPHA, ALPHA, ALPHA)),
             .beta = value<float>(operation, NAME(BETA, BETA, BETA))};
 }
 
@@ -201,7 +201,9 @@ cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle operands) {
     const cudaError_t status = queue_launch(handle->stream, [=, engine = engine_number(config)] {
         machine().clock += engine_milliseconds(engine);
         machine().engines_run.push_back(engine);
-        if (!repeats_last_operation(operation, convolution)) convolve(convolution);
+        DescribedConvolution distorted = convolution;
+        distorted.alpha *= machine().overflowing ? 1e30F : settings().distortion;
+        if (!repeats_last_operation(operation, convolution)) convolve(distorted);
         if (workspace_bytes > 0) std::memset(workspace, 0xff, workspace_bytes);
     });
     return status == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED_CUDART;
@@ -228,10 +230,6 @@ float engine_milliseconds(int64_t engine) {
 std::vector<int64_t> take_engines_run() {
     const std::lock_guard lock(machine_lock());
     return std::exchange(machine().engines_run, {});
-}
-
-void distort_convolutions(float factor) {
-    machine().distortion = factor;
 }
 
 }  // namespace stoker::stand_in

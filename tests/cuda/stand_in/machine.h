@@ -19,7 +19,8 @@ struct Machine {
     double clock = 0;  ///< In milliseconds.
     uint64_t operations_run = 0;
     std::vector<int64_t> engines_run;
-    float distortion = 1;
+    int replays = 0;
+    bool overflowing = false;
 };
 
 Machine& machine();

@@ -103,6 +103,15 @@ cudaError_t enqueue(cudaStream_t stream, Operation operation) {
     return cudaSuccess;
 }
 
+void replay(const CUgraph_st& graph) {
+    machine().overflowing = ++machine().replays == settings().overflowing_replay;
+    for (const auto& node : graph.nodes) {
+        ++machine().operations_run;
+        node();
+    }
+    machine().overflowing = false;
+}
+
 bool has_launches(cudaStream_t stream) {
     return std::ranges::count(stream->pending, Kind::launch, &Operation::kind) > 0;
 }
@@ -262,12 +271,7 @@ cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph, u
 cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t stream) {
     return uncapturable_call([&] {
         ++machine().counts.graph_launches;
-        return enqueue(stream, {Kind::launch, [graph = runnable->graph] {
-                                    for (const auto& node : graph->nodes) {
-                                        ++machine().operations_run;
-                                        node();
-                                    }
-                                }});
+        return enqueue(stream, {Kind::launch, [graph = runnable->graph] { replay(*graph); }});
     });
 }
 

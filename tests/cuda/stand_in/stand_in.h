@@ -34,6 +34,10 @@ struct Settings {
     bool reversed = false;
     /// As if cuDNN made a call that a capture forbids.
     bool convolutions_spoil_captures = false;
+    /// Multiplies the results of convolutions, as a broken library would.
+    float distortion = 1;
+    /// In this run of a graph, counted from 1, convolutions overflow.
+    int overflowing_replay = 0;
 };
 
 struct Counts {
@@ -74,7 +78,5 @@ void inject_fault(cudaError_t error);
 float engine_milliseconds(int64_t engine);
 /// The numbers of the engines that have run since the last call, in order.
 std::vector<int64_t> take_engines_run();
-/// Multiplies the results of convolutions, as a broken library would.
-void distort_convolutions(float factor);
 
 }  // namespace stoker::stand_in
