@@ -18,11 +18,16 @@ set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES CO
 
 stoker_tests(cuda
   SOURCES cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp plan_cache_test.cpp
-          replica_test.cpp stand_in_test.cpp
-  USES cuda_stand_in stoker_engine)
+          replica_test.cpp stand_in_test.cpp verbs_test.cpp
+  HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
+  USES cuda_stand_in stoker_train)
+add_dependencies(cuda_tests darknet)
+
+add_test(NAME cuda.executable COMMAND "${CMAKE_COMMAND}" -DDARKNET=$<TARGET_FILE:darknet>
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/executable.cmake")
 
 string(REGEX MATCH "[0-9]+" architecture "${CMAKE_CUDA_ARCHITECTURES};75")
 add_test(NAME cuda.spills COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"
   "-DHOST_COMPILER=${CMAKE_CXX_COMPILER}" -DARCHITECTURE=${architecture} "-DROOT=${PROJECT_SOURCE_DIR}"
   "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/kernels.cubin" -P "${CMAKE_CURRENT_SOURCE_DIR}/spills.cmake")
-set_tests_properties(cuda.spills PROPERTIES LABELS cuda)
+set_tests_properties(cuda.executable cuda.spills PROPERTIES LABELS cuda)
