@@ -64,8 +64,8 @@ void add_element_rows(Table& table, const Layout& l) {
     });
     row("upsample and sum blocks", [l](CaseRun& r) {
         const int stride = l.extent.channels % 2 == 0 ? 2 : 3;
-        const Extent fine{1, l.extent.height * stride, l.extent.width * stride, l.extent.channels};
-        const Extent coarse{1, l.extent.height, l.extent.width, l.extent.channels};
+        const Extent fine{2, l.extent.height * stride, l.extent.width * stride, l.extent.channels};
+        const Extent coarse{2, l.extent.height, l.extent.width, l.extent.channels};
         const Tensor small = r.tensor(coarse, l.in);
         const Tensor large = r.tensor(fine, l.in);
         r.backend().upsample(small, 0.5F, r.output(fine, l.out));
@@ -240,6 +240,7 @@ void add_loss_rows(Table& table) {
     row("ciou",
         {.classes = 80, .scale_x_y = 1.1F, .iou_loss = BoxLoss::ciou, .iou_thresh = 0.2F, .max_delta = 5},
         false, true);
+    row("more classes than a GPU stages", {.classes = 90}, false, false);
     row("giou and class weights",
         {.classes = 4, .iou_loss = BoxLoss::giou, .truth_thresh = 0.6F, .label_smooth_eps = 0.1F}, true,
         false);
