@@ -9,11 +9,19 @@ namespace {
 
 constexpr Range<float> kNotNegative{0, INFINITY};
 
-void read_anchors(SectionReader& section, YoloHead& head) {
+void read_anchors(SectionReader& section, int highest_in_mask, YoloHead& head) {
     Diagnostics& diagnostics = section.diagnostics();
     head.anchor_count = section.integer("num", 1, {1, kMaxAnchors});
     std::vector<float> sizes = section.numbers("anchors");
     const Location where = section.where("anchors");
+    // Darknet would read past the end of its anchors here; the intent is plain.
+    const int listed = static_cast<int>(std::min<size_t>(sizes.size() / 2, kMaxAnchors));
+    if (highest_in_mask >= head.anchor_count && highest_in_mask < listed) {
+        diagnostics.warn(section.where("num"),
+                         "num={} is too few for the mask, so all {} anchors are used. Set num={}.",
+                         head.anchor_count, listed, listed);
+        head.anchor_count = listed;
+    }
     const size_t wanted = 2 * static_cast<size_t>(head.anchor_count);
     if (sizes.size() != wanted) {
         diagnostics.warn(
@@ -33,8 +41,9 @@ void read_anchors(SectionReader& section, YoloHead& head) {
     for (size_t i = 0; i < wanted; i += 2) head.anchors[i / 2] = {sizes[i], sizes[i + 1]};
 }
 
-void read_mask(SectionReader& section, YoloHead& head) {
+void read_mask_and_anchors(SectionReader& section, YoloHead& head) {
     std::vector<int> mask = section.integers("mask");
+    read_anchors(section, mask.empty() ? 0 : std::ranges::max(mask), head);
     if (mask.empty()) {
         mask.resize(head.anchor_count);
         std::iota(mask.begin(), mask.end(), 0);
@@ -138,8 +147,7 @@ void read_yolo(SectionReader& section, Model& model, Layer& layer) {
     YoloLayer yolo;
     YoloHead& head = yolo.head;
     model.classes = head.classes = section.integer("classes", head.classes, {1, 100000});
-    read_anchors(section, head);
-    read_mask(section, head);
+    read_mask_and_anchors(section, head);
     head.scale_x_y = section.number("scale_x_y", 1, {0.01F, 100});
     head.new_coords = section.flag("new_coords");
     read_loss(section, head);

@@ -1,0 +1,229 @@
+#include <csignal>
+#include <cstring>
+#include <set>
+
+#include "cli/darknet.h"
+#include "stoker/base/error.h"
+#include "stoker/base/random.h"
+#include "stoker/base/text.h"
+#include "support/crc32.h"
+
+namespace stoker::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A data set of twelve noisy pictures with a bright square each, and a network that trains in milliseconds.
+class Project {
+public:
+    /// Of a repeated key the first counts, so `net_keys` overrides.
+    explicit Project(const std::string& net_keys = "", const std::string& head_keys = "",
+                     const std::string& data_keys = "") {
+        Random random(1);
+        std::string list;
+        for (int i = 0; i < 12; ++i) {
+            const int left = random.between(0, 40);
+            const int top = random.between(0, 40);
+            std::string picture = "P6 64 64 255\n";
+            for (int at = 0; at < 64 * 64; ++at) {
+                const bool inside =
+                    at % 64 >= left && at % 64 < left + 24 && at / 64 >= top && at / 64 < top + 24;
+                for (int c = 0; c < 3; ++c)
+                    picture += static_cast<char>(random.between(0, 60) + (inside ? 180 : 0));
+            }
+            folder_.write(fmt::format("set/{}.ppm", i), picture);
+            folder_.write(fmt::format("set/{}.txt", i),
+                          fmt::format("0 {} {} 0.375 0.375", (left + 12) / 64.0, (top + 12) / 64.0));
+            list += fmt::format("{}.ppm\n", i);
+        }
+        folder_.write("set/all.txt", list);
+        folder_.write("set/obj.names", "square");
+        folder_.write("set/obj.data",
+                      "classes=1\ntrain=all.txt\nvalid=all.txt\nnames=obj.names\nbackup=out\n" + data_keys);
+        set_cfg(net_keys, head_keys);
+    }
+
+    void set_cfg(const std::string& net_keys, const std::string& head_keys = "") const {
+        folder_.write("net.v2.cfg",
+                      fmt::format("[net]\n{}\nbatch=4\nwidth=32\nheight=32\nchannels=3\nmax_batches="
+                                  "20\nlearning_rate=0.002\nhue=.1\n"
+                                  "[conv]\nfilters=32\nsize=3\nstride=2\npad=1\nbatch_normalize="
+                                  "1\nactivation=leaky\n[conv]\nfilters=32\nsize=3\npad=1\nactivation=leaky\n"
+                                  "[dropout]\n[maxpool]\nsize=4\nstride=4\n[conv]\nfilters=6\nsize=3\npad="
+                                  "1\nactivation=linear\n[yolo]\nclasses=1\nanchors=12,12\n{}",
+                                  net_keys, head_keys));
+    }
+
+    static Arguments command(const Arguments& more) {
+        Arguments all = {"detector", "train", "set/obj.data", "net.v2.cfg", "-nogpu", "-dont_show",
+                         "-seed",    "1",     "-threads",     "1"};
+        all.insert(all.end(), more.begin(), more.end());
+        return all;
+    }
+    Outcome train(const Arguments& more = {}) const { return run_darknet(command(more), path()); }
+    Outcome train_ok(const Arguments& more = {}) const { return run_darknet_ok(command(more), path()); }
+
+    const Path& path() const { return folder_.path(); }
+    std::string weights(const std::string& suffix) const {
+        return read_file(folder_ / ("out/net_" + suffix + ".weights"));
+    }
+
+    uint64_t seen(const std::string& suffix) const {
+        uint64_t images = 0;
+        std::memcpy(&images, weights(suffix).data() + 12, sizeof images);
+        return images;
+    }
+
+    std::set<std::string> files() const {
+        std::set<std::string> names;
+        for (const auto& entry : fs::directory_iterator(folder_ / "out"))
+            names.insert(to_text(entry.path().filename()));
+        return names;
+    }
+
+private:
+    TempFolder folder_;
+};
+
+}  // namespace
+
+TEST_CASE("the iteration line is Darknet's, to the character") {
+    const Outcome run = Project("max_batches=3").train_ok();
+    int lines = 0;
+    double average = 0;
+    for (const std::string_view view : split(run.out, '\n')) {
+        const std::string line(view);
+        int iteration = 0, images = 0;
+        double loss = 0, shown_average = 0, rate = 0, seconds = 0, hours = 0;
+        if (std::sscanf(line.c_str(),
+                        " %d: %lf, %lf avg loss, %lf rate, %lf seconds, %d images, %lf hours left",
+                        &iteration, &loss, &shown_average, &rate, &seconds, &images, &hours) != 7)
+            continue;
+        char expected[200];
+        ++lines;
+        std::snprintf(expected, sizeof expected,
+                      " %d: %f, %f avg loss, %f rate, %lf seconds, %d images, %f hours left", lines, loss,
+                      shown_average, 0.002, seconds, 4 * lines, lines == 1 ? -1 : std::abs(hours));
+        CHECK(line == expected);
+        average = lines == 1 ? loss : 0.9 * average + 0.1 * loss;
+        CHECK(shown_average == doctest::Approx(average));
+    }
+    CHECK(lines == 3);
+}
+
+TEST_CASE("checkpoints have Darknet's names and intervals, and a resume goes on from there") {
+    const Project project("", "", "saveweights=8\nsavelast=3");
+    project.train_ok({"-stop_at", "10"});
+    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_last.weights"});
+    CHECK(project.seen("last") == 40);
+
+    CHECK_CONTAINS(project.train_ok({"out/net_last.weights"}).out, "iterations 11 to 20");
+    CHECK(project.files() ==
+          std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights", "net_final.weights"});
+    CHECK(project.seen("last") == 72);
+    CHECK(project.seen("final") == 80);
+
+    const std::string final_weights = project.weights("final");
+    const Outcome refused = project.train({"out/net_final.weights"});
+    CHECK(refused.status == 1);
+    CHECK_CONTAINS(refused.err, "-clear");
+    CHECK_CONTAINS(project.train_ok({"out/net_final.weights", "-clear", "-backup", "elsewhere"}).out,
+                   "iterations 1 to 20");
+    CHECK(fs::exists(project.path() / "elsewhere/net_final.weights"));
+    CHECK((project.weights("final") == final_weights));
+}
+
+TEST_CASE("the same seed and threads give the same weights, whatever the loader does") {
+    const Project project("mosaic=1\nmax_batches=25", "random=1");
+    const auto checksum = [&](Arguments flags) {
+        flags.insert(flags.end(), {"-threads", "2"});
+        project.train_ok(flags);
+        return crc32(project.weights("final"));
+    };
+    const uint32_t first = checksum({"-loader_threads", "1"});
+    CHECK(checksum({"--loader-threads", "5", "-cache_mb", "0"}) == first);
+    CHECK(checksum({"-cache_dir", "cache", "-map"}) == first);
+    CHECK(checksum({"-cache_dir", "cache"}) == first);
+    CHECK(checksum({"-seed", "2"}) != first);
+}
+
+TEST_CASE("a run that diverges stops and overwrites nothing") {
+    const Project project("", "", "savelast=10");
+    project.train_ok({"-stop_at", "2"});
+    const std::string good = project.weights("last");
+    project.set_cfg("learning_rate=1e20");
+    const Outcome run = project.train({"out/net_last.weights"});
+    CHECK(run.status == 1);
+    CHECK_CONTAINS(run.err, "diverged");
+    CHECK(project.files() == std::set<std::string>{"net_last.weights"});
+    CHECK((project.weights("last") == good));
+}
+
+TEST_CASE("-map checks on schedule and keeps the best, across a resume too") {
+    const Project project("max_batches=330\nburn_in=120");
+    const Outcome run = project.train_ok({"-map", "-stop_at", "320"});
+    for (const char* line :
+         {" (next mAP calculation at 120 iterations) \n", " (next mAP calculation at 220 iterations) \n",
+          "\n Last accuracy mAP@0.50 = ", "\n mean_average_precision (mAP@0.50) = ", "\nNew best mAP!\n"}) {
+        CHECK_CONTAINS(run.out, line);
+    }
+    CHECK(number_after(run.out, "best = ") > 50);
+
+    const std::string best = project.weights("best");
+    project.set_cfg("max_batches=330\nlearning_rate=0", "scale_x_y=50");  // throws the boxes off
+    CHECK(project.train_ok({"out/net_last.weights", "-map"}).out.find("New best") == std::string::npos);
+    CHECK((project.weights("best") == best));
+}
+
+TEST_CASE("lines reach a reader at once, and Ctrl-C saves") {
+    const Project project("max_batches=100000000");
+    DarknetProcess process(Project::command({}), project.path());
+    REQUIRE(process.wait_for_output(" 2: "));
+    process.send_signal(SIGINT);
+    const Outcome run = process.finish();
+    CHECK(run.status == 130);
+    CHECK(project.seen("last") ==
+          4 * static_cast<uint64_t>(number_after(run.err, "Stopped after iteration ")));
+}
+
+TEST_CASE("what cannot work is refused before the first iteration") {
+    const Project project;
+    const auto check_refusal = [&](const Arguments& flags, int status, const char* message) {
+        const Outcome run = project.train(flags);
+        CHECK(run.status == status);
+        CHECK_CONTAINS(run.err, message);
+        CHECK(run.out.empty());
+    };
+    check_refusal({"-backup", "net.v2.cfg/out"}, 1, "-backup DIR");
+    check_refusal({"absent.weights"}, 1, "absent.weights: cannot be opened");
+    check_refusal({"-precision", "fp16"}, 1, "fp16 needs a GPU");
+    check_refusal({"-cleer"}, 2, "Did you mean -clear?");
+    check_refusal({"-threads", "two"}, 2, "-threads needs a whole number");
+    check_refusal({"-stop_at"}, 2, "-stop_at");
+    project.set_cfg("batch=1");
+    check_refusal({}, 1, "net.v2.cfg:2: batch=1 is the setting for testing");
+}
+
+TEST_CASE("partial writes a backbone that starts a run") {
+    const Project project;
+    project.train_ok();
+    run_darknet_ok({"partial", "net.v2.cfg", "out/net_final.weights", "net.conv.1", "1"}, project.path());
+    const std::string backbone = read_file(project.path() / "net.conv.1");
+    CHECK((backbone.substr(20) == project.weights("final").substr(20, sizeof(float) * 32 * (4 + 27))));
+    const Outcome run = project.train_ok({"net.conv.1"});
+    CHECK_CONTAINS(run.err, "Loaded 1 of 6 layers");
+    CHECK_CONTAINS(run.out, "iterations 1 to 20");
+}
+
+TEST_CASE("help and version answer, and an unknown command gets the nearest") {
+    const TempFolder folder;
+    CHECK_CONTAINS(run_darknet_ok({"help"}, folder.path()).out, "darknet detector train DATA CFG [WEIGHTS]");
+    CHECK_CONTAINS(run_darknet_ok({"detector", "train", "--help"}, folder.path()).out,
+                   " -loader_threads N|auto");
+    CHECK(run_darknet_ok({"version"}, folder.path()).out.starts_with("Stoker "));
+    const Outcome run = run_darknet({"detector", "trian"}, folder.path());
+    CHECK(run.status == 2);
+    CHECK_CONTAINS(run.err, "Did you mean `detector train`?");
+}
+
+}  // namespace stoker::test

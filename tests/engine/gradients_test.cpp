@@ -1,0 +1,83 @@
+#include "engine/small_network.h"
+#include "stoker/backend/devices.h"
+#include "support/support.h"
+
+namespace stoker::test {
+namespace {
+
+std::string conv(int filters, const std::string& keys = "") {
+    return fmt::format("[conv]\nfilters={}\n{}\nsize=3\npad=1\nactivation=swish\n", filters, keys);
+}
+
+/// The head's deltas are no loss's derivatives, so they are held fixed: the function is their product with
+/// the head's input. Each array is nudged as a whole, which averages out the corners of leaky and max.
+void check_gradients(Backend& backend, const Model& model) {
+    ExposedPass pass(backend, model);
+    Parameters parameters = initial_parameters(model, 1);
+    Random random(2);
+    for (size_t i = 0; i < model.trainable_count; ++i) parameters[i] += random.uniform(-0.2F, 0.2F);
+    const ExposedPass::Result base = pass.run(parameters);
+
+    const auto check_array = [&](size_t offset, size_t count) {
+        constexpr float kStep = 3e-4F;
+        Parameters up = parameters;
+        Parameters down = parameters;
+        double expected = 0;
+        double squares = 0;
+        for (size_t i = offset; i < offset + count; ++i) {
+            const float direction = random.coin() ? 1 : -1;
+            up[i] += kStep * direction;
+            down[i] -= kStep * direction;
+            expected += direction * base.parameter_deltas[i];
+            squares += std::pow(base.parameter_deltas[i], 2);
+        }
+        const std::vector<float> high = pass.run(up).head_input;
+        const std::vector<float> low = pass.run(down).head_input;
+        double measured = 0;
+        for (size_t i = 0; i < high.size(); ++i)
+            measured +=
+                model.head(0).delta_normalizer * base.head_delta[i] * (high[i] - low[i]) / (2.0 * kStep);
+        CHECK(squares > 0.001);
+        CHECK(std::abs(measured - expected) < 0.02 * std::sqrt(squares));
+    };
+    for (const Layer& layer : model.layers) {
+        const auto* c = layer.as<ConvolutionLayer>();
+        if (c == nullptr) continue;
+        INFO("line ", layer.where.line);
+        check_array(c->offsets.kernel, c->offsets.kernel_count);
+        check_array(c->offsets.bias, c->filters);
+        if (c->batch_normalize) check_array(c->offsets.scale, c->filters);
+    }
+}
+
+}  // namespace
+
+TEST_CASE("the backward pass agrees with finite differences") {
+    std::vector<std::string> networks = {
+        conv(4) + conv(6, "stride=2") + conv(4, "stride_x=2"),
+        conv(8) + conv(4, "groups=2") + conv(4, "groups=4\nbatch_normalize=1"),
+        conv(4) + conv(4, "dilation=2"),
+        conv(4) + "[maxpool]\nsize=2\nstride=2\n[maxpool]\nsize=2\nstride=1\n",
+        conv(4) + "[maxpool]\nsize=3\n[route]\nlayers=0\n[maxpool]\nsize=5\n[route]\nlayers=-1,-3,0\n",
+        conv(4, "stride=2") + "[upsample]\nscale=0.5\n" + conv(4) + "[upsample]\nstride=-4\n",
+        conv(4) + "[dropout]\nprobability=0.3\n" + conv(4) + "[shortcut]\nfrom=0\n",
+        // Partial, repeated and nested routes.
+        conv(8) + "[route]\nlayers=-1\ngroups=2\ngroup_id=1\n" + conv(4) + conv(4) +
+            "[route]\nlayers=-1,-2,-1\n[route]\nlayers=0,-1\n",
+        conv(6) + conv(12) + "[route]\nlayers=0,1\ngroups=3\ngroup_id=1\n",
+        // Chains of shortcuts, with an activation, several sources, and sources wider and narrower.
+        conv(4) + conv(4) + "[shortcut]\nfrom=0\n" + conv(4) + "[shortcut]\nfrom=-2,0\nactivation=mish\n",
+        conv(3) + conv(8) + conv(5) + "[shortcut]\nfrom=0,1\n",
+    };
+    for (const std::string activation : {"linear", "leaky", "relu", "logistic", "mish", "swish"}) {
+        networks.push_back(conv(4) + conv(4, "batch_normalize=1\nactivation=" + activation));
+    }
+    for (const auto& backend : {make_cpu_backend(), make_reference_backend()}) {
+        for (const std::string& layers : networks) {
+            INFO(backend->info().name, "\n", layers);
+            check_gradients(*backend, small_model(layers));
+        }
+    }
+}
+
+}  // namespace stoker::test

@@ -1,0 +1,1 @@
+stoker_tests(math SOURCES scalars_test.cpp yolo_loss_test.cpp USES stoker_model stoker_backend)

@@ -1,0 +1,1 @@
+stoker_tests(train SOURCES memory_fit_test.cpp schedule_test.cpp USES stoker_train)

@@ -1,0 +1,74 @@
+#include "stoker/train/schedule.h"
+
+#include <algorithm>
+
+#include "support/support.h"
+#include "train/progress.h"
+
+namespace stoker::test {
+namespace {
+
+NetSettings settings(std::string keys) {
+    std::ranges::replace(keys, ';', '\n');
+    Diagnostics diagnostics;
+    const std::vector<Section> sections =
+        parse_cfg("[net]\nwidth=32\nheight=32\nchannels=3\n" + keys, "a.cfg", diagnostics);
+    SectionReader net(sections[0], diagnostics);
+    NetSettings result = read_net_settings(net);
+    REQUIRE(diagnostics.findings().empty());
+    return result;
+}
+
+}  // namespace
+
+TEST_CASE("every policy gives Darknet's learning rates") {
+    if (!have_shared()) return;
+    const int iterations[] = {1, 50, 99, 100, 200, 201, 299, 300, 600, 601, 999};
+    const auto rows = read_table(shared_path("golden/learning-rates.txt"));
+    REQUIRE(rows.size() == 7);
+    for (const auto& row : rows) {
+        const NetSettings net =
+            settings(fmt::format("learning_rate=0.01;burn_in=100;max_batches=1000;policy={};{}", row[0],
+                                 row[1] == "-" ? "" : row[1]));
+        for (size_t i = 0; i < std::size(iterations); ++i) {
+            INFO(row[0], " at ", iterations[i]);
+            CHECK(std::abs(learning_rate(net.schedule, iterations[i], 0) / std::stod(row[2 + i]) - 1) < 1e-4);
+        }
+    }
+}
+
+TEST_CASE("the random policy has the mean of a uniform number's power") {
+    const NetSettings net = settings("learning_rate=1;policy=random;power=3");
+    double sum = 0;
+    for (int t = 1; t <= 10000; ++t) sum += learning_rate(net.schedule, t, 7);
+    CHECK(std::abs(sum / 10000 - 0.25) < 0.01);
+}
+
+TEST_CASE("the weight average starts half-way, or at a later resume, and is adopted 1000 before the end") {
+    const NetSettings net = settings("max_batches=6000;ema_alpha=0.99");
+    const auto action = [&](int t, int first) { return step_values(net, t, first, 0).average; };
+    CHECK(action(2999, 1) == AverageAction::none);
+    CHECK(action(3000, 1) == AverageAction::start);
+    CHECK(action(4000, 1) == AverageAction::follow);
+    CHECK(action(4000, 4000) == AverageAction::start);
+    CHECK(action(5000, 1) == AverageAction::adopt);
+    CHECK(action(5001, 1) == AverageAction::none);
+}
+
+TEST_CASE(
+    "the time left is right from the second iteration, though multi-scale training starts at its largest") {
+    const SizeSchedule sizes{{416, 416}, {.random = 1.4F}, 1, 5000};
+    const auto seconds = [&](int finished) {
+        return 1e-6 * sizes.at(finished).width * sizes.at(finished).height;
+    };
+    double remaining = 0;
+    for (int finished = 2; finished < 5000; ++finished) remaining += seconds(finished);
+
+    TimeLeft estimate(sizes, 0, 5000);
+    estimate.add(30, sizes.at(0));
+    CHECK_FALSE(estimate.seconds(4999));
+    estimate.add(seconds(1), sizes.at(1));
+    CHECK(std::abs(estimate.seconds(4998).value_or(0) / remaining - 1) < 0.02);
+}
+
+}  // namespace stoker::test
