@@ -95,23 +95,28 @@ public:
              static_cast<uint32_t>(dataset.truths_.size() - truths_begin), entry.position});
     }
 
-    static DatasetBuilder join(std::vector<DatasetBuilder> parts) {
-        size_t entries = 0, text = 0, truths = 0;
-        for (const DatasetBuilder& part : parts) {
-            entries += part.dataset.entries_.size();
-            text += part.dataset.text_.size();
-            truths += part.dataset.truths_.size();
-        }
+    /// Reading in waves keeps the parts, which are a second copy, small.
+    static DatasetBuilder read(std::span<const ListEntry> entries, const Path& list,
+                               const DatasetOptions& options) {
+        constexpr size_t kWave = 16384;
         DatasetBuilder whole;
-        whole.dataset.entries_.reserve(entries);
-        whole.dataset.text_.reserve(text);
-        whole.dataset.truths_.reserve(truths);
-        for (DatasetBuilder& part : parts) whole.append(std::exchange(part, {}));
+        for (size_t first = 0; first < entries.size(); first += kWave) {
+            const auto wave = entries.subspan(first, std::min(kWave, entries.size() - first));
+            for (const DatasetBuilder& part : read_parts(wave, list, options)) whole.append(part);
+            if (first == 0 && entries.size() > kWave) whole.reserve_times(entries.size() / kWave + 2);
+        }
         return whole;
     }
 
-    static DatasetBuilder read(std::span<const ListEntry> entries, const Path& list,
-                               const DatasetOptions& options) {
+private:
+    void reserve_times(size_t factor) {
+        dataset.entries_.reserve(factor * dataset.entries_.size());
+        dataset.text_.reserve(factor * dataset.text_.size());
+        dataset.truths_.reserve(factor * dataset.truths_.size());
+    }
+
+    static std::vector<DatasetBuilder> read_parts(std::span<const ListEntry> entries, const Path& list,
+                                                  const DatasetOptions& options) {
         constexpr size_t kStretch = 64;
         constexpr size_t kLeastThreads = 8;  // They mostly wait for the disk.
         std::vector<DatasetBuilder> parts((entries.size() + kStretch - 1) / kStretch);
@@ -126,10 +131,9 @@ public:
             std::min(parts.size(), std::max<size_t>(usable_cores(), kLeastThreads)));
         for (auto& thread : threads) thread = std::async(std::launch::async, work);
         for (auto& thread : threads) thread.get();
-        return join(std::move(parts));
+        return parts;
     }
 
-private:
     void append(const DatasetBuilder& part) {
         for (Dataset::Entry entry : part.dataset.entries_) {
             entry.text_begin += dataset.text_.size();

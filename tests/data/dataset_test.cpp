@@ -96,15 +96,15 @@ TEST_CASE("thousands of faults make a few lines, and the order of the list is ke
     folder.write("good.txt", kLabel);
     folder.write("bad.txt", "7 0.5 0.5 0.1 0.1");
     std::string list;
-    for (int i = 0; i < 1000; ++i) list += fmt::format("gone{}.jpg\ngood.jpg\nbad.jpg\nbare.jpg\n", i);
+    for (int i = 0; i < 4200; ++i) list += fmt::format("gone{}.jpg\ngood.jpg\nbad.jpg\nbare.jpg\n", i);
     const Loaded loaded = load(folder, list);
     CHECK(loaded.findings < 15);
     CHECK_CONTAINS(loaded.messages, "list.txt:5: skipped: gone1.jpg does not exist");
-    CHECK_CONTAINS(loaded.messages, "1000 missing images");
-    CHECK_CONTAINS(loaded.messages, "1000 labels with a wrong class");
-    CHECK_CONTAINS(loaded.messages, "1000 of 3000 images have no label file");
-    REQUIRE(loaded.dataset.size() == 3000);
-    for (size_t i = 0; i < 3000; i += 3) {
+    CHECK_CONTAINS(loaded.messages, "4200 missing images");
+    CHECK_CONTAINS(loaded.messages, "4200 labels with a wrong class");
+    CHECK_CONTAINS(loaded.messages, "4200 of 12600 images have no label file");
+    REQUIRE(loaded.dataset.size() == 12600);
+    for (size_t i = 0; i < 12600; i += 3) {
         REQUIRE(loaded.dataset.written_path(i) == "good.jpg");
         REQUIRE(loaded.dataset.list_position(i) == i / 3 * 4 + 1);
         REQUIRE(loaded.dataset.truths(i).size() == 1);
