@@ -190,6 +190,7 @@ def write_small_object_cfg(path: Path, iterations: int) -> Path:
         "max_batches": str(iterations),
         "steps": steps,
     }
+    sections[0].keys |= {"learning_rate": "0.001", "burn_in": "100"}
     for layer, filters in zip(sections[1:5], (8, 16, 32, 32), strict=True):
         layer.keys["filters"] = str(filters)
     sections[4].keys["stride"] = "1"
