@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cmath>
-#include <opencv2/dnn.hpp>
 
 #include "cli/darknet.h"
+#include "cli/opencv_reader.h"
 #include "stoker/backend/devices.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/eval/evaluator.h"
@@ -22,20 +22,11 @@ Parameters with_opencv_epsilon(const Model& model, Parameters parameters) {
     return parameters;
 }
 
-/// For each head, one row for each slot: the box, the objectness, and the scores of the classes.
-std::vector<cv::Mat> outputs_of_opencv(const std::string& cfg, const Path& weights, const cv::Mat& image) {
-    cv::dnn::Net net = cv::dnn::readNetFromDarknet(cfg, to_text(weights));
-    net.setInput(cv::dnn::blobFromImage(image));
-    std::vector<cv::Mat> outputs;
-    net.forward(outputs, net.getUnconnectedOutLayersNames());
-    return outputs;
-}
-
-double largest_difference(const HeadOutput& ours, const cv::Mat& theirs) {
+double largest_difference(const HeadOutput& ours, const std::vector<float>& theirs) {
     const YoloHead& head = *ours.head;
-    REQUIRE(theirs.total() == ours.image_size());
+    REQUIRE(theirs.size() == ours.image_size());
     double largest = 0;
-    for (int index = 0; index < theirs.rows; ++index) {
+    for (int index = 0; index < std::ssize(theirs) / head.slot_size(); ++index) {
         const int cell = index / head.mask_count;
         const float* raw = ours.values + static_cast<ptrdiff_t>(index) * head.slot_size();
         const Box box =
@@ -45,7 +36,7 @@ double largest_difference(const HeadOutput& ours, const cv::Mat& theirs) {
         for (int k = kFirstClass; k < head.slot_size(); ++k)
             row.push_back(row[kObjectness] * slot_output(head, raw, k));
         for (int k = 0; k < head.slot_size(); ++k) {
-            const float their_value = theirs.at<float>(index, k);
+            const float their_value = theirs[index * head.slot_size() + k];
             const bool zeroed = k >= kFirstClass && their_value == 0 && row[k] < 0.21F;  // It cuts at 0.2.
             const double difference = zeroed ? 0 : std::abs(row[k] - their_value);
             if (std::isnan(difference)) return difference;
@@ -68,8 +59,7 @@ TEST_CASE("OpenCV reads weights that we trained, and gives our outputs") {
     const InputFormat format = input_format(model);
     std::vector<float> input(format.values());
     load_network_input(shared_path("datasets/bccd/images/BloodImage_00007.jpg"), format, input.data());
-    const std::vector<cv::Mat> theirs =
-        outputs_of_opencv(cfg, weights, cv::Mat(format.height, format.width, CV_32FC3, input.data()));
+    const auto theirs = outputs_of_opencv(cfg, weights, input, {format.width, format.height});
     REQUIRE(theirs.size() == model.heads.size());
 
     const std::unique_ptr<Backend> backend = make_cpu_backend();
@@ -82,8 +72,7 @@ TEST_CASE("OpenCV reads weights that we trained, and gives our outputs") {
 
 TEST_CASE("OpenCV reads every cfg that we ship") {
     for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
-        const cv::dnn::Net net = cv::dnn::readNetFromDarknet(to_text(entry.path()));
-        CHECK(net.getUnconnectedOutLayers().size() == read_detector(entry.path()).heads.size());
+        CHECK(heads_seen_by_opencv(entry.path()) == read_detector(entry.path()).heads.size());
     }
 }
 
