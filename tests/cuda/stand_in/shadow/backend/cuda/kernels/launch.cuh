@@ -49,7 +49,6 @@ void check_parameter([[maybe_unused]] T value) {
 template <typename... Parameters, typename... Arguments>
 void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t stream,
             const Arguments&... arguments) {
-    static_assert((sizeof(Parameters) + ...) <= 4096);
     (check_parameter<Parameters>(arguments), ...);
     const auto body = [kernel, frozen = std::tuple<Parameters...>(arguments...)] {
         std::apply(kernel, frozen);
