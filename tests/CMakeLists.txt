@@ -4,7 +4,7 @@ set(STOKER_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH "Golden value
 
 add_library(test_support STATIC support/main.cpp support/support.cpp)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(test_support PUBLIC stoker_base doctest_headers)
+target_link_libraries(test_support PUBLIC stoker_base doctest_headers process_start)
 target_compile_definitions(test_support PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 set_source_files_properties(support/support.cpp PROPERTIES COMPILE_DEFINITIONS
   "STOKER_SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\";STOKER_SHARED_DIR=\"${STOKER_SHARED_DIR}\"")

@@ -8,5 +8,5 @@ add_executable(darknet
   train.cpp
   version.cpp)
 target_include_directories(darknet PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(darknet PRIVATE stoker_train stoker_cuda cli11_headers)
+target_link_libraries(darknet PRIVATE stoker_train stoker_cuda cli11_headers process_start)
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_VERSION=\"${PROJECT_VERSION}\"")
