@@ -86,7 +86,8 @@ TEST_CASE("a coarse decode is libjpeg's full decode, shrunk") {
                                          {{1, 1}, 100, 0, true},
                                          {{1, 1}, 30}}) {
             const std::string file = encode(picture.view(), encoding);
-            for (const auto& [divisor, channels] : {std::pair{4, 3}, {8, 3}, {4, 1}}) {
+            for (const auto& form : {std::pair{4, 3}, {8, 3}, {4, 1}}) {
+                const int divisor = form.first, channels = form.second;
                 INFO(stored_channels, " ", encoding.quality, " ", encoding.restart_interval, " ", divisor,
                      " ", channels);
                 DecodedImage full;
