@@ -41,6 +41,7 @@ std::map<Handle, Noted> noted;
 template <typename T>
 std::vector<T> values(Handle descriptor, int name) {
     const std::string& bytes = noted.at(descriptor).attributes.at(static_cast<Name>(name));
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a handle is a pointer
     std::vector<T> result(bytes.size() / sizeof(T));
     std::memcpy(result.data(), bytes.data(), bytes.size());
     return result;
