@@ -67,7 +67,10 @@ TEST_CASE("resize_area takes the mean of what a pixel covers") {
     resize_area(source.view(), result.mutable_view());
     const Image expected = tabulate({6, 3}, 3, [&](int x, int y, int c) {
         double sum = 0;  // Five half pixels across and three whole ones down.
-        for (int i = 0; i < 15; ++i) sum += source.view().at((5 * x + i % 5) / 2, 3 * y + i / 5)[c];
+        for (int i = 0; i < 15; ++i) {
+            const uint8_t* pixel = source.view().at((5 * x + i % 5) / 2, 3 * y + i / 5);
+            sum += pixel[c];
+        }
         return sum / 15;
     });
     CHECK(difference(result.view(), expected.view()).most <= 1);
