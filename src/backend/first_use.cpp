@@ -25,7 +25,7 @@ void write_passes(const Path& file, const std::string& passes) {
         prepare_folder(file.parent_path());
         write_file(file, passes);
     } catch (const Error& error) {
-        print_warning("{}. The next run will check the GPU again; STOKER_CACHE names another folder.",
+        print_warning("{}. The next run will check the device again; STOKER_CACHE names another folder.",
                       error.what());
     }
 }
@@ -39,7 +39,7 @@ void check_before_first_use(Backend& backend, DataType type) {
     const std::string entry = fmt::format("{}, {}\n", device.fingerprint, name_of(type));
     if (read_passes(file).find('\n' + entry) != std::string::npos) return;
 
-    print_note("Checking {} in {} against the CPU, once for this driver and build.", device.name,
+    print_note("Checking {} in {} against plain reference code, once for this device and build.", device.name,
                name_of(type));
     for (OperationCase row : operation_table()) {
         if (!row.quick) continue;
@@ -48,9 +48,8 @@ void check_before_first_use(Backend& backend, DataType type) {
         const std::string fault = check_operation(row, backend, type);
         if (fault.empty()) continue;
         fail(
-            "{} fails the check \"{}\" in {}: {}\nTraining on it would be wasted. Run `darknet selftest "
-            "-device "
-            "cuda` for the whole picture, and try another -precision, driver or cuDNN.",
+            "{} fails the check \"{}\" in {}: {}\nTraining on it would be wasted. Run `darknet selftest` for "
+            "the whole picture, and try another -precision, or newer drivers and libraries.",
             device.name, row.name, name_of(type), fault);
     }
     if (!file.empty()) write_passes(file, read_passes(file) + entry);

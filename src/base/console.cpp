@@ -14,4 +14,8 @@ void write_text(Stream stream, std::string_view text) {
     std::fflush(file);
 }
 
+bool output_was_lost() {
+    return std::ferror(stdout) != 0;
+}
+
 }  // namespace stoker

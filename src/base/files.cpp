@@ -62,6 +62,11 @@ std::optional<Path> find_path(std::string_view written, const Path& named_in) {
     return std::nullopt;
 }
 
+bool is_stream(const Path& path) {
+    std::error_code ignored;
+    return fs::is_other(path, ignored);
+}
+
 void prepare_folder(const Path& folder) {
     std::error_code error;
     fs::create_directories(folder, error);
@@ -71,9 +76,15 @@ void prepare_folder(const Path& folder) {
 
 AtomicFile::AtomicFile(Path target, bool durable) : target_(std::move(target)), durable_(durable) {
     static std::atomic<unsigned> serial = 0;
-    aside_ = target_;
-    aside_ += fmt::format(".{}-{}.tmp", platform::process_id(), serial++);
-    file_.reset(platform::open_file(aside_, "wb"));
+    if (is_stream(target_)) {
+        durable_ = false;
+    } else {
+        std::error_code error;
+        if (Path linked = fs::canonical(target_, error); !error) target_ = std::move(linked);
+        aside_ = target_;
+        aside_ += fmt::format(".{}-{}.tmp", platform::process_id(), serial++);
+    }
+    file_.reset(platform::open_file(aside_.empty() ? target_ : aside_, "wb"));
     if (!file_) fail_with_reason();
 }
 
@@ -91,6 +102,7 @@ void AtomicFile::commit() {
     if (std::fflush(file_.get()) != 0 || (durable_ && !platform::flush_to_disk(file_.get())))
         fail_with_reason();
     if (std::fclose(file_.release()) != 0) fail_with_reason();
+    if (aside_.empty()) return;
     std::error_code error;
     fs::rename(aside_, target_, error);
     if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());

@@ -65,9 +65,13 @@ void free_pages(void* pages, size_t bytes) {
 void catch_stop_signals() {
     struct sigaction action {};
     action.sa_handler = request_stop;
-    action.sa_flags = SA_RESETHAND | SA_RESTART;
+    action.sa_flags = SA_RESTART;
+    sigaction(SIGTERM, &action, nullptr);  // `timeout` sends two
+    struct sigaction hang_up {};
+    sigaction(SIGHUP, nullptr, &hang_up);
+    if (hang_up.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // `nohup` has it ignored
+    action.sa_flags |= SA_RESETHAND;
     sigaction(SIGINT, &action, nullptr);
-    sigaction(SIGTERM, &action, nullptr);
     std::signal(SIGPIPE, SIG_IGN);
 }
 

@@ -56,7 +56,9 @@ struct Command::State {
     }
 
     const std::string& known_flag(const std::string& written) const {
-        const std::string wanted = written == "-h" ? "help" : essence(written);
+        const std::string wanted = written == "-h"                ? "help"
+                                   : essence(written) == "noshow" ? "dontshow"
+                                                                  : essence(written);
         const auto flag = std::ranges::find(flags, wanted, essence);
         if (flag != flags.end()) return *flag;
         const auto meant = nearest_word(
@@ -70,6 +72,8 @@ struct Command::State {
     std::vector<std::string> translate() const {
         std::vector<std::string> translated;
         for (const std::string& word : words) {
+            // `-clear 1` is a habit from tutorials; Darknet never reads the 1.
+            if (word == "1" && !translated.empty() && translated.back() == "--clear") continue;
             if (word.size() < 2 || word[0] != '-' || parse_number(word)) {
                 translated.push_back(word);
                 continue;

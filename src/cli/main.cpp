@@ -37,6 +37,7 @@ int dispatch(std::vector<std::string> words) {
         print_help(Stream::err);
         return kWrongUsage;
     }
+    if (words.size() == 2 && words[0] == "detector" && words[1].starts_with('-')) words.erase(words.begin());
     if (words[0] == "help" || words[0] == "-h" || words[0] == "-help" || words[0] == "--help") {
         words.erase(words.begin());
         if (words.empty()) {
@@ -59,7 +60,10 @@ int dispatch(std::vector<std::string> words) {
         names.emplace_back(verb.name);
         if (name != verb.name) continue;
         Command command(name, verb.summary, {words.begin() + (two_words ? 2 : 1), words.end()});
-        return verb.run(command);
+        const int status = verb.run(command);
+        // Training's result is its checkpoints; for the other verbs it is what they print.
+        if (verb.run != run_train && output_was_lost()) fail("standard output could not be written");
+        return status;
     }
     const auto meant = nearest_word(name, names);
     throw UsageError(fmt::format("there is no command `{}`.{} `darknet help` lists them.", name,

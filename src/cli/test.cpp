@@ -42,7 +42,7 @@ public:
 
         write_text(Stream::out, fmt::format("{}: Predicted in {:f} milli-seconds.\n{}", file, milliseconds,
                                             report.listing(placement.original, options_.ext_output)));
-        if (!options_.out.empty()) frames_.push_back(report.json_frame(frame, file));
+        if (!options_.out.empty()) add_frame(report.json_frame(frame, file));
         if (options_.save_labels) write_file(label_path_for(path), report.labels());
         Image picture = load_image(path).image;
         report.draw(picture.mutable_view());
@@ -54,11 +54,22 @@ public:
     }
 
 private:
+    /// The file is kept up to date, in a twentieth of the time, so that Ctrl-C loses little.
+    void add_frame(std::string frame) {
+        frames_.push_back(std::move(frame));
+        if (since_write_.seconds() < write_interval_ || is_stream(options_.out)) return;
+        since_write_.lap();
+        finish();
+        write_interval_ = 20 * since_write_.lap();
+    }
+
     Predictor& predictor_;
     std::span<const std::string> names_;
     const TestOptions& options_;
     InputFormat format_;
     std::vector<std::string> frames_;
+    Stopwatch since_write_;
+    double write_interval_ = 0;
 };
 
 std::optional<std::string> ask_for_path() {
@@ -109,7 +120,8 @@ int run_test(Command& command) {
     const std::vector<std::string> names = read_class_names(data, model.classes, diagnostics);
     diagnostics.report();
     const Parameters parameters = read_complete_weights(weights, model);
-    if (!options.out.empty()) const AtomicFile proof_that_it_can_be_written(options.out);
+    if (!options.out.empty() && !is_stream(options.out))
+        const AtomicFile proof_that_it_can_be_written(options.out);
 
     const std::unique_ptr<Backend> backend = device.open_backend();
     Predictor predictor(*backend, model, {.type = device.inference_type(*backend)});

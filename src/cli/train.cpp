@@ -36,10 +36,14 @@ int run_train(Command& command) {
     const LoaderFlags loader(command);
 
     // These stand in many scripts, and change no result.
-    bool dont_show = false;
+    bool ignored = false;
+    std::optional<int> points;
     std::optional<int> chart_port;
     Path chart;
-    command.flag("dont_show", dont_show, "Accepted; no window is ever opened");
+    command.flag("dont_show", ignored, "Accepted; no window is ever opened");
+    command.flag("ext_output", ignored, "Accepted; it has no effect on training");
+    command.flag("letter_box", ignored, "Accepted; the cfg decides");
+    command.option("points", points, {0, INT_MAX}, "Accepted; training measures the whole curve");
     command.option("mjpeg_port", chart_port, {-1, 65535}, "Accepted; no chart is served");
     command.option("chart", chart, "Accepted; no chart is drawn");
     command.parse();

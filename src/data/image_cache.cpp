@@ -145,7 +145,9 @@ std::optional<SourceImage> ImageCache::fetch(std::string_view file, const ImageR
         space.seconds.unpack += watch.seconds();
         return SourceImage{space.decoded.image.view(), image->original, image->mean};
     } catch (const Error& error) {
-        state_->warn_once(file, fmt::format("{}. It is left out.", error.what()));
+        state_->warn_once(
+            file,
+            fmt::format("{}. Training takes another image; mAP counts its objects as missed.", error.what()));
         return std::nullopt;
     }
 }

@@ -20,14 +20,15 @@ std::string beside(std::string_view image) {
     return std::string(mark != kNowhere && image[mark] == '.' ? image.substr(0, mark) : image) + ".txt";
 }
 
-/// a/images/b/c.jpg has a/labels/b/c.txt; a/b/c.jpg has a/labels/c.txt.
-std::array<std::string, 2> in_labels_folder(std::string_view image) {
+/// a/images/b/c.jpg has a/labels/b/c.txt. Only a folder named `images` counts: from any other, a picture
+/// could take the labels of a namesake.
+std::string in_labels_folder(std::string_view image) {
     std::error_code ignored;
     const Path path = std::filesystem::absolute(to_path(beside(image)), ignored).lexically_normal();
     std::string mirrored = to_text(path);
     const size_t images = with_slashes(mirrored).rfind("/images/");
     if (images != kNowhere) mirrored.replace(images + 1, 6, "labels");
-    return {mirrored, to_text(path.parent_path().parent_path() / "labels" / path.filename())};
+    return mirrored;
 }
 
 std::optional<Path> existing(std::string_view text) {
@@ -52,10 +53,7 @@ std::string darknet_label_path(std::string_view image) {
 std::optional<Path> find_labels(std::string_view image) {
     if (auto path = existing(darknet_label_path(image))) return path;
     if (auto path = existing(beside(image))) return path;
-    for (const std::string& candidate : in_labels_folder(image)) {
-        if (auto path = existing(candidate)) return path;
-    }
-    return std::nullopt;
+    return existing(in_labels_folder(image));
 }
 
 Path label_path_for(const Path& image) {

@@ -123,6 +123,17 @@ struct StringDestination : jpeg_destination_mgr {
     }
 };
 
+/// Asks for the scale, and returns 1 if libjpeg will not apply it, as with a lossless JPEG.
+int usable_divisor(Session<jpeg_decompress_struct>& session, int divisor) {
+    jpeg_decompress_struct& codec = session.codec;
+    codec.scale_num = 1;
+    codec.scale_denom = divisor;
+    session.errors.guard([&] { jpeg_calc_output_dimensions(&codec); });
+    if (codec.output_width == (codec.image_width + divisor - 1) / divisor) return divisor;
+    codec.scale_denom = 1;
+    return 1;
+}
+
 }  // namespace
 
 bool jpeg::decode(std::string_view bytes, int channels, const Reduction& reduction, Image& image,
@@ -140,14 +151,12 @@ bool jpeg::decode(std::string_view bytes, int channels, const Reduction& reducti
     }
 
     // libjpeg rounds the size up. A last row or column that is mostly beyond the edge would shift the labels.
-    const int divisor = choose_divisor(full_size, reduction);
+    const int divisor = usable_divisor(session, choose_divisor(full_size, reduction));
     const MutableImageView rows = image.reshape(
         {(full_size.width + divisor / 2) / divisor, (full_size.height + divisor / 2) / divisor}, channels);
     if (decode_coarse(codec, divisor, rows)) return true;
 
     std::vector<uint8_t> spare_row(4 * (static_cast<size_t>(rows.width) + 1));
-    codec.scale_num = 1;
-    codec.scale_denom = divisor;
     codec.out_color_space = codec.num_components == 4 ? JCS_CMYK : channels == 1 ? JCS_GRAYSCALE : JCS_RGB;
     session.errors.guard([&] {
         jpeg_start_decompress(&codec);

@@ -128,6 +128,10 @@ WeightsInfo read_weights(const Path& path, const Model& model, Parameters& param
     return info;
 }
 
+uint64_t read_images_seen(const Path& path) {
+    return WeightsReader(path).read_header();
+}
+
 Parameters read_complete_weights(const Path& path, const Model& model) {
     Parameters parameters(model.parameter_count);
     const WeightsInfo info = read_weights(path, model, parameters);

@@ -6,6 +6,27 @@
 #include "stoker/model/weights.h"
 
 namespace stoker {
+namespace {
+
+/// A file that has seen more images than its replacement is another run's, and may be a night's work.
+void keep_if_further_on(const Path& checkpoint, uint64_t seen) {
+    uint64_t theirs = 0;
+    try {
+        theirs = read_images_seen(checkpoint);
+    } catch (const Error&) {
+        return;  // there is no such file, or nothing in it to keep
+    }
+    if (theirs <= seen) return;
+    Path kept = checkpoint;
+    kept += fmt::format(".{}-images", theirs);
+    std::error_code error;
+    std::filesystem::rename(checkpoint, kept, error);
+    if (error)
+        fail("{}: an earlier run's file cannot be moved aside: {}", to_text(checkpoint), error.message());
+    print_warning("{} was further on than this run, and is kept as {}", to_text(checkpoint), to_text(kept));
+}
+
+}  // namespace
 
 Checkpoints::Checkpoints(const Model& model, const DataFile& data, Path folder)
     : model_(model),
@@ -53,6 +74,8 @@ void Checkpoints::save(std::vector<std::string> suffixes, int iteration, Snapsho
         bool failed = false;
         for (const std::string& suffix : suffixes) {
             try {
+                prepare_folder(folder_);  // it may have been moved since the start
+                keep_if_further_on(path(suffix), seen);
                 write_weights(path(suffix), model_, suffix == "ema" ? weights.averaged : weights.parameters,
                               seen);
             } catch (const Error& error) {

@@ -83,6 +83,13 @@ void load_parameters(Job& job, const TrainOptions& options) {
             "misread. `darknet partial` cuts out the layers that two networks share.",
             name, info.extra_bytes);
     }
+    if (info.layers == 0) fail("{}: the file holds no weights. It is cut short.", name);
+    if (info.layers < static_cast<int>(model.layers.size()) && info.seen > 0 && !options.clear) {
+        fail(
+            "{}: this checkpoint lacks the layers from {} on, so it cannot be resumed. To use it as a "
+            "backbone, add -clear.",
+            name, info.layers);
+    }
     const uint64_t finished = options.clear ? 0 : info.seen / model.net.batch();
     if (finished >= static_cast<uint64_t>(model.net.schedule.max_batches)) {
         fail(

@@ -170,9 +170,41 @@ TEST_CASE("-map checks on schedule and keeps the best, across a resume too") {
     CHECK(number_after(run.out, "best = ") > 50);
 
     const std::string best = project.weights("best");
-    project.set_cfg("max_batches=330\nlearning_rate=0", "scale_x_y=50");  // throws the boxes off
-    CHECK(project.train_ok({"out/net_last.weights", "-map"}).out.find("New best") == std::string::npos);
+    project.set_cfg("max_batches=5\nlearning_rate=0");
+    project.train_ok({"-stop_at", "1"});
+    const Outcome untrained = project.train_ok({"out/net_last.weights", "-map"});
+    CHECK_CONTAINS(untrained.out, "mean_average_precision");
+    CHECK(untrained.out.find("New best") == std::string::npos);
     CHECK((project.weights("best") == best));
+}
+
+TEST_CASE(
+    "a new run keeps the files of one that was further on, and refuses a checkpoint that is cut short") {
+    const Project project;
+    project.train_ok({"-stop_at", "9"});
+    const std::string earlier = project.weights("last");
+    project.train_ok({"-stop_at", "2"});
+    CHECK(project.seen("last") == 8);
+    CHECK((read_file(project.path() / "out/net_last.weights.36-images") == earlier));
+
+    write_file(project.path() / "cut.weights", earlier.substr(0, 20 + sizeof(float) * 32 * (4 + 27)));
+    CHECK_CONTAINS(project.train({"cut.weights"}).err, "cannot be resumed");
+    project.train_ok({"cut.weights", "-clear", "1", "-noshow", "-stop_at", "2"});
+}
+
+TEST_CASE("a run saves after repeated SIGTERM or a hang-up, even if its folder has gone") {
+    for (const int signal : {SIGTERM, SIGHUP}) {
+        const Project project("max_batches=100000000", "", "savelast=99999999");
+        const auto inherited = std::signal(SIGHUP, SIG_DFL);  // under nohup it would be ignored
+        DarknetProcess process(Project::command({}), project.path());
+        std::signal(SIGHUP, inherited);
+        REQUIRE(process.wait_for_output(" 2: "));
+        fs::rename(project.path() / "out", project.path() / "moved");
+        process.send_signal(signal);
+        process.send_signal(signal);
+        CHECK(process.finish().status == 130);
+        CHECK(project.seen("last") >= 8);
+    }
 }
 
 TEST_CASE("lines reach a reader at once, and Ctrl-C saves") {

@@ -41,7 +41,8 @@ TEST_CASE("a labels folder serves where no file lies beside the image") {
     const Path mirrored = folder.write("labels/train/a.txt", "");
     const Path sibling = folder.write("labels/b.txt", "");
     CHECK(label_path_for(folder / "images/train/a.jpg") == mirrored);
-    CHECK(label_path_for(folder / "photos/b.jpg") == sibling);
+    CHECK(label_path_for(folder / "images/b.jpg") == sibling);
+    CHECK(label_path_for(folder / "photos/b.jpg") == folder / "photos/b.txt");
     const Path beside = folder.write("images/train/a.txt", "");
     CHECK(label_path_for(folder / "images/train/a.jpg") == beside);
 }

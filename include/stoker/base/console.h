@@ -13,6 +13,9 @@ enum class Stream { out, err };
 
 void write_text(Stream stream, std::string_view text);
 
+/// Whether a write to standard output has failed, as on a full disk.
+bool output_was_lost();
+
 /// Results, on standard output.
 template <typename... Args>
 void print_line(fmt::format_string<Args...> format, Args&&... args) {

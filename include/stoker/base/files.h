@@ -29,10 +29,14 @@ std::string read_file(const Path& path);
 std::optional<Path> find_path(std::string_view written, const Path& named_in);
 Path expand_home(std::string_view written);
 
+/// A pipe or a device, such as /dev/null.
+bool is_stream(const Path& path);
+
 /// Creates the folder if needed and proves that a file can be written there.
 void prepare_folder(const Path& folder);
 
 /// Writes beside the target and renames, so that the target is always either the old file or the new.
+/// A link is followed, and a pipe or a device is written directly.
 class AtomicFile {
 public:
     /// `durable` also waits for the disk, which a power cut needs and a killed process does not.

@@ -31,8 +31,8 @@ struct CpuInfo {
 const CpuInfo& cpu_info();
 const char* name_of(VectorLevel level);
 
-/// From here on, Ctrl-C and SIGTERM only set stop_requested(); a second one ends the process.
-/// A closed output pipe no longer ends it either.
+/// From here on, Ctrl-C, SIGTERM and a closed terminal only set stop_requested(), and a closed output pipe
+/// does nothing. A second Ctrl-C ends the process.
 void catch_stop_signals();
 bool stop_requested();
 

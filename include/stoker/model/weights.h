@@ -21,6 +21,9 @@ struct WeightsInfo {
 WeightsInfo read_weights(const Path& path, const Model& model, Parameters& parameters,
                          int layer_limit = INT_MAX);
 
+/// From the header alone.
+uint64_t read_images_seen(const Path& path);
+
 /// For inference: it is an error if the file does not cover the whole model.
 Parameters read_complete_weights(const Path& path, const Model& model);
 

@@ -23,10 +23,14 @@ public:
     ~CpuBackend() override { drop_plans(); }
 
     DeviceInfo info() const override {
-        return {.name = fmt::format("{}, {}, {} compute thread{}", cpu_info().name, name_of(team_.level()),
-                                    team_.size(), team_.size() == 1 ? "" : "s"),
-                .fastest_type = has_fast_bf16() ? DataType::bf16 : DataType::f32,
-                .evaluation_batch = 4};
+        return {
+            .name = fmt::format("{}, {}, {} compute thread{}", cpu_info().name, name_of(team_.level()),
+                                team_.size(), team_.size() == 1 ? "" : "s"),
+            .fastest_type = has_fast_bf16() ? DataType::bf16 : DataType::f32,
+            .evaluation_batch = 4,
+            // oneDNN's bf16 code differs with each CPU and version, and the tests can run only this
+            // machine's.
+            .fingerprint = has_fast_bf16() ? fmt::format("{}, {}", cpu_info().name, describe_onednn()) : ""};
     }
 
     std::string why_not(DataType type) const override {
