@@ -88,7 +88,8 @@ TEST_CASE("the freezing keys hold back what they should, for as long as they sho
                           moved(step, at.rolling_mean) ? 'R' : '-', ' '};
             }
         }
-        CHECK_MESSAGE(found == expected, std::string(key));
+        const std::string name = key;
+        CHECK_MESSAGE(found == expected, name);
         if (model.layers[1].training.stop_backward == 2)
             CHECK(moved(3, model.layers[0].as<ConvolutionLayer>()->offsets.bias));
     }
