@@ -181,6 +181,7 @@ def main() -> None:
     torch.set_flush_denormal(True)
     torch.set_num_threads(args.threads)
     torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32 on both sides
     step = make_step(read_cfg(args.cfg), args.device, args.precision, args.compile)
 
     # A GPU's step is reported once it is done, with the next one queued behind it, so the GPU never waits.
