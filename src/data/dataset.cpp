@@ -51,11 +51,10 @@ void report_faults(const FaultLog& faults, size_t images, const Location& list, 
     report_group(faults.of(Fault::bad_class), "labels with a wrong class", list, diagnostics);
     report_group(faults.of(Fault::bad_box), "labels with a wrong box", list, diagnostics);
     if (const FaultLog::Group& unlabelled = faults.of(Fault::missing_labels); unlabelled.count > 0) {
-        diagnostics.warn(
-            list,
-            "{} of {} images have no label file, and count as background. The first would be {}. "
-            "An empty file says that this is meant.",
-            unlabelled.count, images, unlabelled.first.front().message);
+        diagnostics.warn(list,
+                         "{} of {} images have no label file, and count as background. The first would be "
+                         "{}. An empty file says that this is meant.",
+                         unlabelled.count, images, unlabelled.first.front().message);
     }
 }
 
@@ -157,14 +156,14 @@ Dataset Dataset::load(const Path& list, const DatasetOptions& options, Diagnosti
     if (entries.empty()) {
         diagnostics.error(where, "the list is empty. Write the path of one image on each line.");
     } else if (builder.dataset.empty()) {
-        diagnostics.error(where,
-                          "none of its {} images exists. Correct the paths, or run from the folder "
-                          "that they start in.",
-                          entries.size());
+        diagnostics.error(
+            where,
+            "none of its {} images exists. Correct the paths, or run from the folder that they start in.",
+            entries.size());
     } else if (options.for_training && builder.dataset.truth_count() == 0) {
         diagnostics.error(where,
-                          "none of its {} images has a usable box, so there is nothing to learn. "
-                          "Each needs a .txt file of the same name, with lines of `class x y w h`.",
+                          "none of its {} images has a usable box, so there is nothing to learn. Each needs "
+                          "a .txt file of the same name, with lines of `class x y w h`.",
                           builder.dataset.size());
         return {};
     }

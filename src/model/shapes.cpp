@@ -28,8 +28,7 @@ struct ShapeRule {
             if (input(i).width == input().width && input(i).height == input().height) continue;
             fail(
                 "layer {} is {}x{} but layer {} is {}x{}. Check the layer numbers, and that width and height "
-                "are "
-                "multiples of 32.",
+                "are multiples of 32.",
                 layer.inputs[0], input().width, input().height, layer.inputs[i], input(i).width,
                 input(i).height);
         }

@@ -67,8 +67,7 @@ public:
             if (!read(values, count * sizeof(float))) {
                 fail(
                     "{}: the file ends inside layer {} ({}). It is cut short, or made for another cfg. To "
-                    "reuse the "
-                    "first layers of another network, cut them out with `darknet partial`.",
+                    "reuse the first layers of another network, cut them out with `darknet partial`.",
                     name_, index, layer.where.text());
             }
             if (!std::all_of(values, values + count, is_finite)) {
@@ -86,8 +85,7 @@ public:
         if (std::ranges::any_of(variances, [](float variance) { return variance < 0; })) {
             fail(
                 "{}: layer {} ({}) would get a negative variance, so the file was made for another cfg. To "
-                "reuse the "
-                "first layers of another network, cut them out with `darknet partial`.",
+                "reuse the first layers of another network, cut them out with `darknet partial`.",
                 name_, index, layer.where.text());
         }
         kernel_.resize(c.offsets.kernel_count);
@@ -138,8 +136,7 @@ Parameters read_complete_weights(const Path& path, const Model& model) {
     if (info.layers < static_cast<int>(model.layers.size())) {
         fail(
             "{}: it holds only the first {} of the {} layers of {}. A backbone can start a training run, but "
-            "cannot "
-            "detect anything.",
+            "cannot detect anything.",
             to_text(path), info.layers, model.layers.size(), model.file);
     }
     if (info.extra_bytes > 0) {

@@ -184,9 +184,8 @@ void check_heads(const Model& model, const std::vector<Section>& sections, Diagn
         }
         diagnostics.error(
             key_location(sections[index], "filters"),
-            "filters={} does not fit the [yolo] on line {}. Set "
-            "filters={}, which is {}.{}",
-            channels, model.layers[index].where.line, head.mask_count * slot, rule,
+            "filters={} does not fit the [yolo] on line {}. Set filters={}, which is {}.{}", channels,
+            model.layers[index].where.line, head.mask_count * slot, rule,
             head.mask_count == 3 ? "" : fmt::format(" The usual 3 in mask need filters={}.", 3 * slot));
     }
 }

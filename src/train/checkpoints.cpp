@@ -54,8 +54,7 @@ void Checkpoints::save(std::vector<std::string> suffixes, int iteration, Snapsho
     if (!std::ranges::all_of(snapshot.parameters, is_finite)) {
         fail(
             "training diverged: after iteration {} some weights are not finite. No checkpoint was "
-            "overwritten. Lower "
-            "learning_rate or lengthen burn_in, and resume from the last checkpoint.",
+            "overwritten. Lower learning_rate or lengthen burn_in, and resume from the last checkpoint.",
             iteration);
     }
     try {

@@ -79,8 +79,7 @@ void load_parameters(Job& job, const TrainOptions& options) {
     if (info.extra_bytes > 0) {
         print_warning(
             "{}: {} bytes are left after the last layer, so it was made for another cfg and its later layers "
-            "are "
-            "misread. `darknet partial` cuts out the layers that two networks share.",
+            "are misread. `darknet partial` cuts out the layers that two networks share.",
             name, info.extra_bytes);
     }
     if (info.layers == 0) fail("{}: the file holds no weights. It is cut short.", name);
@@ -94,8 +93,7 @@ void load_parameters(Job& job, const TrainOptions& options) {
     if (finished >= static_cast<uint64_t>(model.net.schedule.max_batches)) {
         fail(
             "{}: these weights are at iteration {} and max_batches={} ({}), so nothing would be trained. Add "
-            "-clear to start "
-            "from iteration 0, or raise max_batches.",
+            "-clear to start from iteration 0, or raise max_batches.",
             name, finished, model.net.schedule.max_batches, model.net.max_batches_where.text());
     }
     job.finished_iterations = static_cast<int>(finished);
