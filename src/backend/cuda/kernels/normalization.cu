@@ -10,6 +10,8 @@ namespace {
 
 /// Enough that a thread's reading outweighs its share of the reduction.
 constexpr int kPixelsPerSum = 8;
+/// Enough that a thread's pixels outweigh the loading of its channels' parameters.
+constexpr int kPixelsPerAffine = 4;
 
 /// with_activation() for kernels. One uniform branch for each pack costs nothing beside its memory access,
 /// and keeps the number of kernels down.
@@ -25,6 +27,18 @@ __device__ __forceinline__ void branch_on(Activation kind, const Visitor& visit)
     }
 }
 
+/// The values of N channels, in as few loads as their address allows. Without an array, all are `absent`.
+template <int N>
+__device__ __forceinline__ void load_channels(const float* array, int channel, float absent,
+                                              float (&values)[N]) {
+    if (N > 1 && array != nullptr && reinterpret_cast<uintptr_t>(array + channel) % 16 == 0) {
+        Pack<float, N>::load(array + channel).unpack(values);
+        return;
+    }
+#pragma unroll
+    for (int i = 0; i < N; ++i) values[i] = array != nullptr ? array[channel + i] : absent;
+}
+
 /// The activation's input is (x - mean) * gain + bias.
 template <int N>
 struct Affine {
@@ -33,13 +47,14 @@ struct Affine {
 
     __device__ __forceinline__ Affine(const Normalization& from, int channel) : activation(from.activation) {
         const bool batch_norm = from.mean != nullptr;
+        load_channels(from.mean, channel, 0, mean);
+        load_channels(batch_norm ? from.scale : nullptr, channel, 1, gain);
+        load_channels(from.bias, channel, 0, bias);
+        if (!batch_norm) return;
+        float variance[N];
+        load_channels(from.variance, channel, 1, variance);
 #pragma unroll
-        for (int i = 0; i < N; ++i) {
-            const int c = channel + i;
-            mean[i] = batch_norm ? from.mean[c] : 0;
-            gain[i] = batch_norm ? from.scale[c] * inverse_deviation(from.variance[c]) : 1;
-            bias[i] = from.bias != nullptr ? from.bias[c] : 0;
-        }
+        for (int i = 0; i < N; ++i) gain[i] *= inverse_deviation(variance[i]);
     }
 
     template <typename T>
@@ -217,7 +232,7 @@ void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& 
 void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y) {
     with_view({x, y}, [&](auto view) {
         using V = decltype(view);
-        launch_over(lane, normalize_kernel<V>, x, V::kWidth, view, normalization, V(y));
+        launch_over<kPixelsPerAffine>(lane, normalize_kernel<V>, x, V::kWidth, view, normalization, V(y));
     });
 }
 
@@ -235,8 +250,11 @@ void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& 
                           static_cast<float>(x.pixels()), deltas);
             if (normalization.mean != nullptr) through_statistics = sums.results;
         }
-        launch_over(lane, input_delta_kernel<V>, x, V::kWidth, view, normalization, V(dy), through_statistics,
-                    V(dx));
+        // A head only passes its delta on, and a copy takes whole words even of 255 channels.
+        if (normalization.mean == nullptr && normalization.activation == Activation::linear)
+            return convert(lane, dy, dx, 1, nullptr);
+        launch_over<kPixelsPerAffine>(lane, input_delta_kernel<V>, x, V::kWidth, view, normalization, V(dy),
+                                      through_statistics, V(dx));
     });
 }
 
