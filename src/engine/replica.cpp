@@ -251,10 +251,13 @@ size_t Replica::memory_needed(Backend& backend, const Model& model, const Replic
     const Model largest = at_largest_size(model, options);
     const size_t staging =
         PassLayout(largest).bytes * model.net.subdivisions * (backend.info().steps_ahead + 1);
-    const Network network =
-        build_for_training(backend, largest, options.type, first_backward_layer(model, INT_MAX));
-    return network.program.arena_bytes() + staging + DeviceWeights::bytes_needed(model, options.type) +
-           Optimizer::bytes_needed(model);
+    return arena_needed(backend, largest, options.type) + staging +
+           DeviceWeights::bytes_needed(model, options.type) + Optimizer::bytes_needed(model);
+}
+
+size_t Replica::arena_needed(Backend& backend, const Model& model, DataType type) {
+    return build_for_training(backend, model, type, first_backward_layer(model, INT_MAX))
+        .program.arena_bytes();
 }
 
 void Replica::submit(const StepInput& input) {

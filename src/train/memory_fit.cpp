@@ -1,7 +1,11 @@
 #include "stoker/train/memory_fit.h"
 
+#include <algorithm>
+#include <set>
+
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
+#include "stoker/data/input_size.h"
 #include "stoker/train/pipeline.h"
 #include "train/validation.h"
 
@@ -14,6 +18,24 @@ size_t memory_needed(Backend& backend, const Model& model, const MemoryRequest& 
             ? Predictor::memory_needed(backend, model, validation_options(backend, request.type))
             : 0;
     return validation + Replica::memory_needed(backend, model, replica_options(model, request.type));
+}
+
+/// cuDNN may want more workspace at a smaller `random` size. The run would plan these sizes anyway.
+size_t growth_at_other_sizes(Backend& backend, const Model& model, DataType type) {
+    if (backend.info().is_host) return 0;
+    constexpr int64_t kIterationsSampled = 100'000;
+    const SizeSchedule schedule{{model.net.width, model.net.height}, model.net.augment, 0, INT64_MAX};
+    const auto arena_at = [&](Size size) {
+        return Replica::arena_needed(backend, model.resized(size.width, size.height), type);
+    };
+    const size_t first = arena_at(schedule.largest());
+    size_t most = first;
+    std::set<std::pair<int, int>> seen;
+    for (int64_t iteration = 0; iteration < kIterationsSampled; ++iteration) {
+        const Size size = schedule.at(iteration);
+        if (seen.emplace(size.width, size.height).second) most = std::max(most, arena_at(size));
+    }
+    return most - first;
 }
 
 /// A lower bound that plans nothing: the backward pass needs the raw output of each trained convolution.
@@ -45,6 +67,7 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
         needed = activation_floor(model, request.type);
         const bool planned = needed <= backend.free_memory();
         if (planned) needed = memory_needed(backend, model, request);
+        if (needed <= backend.free_memory()) needed += growth_at_other_sizes(backend, model, request.type);
         const size_t available = backend.free_memory();
         if (subdivisions == asked) {
             shortfall = fmt::format("{}: with subdivisions={}, training needs {}{} of memory and {} is free.",

@@ -4,6 +4,7 @@
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
 #include "stoker/engine/trial.h"
+#include "stoker/train/memory_fit.h"
 
 namespace stoker::test {
 namespace {
@@ -103,6 +104,21 @@ TEST_CASE("the computed need is what a replica takes") {
     CHECK(backend->free_memory() == before);
     const Replica replica(*backend, model, Parameters(model.parameter_count), options);
     CHECK(before - backend->free_memory() == doctest::Approx(need).epsilon(0.02));
+}
+
+TEST_CASE("the computed need covers every random size, so none is planned later") {
+    if (!have_shared()) return;
+    Diagnostics diagnostics;
+    Model model = parse_model(trial_cfg(), "trial", diagnostics);
+    model.net.augment.random = 1.4F;
+    model.net.augment.resize_step = 8;
+    const stand_in::Installed machine;
+    const auto backend = make_cuda_backend();
+    const size_t need = fit_to_memory(*backend, model, {DataType::f16});
+    stand_in::take_counts();
+    for (const int size : {32, 40, 48, 56})
+        CHECK(Replica::memory_needed(*backend, model, {DataType::f16, size, size}) <= need);
+    CHECK(stand_in::take_counts().convolutions_planned == 0);
 }
 
 }  // namespace stoker::test

@@ -12,7 +12,7 @@ struct MemoryRequest {
     bool strict = false;
 };
 
-/// Returns the device memory that training takes at its largest input size. If that is more than is free,
+/// Returns the device memory that training takes at its most demanding size. If that is more than is free,
 /// raises the model's subdivisions, keeping its batch, and says so; or throws if nothing fits.
 size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request);
 
