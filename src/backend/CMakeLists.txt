@@ -8,7 +8,7 @@ else()
 endif()
 
 stoker_part(backend
-  SOURCES case_run.cpp first_use.cpp operation_table.cpp user_cache.cpp
+  SOURCES case_run.cpp operation_table.cpp user_cache.cpp
           cpu/cpu_backend.cpp cpu/normalizer.cpp cpu/team.cpp cpu/widened_convolution.cpp cpu/winograd_convolution.cpp
           reference/reference_backend.cpp reference/reference_convolution.cpp
   USES stoker_base

@@ -113,6 +113,14 @@ void add_normalization_rows(Table& table) {
         row(fmt::format("batch norm and {}", name), kLayouts[0], Affine::batch_norm, activation, false);
         row(fmt::format("{} alone", name), kLayouts[1], Affine::none, activation, false);
     }
+    row("bias of a head", kLayouts[1], Affine::bias, Activation::linear, false);
+    row("bias of a head in slices", kLayouts[4], Affine::bias, Activation::linear, false);
+    table.push_back({"parameters off alignment", [](CaseRun& r) {
+                         const Extent extent = kLayouts[0].extent;
+                         const Tensor x = r.tensor(extent);
+                         const Normalization n{.bias = r.floats(extent.channels + 1) + 1};
+                         r.backend().normalize(x, n, r.output(extent));
+                     }});
     table.push_back(
         {"statistics of a large mean", [](CaseRun& r) {
              const Tensor x = r.tensor({2, 20, 20, 8}, {}, 99, 101);
@@ -306,7 +314,25 @@ Table make_table() {
     return table;
 }
 
+Table make_large_table() {
+    // It takes more blocks than the largest GPU runs at once.
+    static constexpr Layout kLarge = {"large", {8, 128, 160, 64}, {}, {}};
+    Table table;
+    table.push_back({"batch norm, large",
+                     [](CaseRun& r) { run_normalization(r, kLarge, Affine::batch_norm, Activation::swish); },
+                     false, 1e-4F});
+    add_convolution_rows(
+        table, "3x3 of a real layer",
+        {.images = 8, .height = 19, .width = 19, .channels = 64, .filters = 64, .size = 3, .padding = 1});
+    return table;
+}
+
 }  // namespace
+
+const std::vector<OperationCase>& large_operation_table() {
+    static const Table table = make_large_table();
+    return table;
+}
 
 const std::vector<OperationCase>& operation_table() {
     static const Table table = make_table();

@@ -34,6 +34,9 @@ Findings test_type(Backend& backend, DataType type, bool quick, const Trial& exp
     for (const OperationCase& row : operation_table()) {
         if (row.quick || !quick) findings.add(row.name, check_operation(row, backend, type));
     }
+    for (const OperationCase& row : large_operation_table()) {
+        if (!quick) findings.add(row.name, check_operation(row, backend, type));
+    }
     try {
         findings.add("training", compare_trials(run_trial(backend, type, kTrialSizes), expected, type));
     } catch (const Error& error) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "stoker/backend/first_use.h"
 #include "stoker/base/console.h"
 #include "stoker/data/show_images.h"
+#include "stoker/engine/first_use.h"
 #include "stoker/train/memory_fit.h"
 #include "train/checkpoints.h"
 #include "train/progress.h"

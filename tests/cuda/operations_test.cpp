@@ -1,7 +1,7 @@
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
-#include "stoker/backend/first_use.h"
 #include "stoker/backend/operation_table.h"
+#include "stoker/engine/first_use.h"
 
 namespace stoker::test {
 
@@ -40,6 +40,13 @@ TEST_CASE("a GPU is checked once for each type and driver, and refused while it 
     CHECK(launches_of_check(DataType::f16) == 0);
     stand_in::settings().driver_version += 10;
     CHECK(launches_of_check(DataType::f16) > 0);
+}
+
+TEST_CASE("the first check notices a fault that only a replayed graph has") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine({.overflowing_replay = 1});
+    CHECK_CONTAINS(error_of([] { check_before_first_use(*make_cuda_backend(), DataType::f16); }),
+                   "fails the check \"training\"");
 }
 
 }  // namespace stoker::test

@@ -7,6 +7,7 @@
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
 #include "stoker/base/text.h"
+#include "stoker/engine/first_use.h"
 #include "stoker/engine/trial.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/draw.h"
@@ -87,7 +88,7 @@ TEST_CASE("multi-scale training follows the CPU, in fp16 unless told otherwise")
     REQUIRE(found.size() == 22);
     for (size_t i = 0; i < found.size(); ++i) CHECK(found[i] == doctest::Approx(expected[i]).epsilon(0.02));
     CHECK(found.back() < found.front() / 2);
-    CHECK_CONTAINS(gpu.text, "against the CPU, once");
+    CHECK_CONTAINS(gpu.text, "against plain reference code, once");
     CHECK_CONTAINS(gpu.text, "Precision: fp16");
     CHECK_CONTAINS(gpu.text, "Resizing to 56 x 56");
     CHECK_CONTAINS(gpu.text, "GPU 97% busy");
@@ -118,7 +119,9 @@ TEST_CASE("more iterations, with their checkpoints, add no blocking and no alloc
 TEST_CASE("an overflow in the forward pass costs one update, and the run ends with its mAP") {
     if (!have_shared()) return;
     const Project project;
-    const stand_in::Installed machine({.overflowing_replay = 6});
+    const stand_in::Installed machine;
+    check_before_first_use(*make_cuda_backend(), DataType::f16);
+    stand_in::settings().overflowing_replay = stand_in::take_counts().graph_launches + 6;
     const Printed run = project.train({"-map"});
     CHECK(losses_of(run).size() == 16);
     CHECK_CONTAINS(run.text, "1 updates skipped");

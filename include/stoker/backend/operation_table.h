@@ -21,6 +21,9 @@ struct OperationCase {
 };
 
 const std::vector<OperationCase>& operation_table();
+/// Rows of the sizes that training has, which take other engines and fill a GPU. They cost seconds, so they
+/// are for the full self-test.
+const std::vector<OperationCase>& large_operation_table();
 
 /// What is wrong with the back end's result, or with the memory around it; empty if all is well.
 std::string check_operation(const OperationCase& row, Backend& backend, DataType type);

@@ -1,9 +1,11 @@
-#include "stoker/backend/first_use.h"
+#include "stoker/engine/first_use.h"
 
+#include "stoker/backend/devices.h"
 #include "stoker/backend/operation_table.h"
 #include "stoker/backend/user_cache.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
+#include "stoker/engine/trial.h"
 
 namespace stoker {
 namespace {
@@ -30,6 +32,15 @@ void write_passes(const Path& file, const std::string& passes) {
     }
 }
 
+/// All but the first step replay what was recorded.
+std::string check_training(Backend& backend, DataType type) {
+    const std::vector<int> sizes(8, kTrialSize);
+    const Trial expected = run_trial(*make_reference_backend(), DataType::f32, sizes);
+    // As with the table, the check allows more rounding than the self-test: that of the next coarser type.
+    const DataType allowance = type == DataType::f32 ? DataType::f16 : DataType::bf16;
+    return compare_trials(run_trial(backend, type, sizes), expected, allowance);
+}
+
 }  // namespace
 
 void check_before_first_use(Backend& backend, DataType type) {
@@ -41,17 +52,20 @@ void check_before_first_use(Backend& backend, DataType type) {
 
     print_note("Checking {} in {} against plain reference code, once for this device and build.", device.name,
                name_of(type));
+    const auto require_sound = [&](std::string_view check, const std::string& fault) {
+        if (fault.empty()) return;
+        fail(
+            "{} fails the check \"{}\" in {}: {}\nTraining on it would be wasted. Run `darknet selftest` for "
+            "the whole picture, and try another -precision, or newer drivers and libraries.",
+            device.name, check, name_of(type), fault);
+    };
     for (OperationCase row : operation_table()) {
         if (!row.quick) continue;
         // A device that rounds once more than the table expects is no reason to refuse a run.
         row.tolerance += type == DataType::bf16 ? 0.02F : type == DataType::f16 ? 0.003F : 0.0002F;
-        const std::string fault = check_operation(row, backend, type);
-        if (fault.empty()) continue;
-        fail(
-            "{} fails the check \"{}\" in {}: {}\nTraining on it would be wasted. Run `darknet selftest` for "
-            "the whole picture, and try another -precision, or newer drivers and libraries.",
-            device.name, row.name, name_of(type), fault);
+        require_sound(row.name, check_operation(row, backend, type));
     }
+    require_sound("training", check_training(backend, type));
     if (!file.empty()) write_passes(file, read_passes(file) + entry);
 }
 
