@@ -39,8 +39,7 @@ std::unique_ptr<Backend> DeviceFlags::open_backend() const {
     if (wants_cpu && device_ == "cuda") throw UsageError("-device cuda contradicts -nogpu and -i -1");
     if (!wants_cpu) {
         const std::string obstacle = why_no_cuda();
-        if (obstacle.empty())
-            return make_cuda_backend({.device = index.value_or(0), .use_graphs = !no_graph_});
+        if (obstacle.empty()) return make_cuda_backend({.device = index, .use_graphs = !no_graph_});
         if (device_ == "cuda" || index) fail("a GPU was asked for, but none can be used: {}", obstacle);
         print_note("Using the CPU: {}", obstacle);
     }

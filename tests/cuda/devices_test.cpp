@@ -37,6 +37,7 @@ TEST_CASE("one usable GPU is enough, and each is listed") {
     CHECK_CONTAINS(describe_cuda_backend(), "cuDNN 9.");
     CHECK_CONTAINS(describe_cuda_backend(),
                    "GPU 1: NVIDIA H100, compute capability 9.0, 8.59 GB, with tensor");
+    CHECK_CONTAINS(make_cuda_backend()->info().name, "H100");
     CHECK_CONTAINS(make_cuda_backend({.device = 1})->info().name, "H100");
     CHECK_CONTAINS(error_of([] { make_cuda_backend({.device = 0}); }), "K80");
     CHECK_CONTAINS(error_of([] { make_cuda_backend({.device = 2}); }), "there is no GPU 2");
@@ -94,7 +95,13 @@ TEST_CASE("a fault of the device is reported by every later call, with what to d
     const auto backend = make_cuda_backend();
     const Buffer buffer = backend->allocate(4096);
     const auto event = backend->create_event();
+    ConvolutionPlan& plan = backend->convolution({.channels = 8, .filters = 8}, ConvolutionPass::forward);
     stand_in::inject_fault(cudaErrorIllegalAddress);
+    std::byte* data = buffer.data();
+    CHECK_CONTAINS(error_of([&] {
+                       plan.run({data, data + 1024, data + 2048, data + 3072});
+                   }),
+                   "CUDA error 700");
     CHECK_CONTAINS(error_of([&] { backend->finish(); }), "resume from the last checkpoint");
     CHECK_CONTAINS(error_of([&] { event->wait(); }), "CUDA error 700");
 }

@@ -1,6 +1,8 @@
 #include <algorithm>
+#include <cstring>
 #include <set>
 
+#include "backend/cuda/engines.h"
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
 
@@ -13,15 +15,16 @@ struct Run {
 };
 
 /// One process's life: it plans a convolution and runs it twice.
-Run run_twice(int device = 0) {
+Run run_twice(int device = 0, const ConvolutionShape& shape = {DataType::f16, 2, 6, 6, 16, 16, 3},
+              ConvolutionPass pass = ConvolutionPass::forward) {
+    constexpr size_t kBytes = 16384;
     Run run{};
     const auto backend = make_cuda_backend({.device = device});
-    const ConvolutionShape shape{DataType::f16, 2, 6, 6, 16, 16, 3};
     stand_in::take_counts();
-    ConvolutionPlan& plan = backend->convolution(shape, ConvolutionPass::forward);
+    ConvolutionPlan& plan = backend->convolution(shape, pass);
     CHECK(stand_in::take_counts().allocations == 0);
     run.workspace_bytes = plan.workspace_bytes();
-    const Buffer x = backend->allocate(8192), w = backend->allocate(8192), y = backend->allocate(8192);
+    const Buffer x = backend->allocate(kBytes), w = backend->allocate(kBytes), y = backend->allocate(kBytes);
     const Buffer workspace = backend->allocate(run.workspace_bytes);
     for (int i = 0; i < 2; ++i) plan.run({x.data(), w.data(), y.data(), workspace.data()});
     backend->finish();
@@ -50,6 +53,49 @@ TEST_CASE("the fastest engine wins, and later runs use it without timing") {
     CHECK(second.engines == std::vector{fastest, fastest});
     CHECK(second.workspace_bytes == first.workspace_bytes);
     CHECK(run_twice(1).engines.size() > 2);
+}
+
+TEST_CASE("an engine that is far behind runs only to be loaded and tried") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    const int64_t favourite = run_twice().engines.back();
+    std::filesystem::remove(only_file(machine.cache));
+    const auto runs_of_others = [&](float milliseconds) {
+        stand_in::settings().engine_milliseconds = [=](int64_t e) {
+            return e == favourite ? 1 : milliseconds;
+        };
+        const Run run = run_twice();
+        std::filesystem::remove(only_file(machine.cache));
+        return std::ranges::count_if(run.engines, [&](int64_t engine) { return engine != favourite; });
+    };
+    const auto hopeless = runs_of_others(4);
+    CHECK(hopeless > 0);
+    CHECK(runs_of_others(2) == 3 * hopeless);
+}
+
+TEST_CASE("in fp32 an unrepeatable engine wins only when clearly faster, and the generic one is left out") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine;
+    const ConvolutionShape shape{DataType::f32, 2, 6, 6, 16, 16, 3};
+    constexpr ConvolutionPass kPass = ConvolutionPass::backward_kernel;
+    cudnnHandle_t handle = nullptr;
+    cuda::check(cuda::cudnn().create(&handle), "starting");
+    std::set<int64_t> unrepeatable;
+    for (const cuda::Engine& engine : cuda::find_engines(handle, shape, kPass, 8)) {
+        if (!engine.repeatable) unrepeatable.insert(std::stoi(engine.name.substr(std::strlen("engine"))));
+    }
+    cuda::cudnn().destroy(handle);
+    REQUIRE(!unrepeatable.empty());
+
+    for (const float lead : {1.4F, 1.6F}) {
+        stand_in::settings().engine_milliseconds = [&](int64_t e) {
+            return unrepeatable.contains(e) ? 1 : lead;
+        };
+        const Run run = run_twice(0, shape, kPass);
+        std::filesystem::remove(only_file(machine.cache));
+        CHECK(unrepeatable.contains(run.engines.back()) == (lead > 1.5F));
+        CHECK(std::ranges::count(run.engines, 0) == 0);
+    }
 }
 
 TEST_CASE("a file of another version, or with an unknown engine, is replaced") {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "stoker/backend/backend.h"
@@ -28,7 +29,7 @@ std::string describe_cpu_backend();
 std::unique_ptr<Backend> make_reference_backend();
 
 struct CudaOptions {
-    int device = 0;
+    std::optional<int> device;  ///< Without it, the first that can be used.
     bool use_graphs = true;
 };
 

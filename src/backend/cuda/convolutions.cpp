@@ -14,6 +14,10 @@ namespace {
 constexpr size_t kEnginesTimed = 8;
 constexpr int kTimingRounds = 2;
 constexpr int kRunsPerTiming = 2;
+/// An engine whose trial run takes this many times the best one's is timed no further.
+constexpr float kHopeless = 3;
+/// How much faster an engine must be to be worth results that vary from run to run.
+constexpr float kUnrepeatableHandicap = 1.5F;
 
 Path cache_file(const Gpu& gpu) {
     std::string name =
@@ -57,26 +61,27 @@ public:
     void run(const ConvolutionData& data) override {
         owner_.streams_.use(Queue::compute);
         // cuDNN cannot add 16-bit products to FP32 sums, so the kernel's delta goes through the workspace.
-        ConvolutionData operands = data;
+        ConvolutionData addresses = data;
         const bool accumulates = fresh_delta_.count() > 0;
         if (accumulates) {
             fresh_delta_.data = static_cast<std::byte*>(data.workspace) + engine_bytes_;
-            operands.kernel = fresh_delta_.data;
+            addresses.kernel = fresh_delta_.data;
         }
+        const Descriptor operands = describe_operands(addresses);
         if (engines_.size() > 1) choose(operands);
         check(queue(engines_.front(), operands), "running a convolution");
         if (accumulates) accumulate(owner_.lane_, fresh_delta_, static_cast<float*>(data.kernel));
     }
 
 private:
-    cudnnStatus_t queue(const Engine& engine, const ConvolutionData& operands) const {
+    cudnnStatus_t queue(const Engine& engine, const Descriptor& operands) const {
         return execute(owner_.handle_.get(), engine, operands);
     }
 
     void keep_only(const Engine& engine) { engines_ = {Engine(engine)}; }
 
     /// Every engine overwrites the same result, so running them all does no harm.
-    void choose(const ConvolutionData& operands) {
+    void choose(const Descriptor& operands) {
         // The first run loads an engine's code. Some engines only show then that they cannot run.
         cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
         std::vector<Engine> working;
@@ -85,34 +90,44 @@ private:
             if (status == CUDNN_STATUS_SUCCESS) working.push_back(engine);
         }
         if (working.empty()) check(status, "running a convolution");
-        cudaGetLastError();
 
-        const std::vector<float> times = time(working, operands);
-        keep_only(working[std::ranges::min_element(times) - times.begin()]);
+        const std::vector<float> trial = costs(working, operands, 1, 1);
+        std::vector<Engine> finalists;
+        for (size_t i = 0; i < working.size(); ++i) {
+            if (trial[i] <= kHopeless * std::ranges::min(trial)) finalists.push_back(working[i]);
+        }
+        const std::vector<float> cost = costs(finalists, operands, kTimingRounds, kRunsPerTiming);
+        keep_only(finalists[std::ranges::min_element(cost) - cost.begin()]);
         owner_.cache_.remember(name_, engines_.front().name);
     }
 
-    /// The engines take turns, so that a clock that is still rising favours none.
-    std::vector<float> time(const std::vector<Engine>& engines, const ConvolutionData& operands) const {
-        std::vector<OwnedEvent> marks;
-        const auto mark = [&] {
-            marks.push_back(create_event(cudaEventDefault));
-            check(cudaEventRecord(marks.back().get(), owner_.lane_.stream), "timing a convolution");
+    /// Each engine's best time, with its handicap. They take turns, so that a rising clock favours none.
+    std::vector<float> costs(const std::vector<Engine>& engines, const Descriptor& operands, size_t rounds,
+                             int runs) const {
+        if (engines.size() == 1) return {0};
+        const size_t turns = rounds * engines.size();
+        std::vector<OwnedEvent> marks(turns + 1);
+        for (OwnedEvent& event : marks) event = create_event(cudaEventDefault);
+        const auto mark = [&](size_t index) {
+            check(cudaEventRecord(marks[index].get(), owner_.lane_.stream), "timing a convolution");
         };
-        mark();
-        for (size_t turn = 0; turn < kTimingRounds * engines.size(); ++turn) {
-            for (int run = 0; run < kRunsPerTiming; ++run)
+        // A small convolution is over before the next is queued. With a head start the host is not timed.
+        stall(owner_.lane_);
+        mark(0);
+        for (size_t turn = 0; turn < turns; ++turn) {
+            for (int run = 0; run < runs; ++run)
                 check(queue(engines[turn % engines.size()], operands), "timing a convolution");
-            mark();
+            mark(turn + 1);
         }
         check(cudaEventSynchronize(marks.back().get()), "timing a convolution");
 
         std::vector<float> best(engines.size(), INFINITY);
-        for (size_t turn = 0; turn + 1 < marks.size(); ++turn) {
+        for (size_t turn = 0; turn < turns; ++turn) {
             float milliseconds = 0;
             check(cudaEventElapsedTime(&milliseconds, marks[turn].get(), marks[turn + 1].get()),
                   "timing a convolution");
-            best[turn % engines.size()] = std::min(best[turn % engines.size()], milliseconds);
+            const size_t i = turn % engines.size();
+            best[i] = std::min(best[i], milliseconds * (engines[i].repeatable ? 1 : kUnrepeatableHandicap));
         }
         return best;
     }

@@ -36,6 +36,15 @@ Cudnn load_cudnn() {
     return api;
 }
 
+/// cuDNN reports a fault of the device without the cause. It has a CUDA runtime of its own, so ours learns
+/// of the fault only by asking the device.
+void check_device(const char* doing) {
+    const cudaError_t status = cudaDeviceSynchronize();
+    // A capture forbids the question. It is lost anyway, and the device is checked when it has ended.
+    if (status != cudaErrorStreamCaptureUnsupported && status != cudaErrorStreamCaptureInvalidated)
+        check(status, doing);
+}
+
 }  // namespace
 
 const Cudnn& cudnn() {
@@ -50,8 +59,7 @@ std::string cudnn_release() {
 
 void check(cudnnStatus_t status, const char* doing) {
     if (status == CUDNN_STATUS_SUCCESS) return;
-    // cuDNN reports an earlier fault of the device as a failure of its own, without the cause.
-    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED) check(cudaGetLastError(), doing);
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED) check_device(doing);
     fail("cuDNN failed while {}: {}. Set CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr to see why.",
          doing, cudnn().error_text(status));
 }

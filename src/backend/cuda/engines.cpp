@@ -9,6 +9,9 @@ namespace stoker::cuda {
 namespace {
 
 constexpr int64_t kInputId = 'x', kKernelId = 'w', kOutputId = 'y';
+/// It takes any shape, and is far slower than the others unless there are groups.
+constexpr int64_t kGenericEngine = 0;
+constexpr size_t kMostUnrepeatable = 2;
 
 /// cuDNN takes dimensions in the order N, C, H, W; the strides make the layout NHWC.
 Descriptor describe_tensor(int64_t id, DataType type, int64_t n, int64_t h, int64_t w, int64_t c) {
@@ -127,21 +130,30 @@ std::string config_name(const Descriptor& config, const Notes& notes) {
     return name;
 }
 
+enum class Standard {
+    choosy,   ///< Passes over engines that want much memory, and most whose sums vary from run to run.
+    lenient,  ///< Passes over only the generic engine.
+    any,
+};
+
 /// Collects engines from cuDNN's lists.
 class Search {
 public:
     Search(cudnnHandle_t handle, const ConvolutionShape& shape, size_t wanted)
         : handle_(handle), shape_(shape), wanted_(wanted) {}
 
-    /// `choosy` passes over engines whose sums vary from run to run, or that want much memory.
-    void look_through(const std::vector<Descriptor>& configs, bool choosy) {
+    void look_through(const std::vector<Descriptor>& configs, Standard standard) {
+        const bool choosy = standard == Standard::choosy;
         for (const Descriptor& config : configs) {
             if (complete()) return;
             const Notes notes(config);
             const bool tensor_cores = notes.has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE);
-            if (found.size() >= wanted_ && !tensor_cores) continue;
+            const bool repeatable = !notes.has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
+            const bool extra = choosy && !repeatable;
+            if (enough() && !tensor_cores) continue;
             if (!notes.accurate(shape_.type) || notes.compiles_at_run_time()) continue;
-            if (choosy && notes.has(CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC)) continue;
+            if (extra && (shape_.type != DataType::f32 || extras_ == kMostUnrepeatable)) continue;
+            if (standard != Standard::any && notes.number() == kGenericEngine && shape_.groups == 1) continue;
 
             Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
             plan.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, handle_)
@@ -149,7 +161,8 @@ public:
             if (plan.try_finalize() != CUDNN_STATUS_SUCCESS) continue;
             const size_t workspace = plan.integer(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
             if (choosy && workspace > modest_workspace()) continue;
-            found.push_back({plan, config_name(config, notes), workspace, tensor_cores});
+            found.push_back({plan, config_name(config, notes), workspace, tensor_cores, repeatable});
+            extras_ += extra ? 1 : 0;
         }
     }
 
@@ -162,7 +175,8 @@ public:
     std::vector<Engine> found;
 
 private:
-    bool complete() const { return found.size() >= wanted_ && !lacks_tensor_cores(); }
+    bool enough() const { return found.size() >= wanted_ + extras_; }
+    bool complete() const { return enough() && !lacks_tensor_cores(); }
 
     /// Room for padded copies of all three tensors, and for split sums.
     size_t modest_workspace() const {
@@ -173,6 +187,7 @@ private:
     cudnnHandle_t handle_;
     ConvolutionShape shape_;
     size_t wanted_;
+    size_t extras_ = 0;
 };
 
 }  // namespace
@@ -185,22 +200,29 @@ std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvolutionShape& s
         .finalize();
 
     Search search(handle, shape, wanted);
+    std::vector<Descriptor> refused;
     for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
         const std::vector<Descriptor> configs = suggested_configs(graph, mode);
-        search.look_through(configs, true);
-        if (search.found.empty()) search.look_through(configs, false);
-        if (!search.found.empty()) break;
+        search.look_through(configs, Standard::choosy);
+        if (search.found.empty()) search.look_through(configs, Standard::lenient);
+        if (!search.found.empty()) return std::move(search.found);
+        refused.insert(refused.end(), configs.begin(), configs.end());
     }
+    search.look_through(refused, Standard::any);
     return std::move(search.found);
 }
 
-cudnnStatus_t execute(cudnnHandle_t handle, const Engine& engine, const ConvolutionData& data) {
+Descriptor describe_operands(const ConvolutionData& data) {
     void* const pointers[] = {data.input, data.kernel, data.output};
     Descriptor operands(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
     operands.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, {kInputId, kKernelId, kOutputId})
         .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3, pointers)
         .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, data.workspace)
         .finalize();
+    return operands;
+}
+
+cudnnStatus_t execute(cudnnHandle_t handle, const Engine& engine, const Descriptor& operands) {
     return cudnn().execute(handle, engine.plan.get(), operands.get());
 }
 

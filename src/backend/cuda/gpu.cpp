@@ -79,6 +79,14 @@ std::string why_unusable(const Gpu& gpu) {
     return "";
 }
 
+/// The first usable GPU, or 0 if there is none.
+int default_index(const Census& census) {
+    for (int index = 0; index < census.count; ++index) {
+        if (why_unusable(query_gpu(index)).empty()) return index;
+    }
+    return 0;
+}
+
 }  // namespace
 
 bool Gpu::has_tensor_cores() const {
@@ -90,9 +98,10 @@ bool Gpu::has_tensor_cores() const {
         split(name, ' '), [&](std::string_view word) { return std::ranges::count(kWithout, word) > 0; });
 }
 
-Gpu usable_gpu(int index) {
+Gpu usable_gpu(std::optional<int> wanted) {
     const Census census = count_gpus();
     if (census.count == 0) fail("no GPU can be used: {}", census.why_none);
+    const int index = wanted ? *wanted : default_index(census);
     if (index < 0 || index >= census.count) {
         fail("there is no GPU {}: this machine has {}, numbered from 0; `darknet version` lists them", index,
              census.count);
@@ -114,12 +123,8 @@ namespace stoker {
 
 std::string why_no_cuda() {
     const cuda::Census census = cuda::count_gpus();
-    std::string reason = census.why_none;
-    for (int index = census.count - 1; index >= 0; --index) {
-        reason = cuda::why_unusable(cuda::query_gpu(index));
-        if (reason.empty()) break;
-    }
-    return reason;
+    if (census.count == 0) return census.why_none;
+    return cuda::why_unusable(cuda::query_gpu(cuda::default_index(census)));
 }
 
 std::string describe_cuda_backend() {

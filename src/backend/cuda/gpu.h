@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace stoker::cuda {
@@ -15,8 +16,9 @@ struct Gpu {
     bool has_tensor_cores() const;
 };
 
-/// Throws an Error with the reason if that GPU is missing or cannot be used.
-Gpu usable_gpu(int index);
+/// Throws an Error with the reason if that GPU is missing or cannot be used. Without a number, it is the
+/// first that can.
+Gpu usable_gpu(std::optional<int> wanted);
 
 /// Such as "driver 580.65.06 for CUDA 13.0".
 std::string describe_driver();

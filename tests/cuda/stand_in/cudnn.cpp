@@ -190,7 +190,8 @@ bool repeats_last_operation(Handle operation, const DescribedConvolution& c) {
 
 cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle operands) {
     const std::lock_guard lock(machine_lock());
-    if (settings().convolutions_spoil_captures) uncapturable_call([] { return cudaSuccess; });
+    if (settings().convolutions_spoil_captures)
+        library_call([] { return uncapturable_call([] { return cudaSuccess; }); });
     Handle config = value(plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
     Handle graph = value(noted.at(config).source, CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH);
     Handle operation = value(graph, CUDNN_ATTR_OPERATIONGRAPH_OPS);
@@ -199,14 +200,15 @@ cudnnStatus_t execute(cudnnHandle_t handle, Handle plan, Handle operands) {
     const size_t workspace_bytes = real_integer(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
     if (workspace_bytes > 0) check_operand(workspace, workspace_bytes, 128);
 
-    const cudaError_t status = queue_launch(handle->stream, [=, engine = engine_number(config)] {
+    const auto work = [=, engine = engine_number(config)] {
         machine().clock += engine_milliseconds(engine);
         machine().engines_run.push_back(engine);
         DescribedConvolution distorted = convolution;
         distorted.alpha *= machine().overflowing ? 1e30F : settings().distortion;
         if (!repeats_last_operation(operation, convolution)) convolve(distorted);
         if (workspace_bytes > 0) std::memset(workspace, 0xff, workspace_bytes);
-    });
+    };
+    const cudaError_t status = library_call([&] { return queue_launch(handle->stream, work); });
     return status == cudaSuccess ? CUDNN_STATUS_SUCCESS : CUDNN_STATUS_EXECUTION_FAILED_CUDART;
 }
 
@@ -225,6 +227,7 @@ void* cudnn_symbol(const std::string& name) {
 }
 
 float engine_milliseconds(int64_t engine) {
+    if (settings().engine_milliseconds) return settings().engine_milliseconds(engine);
     return static_cast<float>(1 + engine * 37 % 101);
 }
 

@@ -73,6 +73,13 @@ cudaError_t api_call(const std::function<cudaError_t()>& body) {
     return status;
 }
 
+cudaError_t library_call(const std::function<cudaError_t()>& call) {
+    const cudaError_t before = last_error;
+    const cudaError_t status = call();
+    last_error = before;
+    return status;
+}
+
 Installed::Installed(Settings settings) {
     machine() = {.settings = std::move(settings)};
     device_of_thread = 0;
@@ -119,8 +126,7 @@ void* stoker::cuda::find_symbol(void* /*library*/, const char* name) {
 
 cudaError_t cudaGetLastError() {
     const std::lock_guard lock(machine_lock());
-    const cudaError_t last = std::exchange(last_error, cudaSuccess);
-    return machine().fault != cudaSuccess ? machine().fault : last;
+    return std::exchange(last_error, cudaSuccess);
 }
 
 const char* cudaGetErrorString(cudaError_t error) {

@@ -34,6 +34,8 @@ cudaError_t fault(cudaError_t error, const std::string& text);
 cudaError_t api_call(const std::function<cudaError_t()>& body);
 /// The same for a call that this thread may not make while it is capturing.
 cudaError_t uncapturable_call(const std::function<cudaError_t()>& body);
+/// A call that cuDNN makes. It has a runtime of its own, so our cudaGetLastError() never sees the error.
+cudaError_t library_call(const std::function<cudaError_t()>& call);
 
 enum class Memory { pageable, pinned, device, foreign_device, out_of_bounds };
 Memory classify(const void* data, size_t bytes);

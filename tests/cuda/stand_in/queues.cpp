@@ -177,6 +177,16 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
     });
 }
 
+cudaError_t cudaDeviceSynchronize() {
+    return uncapturable_call([] {
+        ++machine().counts.blocking_syncs;
+        for (cudaStream_t stream : streams) {
+            if (stream->device == current_device()) drain(stream);
+        }
+        return cudaSuccess;
+    });
+}
+
 cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
     return api_call([&] {

@@ -2,6 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,8 @@ struct Settings {
     float distortion = 1;
     /// In this run of a graph, counted from 1, convolutions overflow.
     int overflowing_replay = 0;
+    /// Replaces the engines' made-up times.
+    std::function<float(int64_t engine)> engine_milliseconds;
 };
 
 struct Counts {

@@ -17,6 +17,13 @@ void flatten(Tensor& first, Tensors&... others) {
         *tensor = dense_tensor(tensor->data, tensor->type, 1, 1, static_cast<int>(rows), channels);
 }
 
+/// Each step needs the one before, and so takes at least four cycles.
+__global__ void stall_kernel(uint32_t steps, uint32_t* result) {
+    uint32_t value = steps;
+    for (uint32_t i = 0; i < steps; ++i) value = value * value + steps;
+    *result = value;
+}
+
 template <typename V>
 __global__ void zero_kernel(Extent extent, V y) {
     const int channel = own_channel<V::kWidth>();
@@ -101,6 +108,10 @@ void add_as(const Lane& lane, Tensor a, Tensor b, Tensor y) {
 
 int oldest_architecture() {
     return std::min({__CUDA_ARCH_LIST__}) / 10;
+}
+
+void stall(const Lane& lane) {
+    launch(stall_kernel, dim3(1), dim3(1), lane.stream, 600'001U, reinterpret_cast<uint32_t*>(lane.scratch));
 }
 
 void zero(const Lane& lane, const Tensor& y) {

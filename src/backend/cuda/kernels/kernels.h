@@ -23,6 +23,9 @@ struct Lane {
 /// The oldest compute capability that the kernels were compiled for, such as 75.
 int oldest_architecture();
 
+/// Keeps the stream busy for a millisecond or two.
+void stall(const Lane& lane);
+
 void zero(const Lane& lane, const Tensor& y);
 void convert(const Lane& lane, const Tensor& x, const Tensor& y, float factor, const float* device_factor);
 void add(const Lane& lane, const Tensor& a, const Tensor& b, const Tensor& y);
