@@ -89,18 +89,20 @@ class Check:
 
     def sanitizer(self, tool: str) -> None:
         name = f"compute-sanitizer {tool}"
-        program = shutil.which("compute-sanitizer")
-        if program is None or not self.on_gpu:
-            self.add(name, "it needs a GPU" if program else "it is not on the PATH", verdict="not run")
+        if not self.on_gpu:
+            self.add(name, "it needs a GPU", verdict="not run")
             return
+        program = find_sanitizer(self.out / "build/CMakeCache.txt")
         # Our kernels alone are watched. cuDNN tries out calls that may fail, which is no fault.
         command: list[object] = [program, "--tool", tool, "--kernel-name", "kns=stoker"]
         command += ["--report-api-errors", "no", "--error-exitcode", 9]
         self.run(tool, [*command, self.darknet, "selftest", "-device", "cuda", "-quick"], 45)
         self.add(name, "no errors", "none", True)
 
-    def example(self) -> None:
+    def draw_shapes(self) -> None:
         self.run("shapes", [self.out / "build/draw_shapes", self.shapes], 30)
+
+    def example(self) -> None:
         files = [self.shapes / "shapes.data", ROOT / "cfg/example.cfg"]
         scores = {}
         for precision in self.precisions:
@@ -169,6 +171,18 @@ class Check:
         return "\n".join(lines) + "\n"
 
 
+def find_sanitizer(cmake_cache: Path) -> str:
+    """The one that belongs to the build's nvcc comes first."""
+    folders = []
+    for nvcc in re.findall(r"^NVCC_PROGRAM:\w+=(.+)$", cmake_cache.read_text(), re.MULTILINE):
+        beside = Path(nvcc).resolve().parent
+        folders += [str(beside), str(beside.parent / "compute-sanitizer")]
+    program = shutil.which("compute-sanitizer", path=os.pathsep.join([*folders, *os.get_exec_path()]))
+    if program is None:
+        raise NoResult("it is neither beside nvcc nor on the PATH")
+    return program
+
+
 def last_number(pattern: str, text: str) -> float:
     numbers = re.findall(pattern, text)
     if not numbers:
@@ -214,12 +228,14 @@ def main() -> int:
     os.environ["STOKER_CACHE"] = str(check.out / "cache")
 
     check.attempt("self-test", check.self_test)
+    check.attempt("the example's pictures", check.draw_shapes)
+    # The steps' limits add up to more than the total, so the comparison with PyTorch must not wait.
+    for network in ("yolov4-tiny", "yolov4"):
+        check.attempt(network, partial(check.speed, network))
     for tool in ("memcheck", "racecheck"):
         check.attempt(f"compute-sanitizer {tool}", partial(check.sanitizer, tool))
     check.attempt("example", check.example)
     check.attempt("photos", check.busy)
-    for network in ("yolov4-tiny", "yolov4"):
-        check.attempt(network, partial(check.speed, network))
 
     (check.out / "report.md").write_text(check.report())
     print(f"The report is {check.out / 'report.md'}")

@@ -99,7 +99,11 @@ void Progress::print_step(const FinishedStep& step, const LoaderStats& loader, c
         print_warning("{}{}", busy_ ? fmt::format("The GPU is {:.0f}% busy. ", 100 * *busy_) : "",
                       verdict->advice);
     }
-    if (iteration % kSpeedInterval == 0 && iteration < end_) print_speed(loader);
+    if (iteration % kSpeedInterval == 0 && iteration < end_) {
+        print_speed(loader);
+        busy_sum_ = 0;
+        busy_samples_ = 0;
+    }
 }
 
 // One reading covers a second at most, and one taken at the end of the run would find the device idle.
@@ -107,7 +111,11 @@ void Progress::sample_utilisation() {
     constexpr double kSampleSeconds = 0.25;
     if (seconds_ < next_busy_sample_) return;
     next_busy_sample_ = seconds_ + kSampleSeconds;
-    if (const auto busy = backend_.utilisation()) busy_ = 0.7F * busy_.value_or(*busy) + 0.3F * *busy;
+    const auto busy = backend_.utilisation();
+    if (!busy) return;
+    busy_ = 0.7F * busy_.value_or(*busy) + 0.3F * *busy;
+    busy_sum_ += *busy;
+    ++busy_samples_;
 }
 
 void Progress::print_head_figures(const StepResult& result) const {
@@ -125,7 +133,10 @@ void Progress::print_speed(const LoaderStats& loader) const {
     std::string line =
         fmt::format("Speed: {:.1f} images/s, {:.1f}% of the time waiting for data",
                     steps_ / seconds_ * job_.model.net.batch(), 100 * waited_seconds_ / seconds_);
-    if (busy_) line += fmt::format(", GPU {:.0f}% busy", 100 * *busy_);
+    if (busy_) {
+        const float busy = busy_samples_ > 0 ? busy_sum_ / static_cast<float>(busy_samples_) : *busy_;
+        line += fmt::format(", GPU {:.0f}% busy", 100 * busy);
+    }
     if (skipped_updates_ > 0) line += fmt::format(", {} updates skipped after an overflow", skipped_updates_);
     print_line("{}. Cache: {}", line, loader.cache.text());
 }

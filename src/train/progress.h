@@ -51,6 +51,9 @@ private:
     /// The device's utilisation over the last few seconds of training, where it can tell.
     std::optional<float> busy_;
     double next_busy_sample_ = 0;
+    /// The readings since the last `Speed:` line.
+    float busy_sum_ = 0;
+    int busy_samples_ = 0;
     float average_loss_ = 0;
     int steps_ = 0, skipped_updates_ = 0;
     double seconds_ = 0, waited_seconds_ = 0;
