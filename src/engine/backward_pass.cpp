@@ -79,6 +79,19 @@ private:
         return total;
     }
 
+    /// What a convolution read in the forward pass.
+    Value forward_input(int index) {
+        const int source = model_.layers[index].inputs[0];
+        const Value& kept = layers_[index].input;
+        if (!wants_delta(source) || model_.layers[source].as<ConvolutionLayer>() == nullptr ||
+            kept.shape().count() < builder_.options.recompute_from) {
+            return kept;
+        }
+        const Value again = builder_.new_tensor(kept.shape());
+        builder_.normalize(source, again);
+        return again;
+    }
+
     void emit_layer(int index, const ConvolutionLayer& c) {
         const LayerValues& values = layers_[index];
         const Value& delta = values.before_activation;  // overwritten: this is its last use
@@ -89,7 +102,7 @@ private:
                 b.backend->normalize_backward(x, training_normalization(c, b, moments), dy, x, deltas);
             },
             delta, values.moments, output_delta(index));
-        builder_.convolve(index, ConvolutionPass::backward_kernel, values.input, delta);
+        builder_.convolve(index, ConvolutionPass::backward_kernel, forward_input(index), delta);
         if (wants_delta(model_.layers[index].inputs[0])) {
             builder_.convolve(index, ConvolutionPass::backward_input, input_delta(index), delta);
         }

@@ -33,6 +33,16 @@ void Builder::convolve(int layer, ConvolutionPass pass, const Value& input, cons
         input, output, program().new_bytes(plan->workspace_bytes()));
 }
 
+void Builder::normalize(int layer, const Value& y) const {
+    program().emit(
+        [c = *model.layers[layer].as<ConvolutionLayer>(), training = options.training](
+            const Bindings& b, Tensor x, Tensor moments, Tensor to) {
+            const Normalization folded{.bias = b.weights + c.offsets.bias, .activation = c.activation};
+            b.backend->normalize(x, training ? training_normalization(c, b, moments) : folded, to);
+        },
+        network.layers[layer].before_activation, network.layers[layer].moments, y);
+}
+
 void Builder::resample(const Value& x, float factor, const Value& y) const {
     const auto operation = y.layout.width > x.layout.width ? &Backend::upsample : &Backend::sum_blocks;
     program().emit(

@@ -18,6 +18,8 @@ struct Builder {
     /// y = the sum of the terms, of which there may be none.
     void sum(std::span<const Value> terms, const Value& y) const;
     void convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const;
+    /// A convolution's batch norm or bias, and its activation.
+    void normalize(int layer, const Value& y) const;
     /// Repeats pixels if y is the larger one, and else sums blocks.
     void resample(const Value& x, float factor, const Value& y) const;
     void dropout(int layer, const Value& x, const Value& y) const;

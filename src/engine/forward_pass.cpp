@@ -82,8 +82,7 @@ private:
         values.before_activation = builder_.new_tensor(model_.shape_of(index));
         builder_.convolve(index, ConvolutionPass::forward, values.input, values.before_activation);
 
-        const bool training = builder_.options.training;
-        if (training && c.batch_normalize && index >= builder_.options.frozen_layers) {
+        if (builder_.options.training && c.batch_normalize && index >= builder_.options.frozen_layers) {
             values.moments = program_.new_tensor(DataType::f32, 2, {c.filters, 1, 1});
             program_.emit(
                 [at = c.offsets](const Bindings& b, Tensor x, Tensor moments) {
@@ -93,12 +92,7 @@ private:
                 },
                 values.before_activation, values.moments);
         }
-        program_.emit(
-            [c, training](const Bindings& b, Tensor x, Tensor moments, Tensor y) {
-                const Normalization folded{.bias = b.weights + c.offsets.bias, .activation = c.activation};
-                b.backend->normalize(x, training ? training_normalization(c, b, moments) : folded, y);
-            },
-            values.before_activation, values.moments, output(index));
+        builder_.normalize(index, output(index));
     }
 
     void emit_layer(int index, const MaxPoolLayer& pool) {

@@ -12,6 +12,9 @@ struct NetworkOptions {
     int frozen_layers = 0;   ///< So many layers, from the first, use their rolling statistics and keep them.
     int first_backward = 0;  ///< The backward pass ends with this layer.
     bool keep_layers = false;
+    /// A convolution's output of at least this many values for one image is not kept for the backward pass,
+    /// but normalized again there.
+    size_t recompute_from = SIZE_MAX;
 };
 
 /// What the forward pass leaves of one layer.

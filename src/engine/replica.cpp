@@ -15,13 +15,24 @@ Model at_largest_size(const Model& model, const ReplicaOptions& options) {
     return options.largest_width == 0 ? model : model.resized(options.largest_width, options.largest_height);
 }
 
+/// A pass over one of the first, largest outputs is nothing beside a CPU's convolutions, and frees much
+/// memory.
+size_t recompute_from(const Backend& backend, const Model& model) {
+    constexpr size_t kNotWorthIt = 500'000;
+    size_t values = 0;
+    for (const Layer& layer : model.layers)
+        values += layer.as<ConvolutionLayer>() != nullptr ? layer.shape.count() : 0;
+    return backend.info().is_host ? std::max(values / 10, kNotWorthIt) : SIZE_MAX;
+}
+
 Network build_for_training(Backend& backend, const Model& model, DataType type, int first_backward) {
     return build_network(backend, model,
                          {.type = type,
                           .images = model.net.mini_batch,
                           .training = true,
                           .frozen_layers = frozen_layers(model),
-                          .first_backward = first_backward});
+                          .first_backward = first_backward,
+                          .recompute_from = recompute_from(backend, model)});
 }
 
 /// What one forward pass takes from the host, as byte offsets. The first `label_bytes` are copied to where

@@ -17,6 +17,7 @@ void check_gradients(Backend& backend, const Model& model) {
     Random random(2);
     for (size_t i = 0; i < model.trainable_count; ++i) parameters[i] += random.uniform(-0.2F, 0.2F);
     const ExposedPass::Result base = pass.run(parameters);
+    CHECK((ExposedPass(backend, model, 0).run(parameters).parameter_deltas == base.parameter_deltas));
 
     const auto check_array = [&](size_t offset, size_t count) {
         constexpr float kStep = 3e-4F;

@@ -38,12 +38,15 @@ struct SmallBatch {
 /// One training pass over buffers that the test can see. For back ends on the host.
 class ExposedPass {
 public:
-    ExposedPass(Backend& backend, const Model& model)
+    ExposedPass(Backend& backend, const Model& model, size_t recompute_from = SIZE_MAX)
         : backend_(backend),
           model_(model),
           batch_(model),
           network_(build_network(backend, model,
-                                 {.images = model.net.batch(), .training = true, .keep_layers = true})),
+                                 {.images = model.net.batch(),
+                                  .training = true,
+                                  .keep_layers = true,
+                                  .recompute_from = recompute_from})),
           arena_(backend.allocate(network_.program.arena_bytes())) {}
 
     struct Result {
