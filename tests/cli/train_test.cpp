@@ -236,6 +236,25 @@ TEST_CASE("what cannot work is refused before the first iteration") {
     check_refusal({}, 1, "net.v2.cfg:2: batch=1 is the setting for testing");
 }
 
+TEST_CASE("a picture that cannot be decoded is named once, and training goes on") {
+    const Project project;
+    write_file(project.path() / "set/3.ppm", "not a picture");
+    const std::string warnings = project.train_ok({"-map"}).err;
+    CHECK_CONTAINS(warnings, "3.ppm");
+    CHECK(warnings.find("3.ppm") == warnings.rfind("3.ppm"));
+}
+
+TEST_CASE("bench names compute as the limit of a heavy network, and works out the run from its rates") {
+    const Project project("width=256\nheight=256\nmax_batches=1000");
+    const std::string json = run_darknet_ok({"detector", "bench", "set/obj.data", "net.v2.cfg", "-nogpu",
+                                             "-threads", "1", "-seconds", "0.1", "-json"},
+                                            project.path())
+                                 .out;
+    CHECK_CONTAINS(json, R"("limit": "compute")");
+    const double together = number_after(json, R"("images_per_second": )");
+    CHECK(number_after(json, R"("run_seconds": )") == doctest::Approx(4000 / together).epsilon(0.1));
+}
+
 TEST_CASE("partial writes a backbone that starts a run") {
     const Project project;
     project.train_ok();
