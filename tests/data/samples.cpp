@@ -3,11 +3,6 @@
 #include "stoker/base/random.h"
 #include "stoker/image/draw.h"
 
-/// Debian's OpenCV starts GDAL, which takes two locks of its own in both orders, on one thread.
-extern "C" const char* __tsan_default_suppressions() {  // NOLINT(bugprone-reserved-identifier)
-    return "deadlock:libgdal";
-}
-
 namespace stoker::test {
 
 BlockSet::BlockSet(int images, Size size, const char* extension) {
