@@ -15,6 +15,8 @@ function(stoker_header_library target header package)
 endfunction()
 
 stoker_header_library(cli11_headers CLI/CLI.hpp libcli11-dev)
+stoker_header_library(json_headers nlohmann/json.hpp nlohmann-json3-dev)
+stoker_header_library(protozero_headers protozero/pbf_writer.hpp libprotozero-dev)
 if(STOKER_TESTS)
   stoker_header_library(doctest_headers doctest/doctest.h doctest-dev)
 endif()

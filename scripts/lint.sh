@@ -6,6 +6,8 @@ cd "$(dirname "$0")/.."
 
 work=${BUILD:-build}/lint
 jobs=${JOBS:-$(nproc)}
+# From version 22 it passes over system headers, which makes it three times as fast.
+clang_tidy=$(command -v clang-tidy-22 || echo clang-tidy)
 
 mapfile -t cpp_files < <(find include src tests -type f \
     \( -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu' \) | sort)
@@ -60,7 +62,7 @@ tidy() {
     done
     echo "clang-tidy: ${#queue[@]} files"
     printf '%s\n' "${queue[@]}" | sort -rn | cut -d ' ' -f 2- |
-        xargs -L 1 -P "$jobs" clang-tidy --quiet --extra-arg=-Wno-unknown-warning-option \
+        xargs -L 1 -P "$jobs" "$clang_tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-c2y-extensions \
             --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics
 }
 
@@ -72,7 +74,7 @@ case "${1:-}" in
         ruff format "${python_files[@]}"
         ;;
     "")
-        require clang-format clang-tidy shellcheck cmake ninja
+        require clang-format "$clang_tidy" shellcheck cmake ninja
         find_python_tools
         clang-format --dry-run --Werror "${cpp_files[@]}"
         shellcheck scripts/*.sh .ci/run

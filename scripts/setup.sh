@@ -8,11 +8,13 @@ wanted=(
     g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
     libcli11-dev libfmt-dev doctest-dev libdnnl-dev
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
-    libjpeg-dev libstb-dev
+    libopencv-videoio-dev libjpeg-dev libstb-dev
+    nlohmann-json3-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
+    libopenmpi-dev openmpi-bin:mpirun
 )
 case "${1:-}" in
     "") ;;
-    --lint) wanted+=(clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck libomp-dev python3-venv) ;;
+    --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv) ;;
     *) echo "usage: $0 [--lint]" >&2 && exit 2 ;;
 esac
 
@@ -48,7 +50,9 @@ if ((EUID != 0)); then
     as_root=(sudo "${as_root[@]}")
 fi
 
-echo "Installing the missing packages: ${missing[*]}"
 # One unreachable source of packages fails the update, though the others may have all that is needed.
 "${as_root[@]}" apt-get update -qq || echo "warning: the package lists could not all be updated" >&2
+# Where clang 22 is not offered, the system's own version will do.
+apt-cache show clang-tidy-22 &>/dev/null || missing=("${missing[@]/-22/}")
+echo "Installing the missing packages: ${missing[*]}"
 "${as_root[@]}" apt-get install -qq --yes --no-install-recommends -o DPkg::Lock::Timeout=120 "${missing[@]}"

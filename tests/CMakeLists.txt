@@ -24,7 +24,13 @@ function(stoker_tests part)
   endforeach()
 endfunction()
 
-foreach(part base config model math image data backend cuda engine eval train cli)
+# For the tests that run the executable, as a user does.
+add_library(darknet_process STATIC cli/darknet.cpp)
+target_link_libraries(darknet_process PUBLIC test_support)
+target_compile_definitions(darknet_process PRIVATE "STOKER_EXECUTABLE=\"$<TARGET_FILE:darknet>\"")
+add_dependencies(darknet_process darknet)
+
+foreach(part base config model math image data backend cuda engine eval check project onnx monitor train cli fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt")
     add_subdirectory(${part})
   endif()

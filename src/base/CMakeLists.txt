@@ -1,5 +1,6 @@
 stoker_part(base
-  SOURCES console.cpp container_limits.cpp cpu_info.cpp diagnostics.cpp files.cpp system_posix.cpp text.cpp
+  SOURCES console.cpp container_limits.cpp cpu_info.cpp diagnostics.cpp file_lock_posix.cpp files.cpp
+          progress_bar.cpp system_posix.cpp text.cpp
   USES fmt::fmt Threads::Threads)
 
 # For executables that compute with OpenMP. Nothing calls it, so it cannot be part of a static library.

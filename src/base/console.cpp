@@ -2,16 +2,45 @@
 
 #include <cstdio>
 #include <mutex>
+#include <string>
 
 namespace stoker {
+namespace {
 
-void write_text(Stream stream, std::string_view text) {
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    std::FILE* file = stream == Stream::out ? stdout : stderr;
-    // A failed write is ignored: a closed pipe must not end a training run.
+std::mutex console_mutex;
+std::string shown_status;
+bool silenced = false;
+
+// A failed write is ignored: a closed pipe must not end a training run.
+void put(std::FILE* file, std::string_view text) {
+    if (text.empty() || silenced) return;
     std::fwrite(text.data(), 1, text.size(), file);
     std::fflush(file);
+}
+
+void erase_status() {
+    if (!shown_status.empty()) put(stderr, '\r' + std::string(shown_status.size(), ' ') + '\r');
+}
+
+}  // namespace
+
+void write_text(Stream stream, std::string_view text) {
+    const std::lock_guard lock(console_mutex);
+    erase_status();
+    put(stream == Stream::out ? stdout : stderr, text);
+    put(stderr, shown_status);
+}
+
+void show_status(std::string_view status) {
+    const std::lock_guard lock(console_mutex);
+    erase_status();
+    shown_status = status;
+    put(stderr, shown_status);
+}
+
+void silence_console(bool silent) {
+    const std::lock_guard lock(console_mutex);
+    silenced = silent;
 }
 
 bool output_was_lost() {

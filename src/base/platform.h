@@ -10,6 +10,7 @@ namespace stoker::platform {
 
 std::FILE* open_file(const Path& path, const char* mode);
 bool flush_to_disk(std::FILE* file);
+bool is_terminal(std::FILE* file);
 int process_id();
 std::optional<Path> home_folder();
 

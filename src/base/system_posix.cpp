@@ -88,6 +88,10 @@ bool platform::flush_to_disk(std::FILE* file) {
     return fsync(fileno(file)) == 0 || errno == EINVAL || errno == ENOTSUP;
 }
 
+bool platform::is_terminal(std::FILE* file) {
+    return isatty(fileno(file)) != 0;
+}
+
 int platform::process_id() {
     return getpid();
 }

@@ -15,10 +15,14 @@ struct Verb {
 };
 
 constexpr Verb kVerbs[] = {
+    {"detector init", "FOLDER", "Make a project from labelled images", run_init},
+    {"detector check", "DATA CFG [WEIGHTS]", "Find what is wrong in a project's files", run_check},
+    {"detector calc_anchors", "DATA", "Fit anchors to the training boxes", run_calc_anchors},
     {"detector train", "DATA CFG [WEIGHTS]", "Train a detector", run_train},
     {"detector map", "DATA CFG WEIGHTS", "Measure the mean average precision", run_map},
     {"detector test", "DATA CFG WEIGHTS [IMAGE]", "Detect objects in pictures", run_test},
     {"detector bench", "DATA CFG", "Measure the loader and the training step, and name the limit", run_bench},
+    {"export", "CFG WEIGHTS OUT", "Write a detector as ONNX", run_export},
     {"partial", "CFG WEIGHTS OUT N", "Save the first N layers as a backbone", run_partial},
     {"selftest", "", "Check a device against plain reference code", run_selftest},
     {"version", "", "Show the version, libraries and devices", run_version},

@@ -9,6 +9,10 @@ namespace stoker {
 enum ExitStatus : int { kDone = 0, kFault = 1, kWrongUsage = 2, kInterrupted = 130 };
 
 int run_train(Command& command);
+int run_calc_anchors(Command& command);
+int run_check(Command& command);
+int run_export(Command& command);
+int run_init(Command& command);
 int run_map(Command& command);
 int run_test(Command& command);
 int run_bench(Command& command);

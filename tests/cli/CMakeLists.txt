@@ -17,7 +17,5 @@ if(STOKER_HAS_OPENCV)
   set(second_reader opencv "${OPENCV_dnn_LIBRARY}")
 endif()
 
-stoker_tests(cli SOURCES ${sources} HELPERS darknet.cpp ${reader_source} USES stoker_eval ${second_reader})
-add_dependencies(cli_tests darknet)
-set_source_files_properties(darknet.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_EXECUTABLE=\"$<TARGET_FILE:darknet>\"")
+stoker_tests(cli SOURCES ${sources} HELPERS ${reader_source} USES darknet_process stoker_eval ${second_reader})
 set_property(TEST cli.learning APPEND PROPERTY LABELS slow)

@@ -20,7 +20,7 @@ stoker_tests(cuda
   SOURCES cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp plan_cache_test.cpp
           replica_test.cpp stand_in_test.cpp verbs_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
-  USES cuda_stand_in stoker_train)
+  USES cuda_stand_in stoker_train stoker_onnx stoker_project)
 add_dependencies(cuda_tests darknet)
 
 add_test(NAME cuda.executable COMMAND "${CMAKE_COMMAND}" -DDARKNET=$<TARGET_FILE:darknet>

@@ -30,7 +30,7 @@ std::string error_of(const std::function<void()>& action);
 
 #define CHECK_CONTAINS(text, part)                                             \
     do {                                                                       \
-        const std::string whole_text(text);                                    \
+        const std::string whole_text{std::string_view(text)};                  \
         CHECK_MESSAGE(whole_text.find(part) != std::string::npos, whole_text); \
     } while (false)
 

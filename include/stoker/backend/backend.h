@@ -38,6 +38,12 @@ struct DeviceInfo {
     std::string fingerprint;
 };
 
+/// A device's compute queue, for the libraries that move data between devices.
+struct NativeQueue {
+    int device = -1;
+    void* stream = nullptr;
+};
+
 /// One device. Only one thread at a time may use it.
 class Backend {
 public:
@@ -50,6 +56,7 @@ public:
     virtual size_t free_memory() const = 0;
     /// The share of recent time in which the device was computing, where it can tell.
     virtual std::optional<float> utilisation() const { return std::nullopt; }
+    virtual NativeQueue native_queue() const { return {}; }
 
     // Memory and ordering. Freeing a buffer waits for the work that was queued before.
 

@@ -13,6 +13,12 @@ enum class Stream { out, err };
 
 void write_text(Stream stream, std::string_view text);
 
+/// Keeps one line of ASCII below all other output on a terminal, until it is replaced. "" removes it.
+void show_status(std::string_view status);
+
+/// Drops all later output. Of the processes of a cluster, only the first speaks.
+void silence_console(bool silent);
+
 /// Whether a write to standard output has failed, as on a full disk.
 bool output_was_lost();
 

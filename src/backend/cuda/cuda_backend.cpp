@@ -55,6 +55,7 @@ public:
     }
 
     std::optional<float> utilisation() const override { return gpu_utilisation(gpu_.bus_id); }
+    NativeQueue native_queue() const override { return {gpu_.index, streams_->use(Queue::compute)}; }
 
     Buffer allocate(size_t bytes) override { return streams_->allocate(bytes); }
     Buffer allocate_pinned(size_t bytes) override { return streams_->allocate_pinned(bytes); }
