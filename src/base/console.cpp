@@ -1,8 +1,13 @@
 #include "stoker/base/console.h"
 
+#include <cerrno>
 #include <cstdio>
 #include <mutex>
 #include <string>
+
+#include "base/platform.h"
+#include "stoker/base/console_log.h"
+#include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
@@ -10,6 +15,7 @@ namespace {
 std::mutex console_mutex;
 std::string shown_status;
 bool silenced = false;
+File log_file;
 
 // A failed write is ignored: a closed pipe must not end a training run.
 void put(std::FILE* file, std::string_view text) {
@@ -28,6 +34,7 @@ void write_text(Stream stream, std::string_view text) {
     const std::lock_guard lock(console_mutex);
     erase_status();
     put(stream == Stream::out ? stdout : stderr, text);
+    if (log_file) put(log_file.get(), text);
     put(stderr, shown_status);
 }
 
@@ -36,6 +43,13 @@ void show_status(std::string_view status) {
     erase_status();
     shown_status = status;
     put(stderr, shown_status);
+}
+
+void log_console_to(const Path& file) {
+    const std::lock_guard lock(console_mutex);
+    // Appending keeps the log of the run that this one resumes.
+    log_file.reset(platform::open_file(file, "ab"));
+    if (!log_file) fail("{}: cannot be written: {}", to_text(file), std::generic_category().message(errno));
 }
 
 void silence_console(bool silent) {

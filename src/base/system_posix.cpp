@@ -67,12 +67,14 @@ void catch_stop_signals() {
     action.sa_handler = request_stop;
     action.sa_flags = SA_RESTART;
     sigaction(SIGTERM, &action, nullptr);  // `timeout` sends two
+    sigaction(SIGUSR1, &action, nullptr);  // launchers pass it on, without a kill to follow
     struct sigaction hang_up {};
     sigaction(SIGHUP, nullptr, &hang_up);
     if (hang_up.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // `nohup` has it ignored
     action.sa_flags |= SA_RESETHAND;
     sigaction(SIGINT, &action, nullptr);
     std::signal(SIGPIPE, SIG_IGN);
+    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a full disk like any other
 }
 
 bool stop_requested() {

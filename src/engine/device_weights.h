@@ -23,6 +23,10 @@ public:
 
     void set(const Parameters& parameters) {
         backend_.upload_now(masters(), parameters.data(), masters_.bytes());
+        refresh_working();
+    }
+
+    void refresh_working() {
         if (working_.bytes() > 0)
             backend_.convert(flat_tensor(masters(), DataType::f32, trainable_count_),
                              flat_tensor(working(), type_, trainable_count_), 1, nullptr);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "engine/device_weights.h"
+#include "stoker/engine/optimizer_state.h"
 
 namespace stoker {
 
@@ -15,15 +16,32 @@ public:
     void queue_update() const { backend_.update(update_); }
 
     float* deltas() const { return update_.deltas; }
-    const float* averages() const { return update_.averages; }
     const LossScale* loss_scale() const { return update_.loss_scale; }
 
+    void queue_download(bool with_averages);
+    /// Once the queue has passed the download.
+    OptimizerState downloaded() const;
+    /// Waits for the device.
+    void set(const OptimizerState& state);
+
 private:
+    /// One of the arrays of an OptimizerState.
+    struct Array {
+        std::vector<float> OptimizerState::*member;
+        float* device;
+        Buffer pinned;
+        bool downloaded = false;
+    };
+
     float* zeroed_floats();
+    float* add_array(std::vector<float> OptimizerState::*member);
 
     Backend& backend_;
     std::vector<Buffer> buffers_;
     Update update_;
+    std::vector<Array> arrays_;
+    LossScale first_scale_;
+    Buffer pinned_scale_;
 };
 
 /// A device copy of `items`.

@@ -54,7 +54,6 @@ struct StepSlot {
     Buffer staging;                      ///< On the device: a PassLayout for each subdivision.
     Buffer values, figures, loss_scale;  ///< Pinned.
     std::unique_ptr<Event> uploaded, done;
-    bool snapshot = false;
 };
 
 std::vector<float> class_weight_table(const Model& model) {
@@ -80,9 +79,8 @@ public:
           class_weights_(upload_constants(backend, class_weight_table(model))),
           weights_(backend, model, options.type),
           optimizer_(backend, model, weights_, options.type, labels_.data<StepValues>()),
-          snapshot_(backend.allocate_pinned(
-              (model.parameter_count + (optimizer_.averages() != nullptr ? model.trainable_count : 0)) *
-              sizeof(float))),
+          snapshot_(backend.allocate_pinned(model.parameter_count * sizeof(float))),
+          snapshot_done_(backend.create_event()),
           update_(backend.record([this] { optimizer_.queue_update(); })) {
         weights_.set(parameters);
         weights_.bind(bindings_);
@@ -107,9 +105,8 @@ public:
     }
 
     void submit(const StepInput& input) {
-        if (in_flight() == static_cast<int>(slots_.size()) || (input.snapshot && snapshot_in_flight())) {
+        if (in_flight() == static_cast<int>(slots_.size()))
             throw std::logic_error("a step must be collected first");
-        }
         const Pass& pass = pass_for(input.width, input.height, input.values.iteration);
         StepSlot& slot = slots_[submitted_++ % slots_.size()];
         upload(input, slot);
@@ -128,8 +125,6 @@ public:
         update_();
 
         has_average_ = input.values.average != AverageAction::none;
-        slot.snapshot = input.snapshot;
-        if (input.snapshot) queue_snapshot();
         backend_.download(slot.loss_scale.data(), optimizer_.loss_scale(), sizeof(LossScale));
         slot.done->record(Queue::compute);
     }
@@ -149,18 +144,28 @@ public:
                            static_cast<float>(heads * model_.net.batch());
             result.heads[i % heads].add(figures);
         }
-        if (std::exchange(slot.snapshot, false)) result.snapshot = read_snapshot();
         return result;
     }
 
     int in_flight() const { return static_cast<int>(submitted_ - collected_); }
-    bool snapshot_in_flight() const { return std::ranges::any_of(slots_, &StepSlot::snapshot); }
+    DeviceWeights& weights() { return weights_; }
 
-    Snapshot snapshot() {
-        if (snapshot_in_flight()) throw std::logic_error("a snapshot is in flight");
-        queue_snapshot();
-        backend_.finish();
-        return read_snapshot();
+    void queue_snapshot() {
+        backend_.download(snapshot_.data(), weights_.masters(), snapshot_.bytes());
+        optimizer_.queue_download(has_average_);
+        snapshot_done_->record(Queue::compute);
+    }
+
+    Snapshot take_snapshot() {
+        snapshot_done_->wait();
+        const float* values = snapshot_.data<float>();
+        return {Parameters(values, values + model_.parameter_count), optimizer_.downloaded()};
+    }
+
+    void restore(const Parameters& parameters, const OptimizerState& optimizer) {
+        weights_.set(parameters);
+        optimizer_.set(optimizer);
+        has_average_ = !optimizer.averages.empty();
     }
 
 private:
@@ -217,25 +222,6 @@ private:
         slot.uploaded->hold_back(Queue::compute);
     }
 
-    void queue_snapshot() {
-        backend_.download(snapshot_.data(), weights_.masters(), model_.parameter_count * sizeof(float));
-        snapshot_has_average_ = has_average_;
-        if (has_average_) {
-            backend_.download(snapshot_.data<float>() + model_.parameter_count, optimizer_.averages(),
-                              model_.trainable_count * sizeof(float));
-        }
-    }
-
-    Snapshot read_snapshot() const {
-        const float* values = snapshot_.data<float>();
-        Snapshot snapshot{.parameters = Parameters(values, values + model_.parameter_count)};
-        if (snapshot_has_average_) {
-            snapshot.averaged = snapshot.parameters;
-            std::copy_n(values + model_.parameter_count, model_.trainable_count, snapshot.averaged.begin());
-        }
-        return snapshot;
-    }
-
     Backend& backend_;
     Model model_;
     DataType type_;
@@ -244,12 +230,13 @@ private:
     DeviceWeights weights_;
     Optimizer optimizer_;
     Buffer snapshot_, arena_;
+    std::unique_ptr<Event> snapshot_done_;
     Bindings bindings_;
     std::vector<StepSlot> slots_;
     std::function<void()> update_;
     std::map<std::tuple<int, int, int>, Pass> passes_;
     size_t submitted_ = 0, collected_ = 0;
-    bool has_average_ = false, snapshot_has_average_ = false;
+    bool has_average_ = false;
 };
 
 Replica::Replica(Backend& backend, const Model& model, const Parameters& parameters,
@@ -283,12 +270,24 @@ int Replica::in_flight() const {
     return state_->in_flight();
 }
 
-bool Replica::snapshot_in_flight() const {
-    return state_->snapshot_in_flight();
+float* Replica::parameters() const {
+    return state_->weights().masters();
 }
 
-Snapshot Replica::snapshot() {
-    return state_->snapshot();
+void Replica::parameters_changed() {
+    state_->weights().refresh_working();
+}
+
+void Replica::queue_snapshot() {
+    state_->queue_snapshot();
+}
+
+Snapshot Replica::take_snapshot() {
+    return state_->take_snapshot();
+}
+
+void Replica::restore(const Parameters& parameters, const OptimizerState& optimizer) {
+    state_->restore(parameters, optimizer);
 }
 
 }  // namespace stoker

@@ -89,9 +89,11 @@ Trial run_trial(Backend& backend, DataType type, std::span<const int> sizes, con
         StepInput input = draw_step(model.net, batch, sizes[step], static_cast<int>(step) + 1);
         if (hook) hook(input, {batch.truths.data<Truth>(), truths});
         replica.submit(input);
+        if (step == sizes.size() / 2) replica.queue_snapshot();
         if (replica.in_flight() > steps_ahead) trial.steps.push_back(replica.collect());
     }
     while (replica.in_flight() > 0) trial.steps.push_back(replica.collect());
+    trial.midway = replica.take_snapshot().parameters;
     trial.end = replica.snapshot().parameters;
     return trial;
 }

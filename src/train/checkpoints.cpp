@@ -62,12 +62,16 @@ void Checkpoints::save(std::vector<std::string> suffixes, int iteration, Snapsho
     } catch (const Error&) {
         // It has been reported. The earlier file is whole, and this save is the next try.
     }
-    if (!snapshot.averaged.empty() && std::ranges::find(suffixes, "last") != suffixes.end())
+    Parameters averaged = snapshot.optimizer.averages;
+    if (!averaged.empty())
+        averaged.insert(averaged.end(), snapshot.parameters.begin() + averaged.size(),
+                        snapshot.parameters.end());
+    if (!averaged.empty() && std::ranges::find(suffixes, "last") != suffixes.end())
         suffixes.emplace_back("ema");
     for (const std::string& suffix : suffixes) print_note("Saving weights to {}", to_text(path(suffix)));
 
     const uint64_t seen = static_cast<uint64_t>(iteration) * model_.net.batch();
-    writing_ = std::async(std::launch::async, [this, seen, suffixes = std::move(suffixes),
+    writing_ = std::async(std::launch::async, [this, seen, averaged, suffixes = std::move(suffixes),
                                                owned = std::move(snapshot)]() mutable {
         const Snapshot weights = std::move(owned);  // freed with the writing, not with the future
         bool failed = false;
@@ -75,8 +79,7 @@ void Checkpoints::save(std::vector<std::string> suffixes, int iteration, Snapsho
             try {
                 prepare_folder(folder_);  // it may have been moved since the start
                 keep_if_further_on(path(suffix), seen);
-                write_weights(path(suffix), model_, suffix == "ema" ? weights.averaged : weights.parameters,
-                              seen);
+                write_weights(path(suffix), model_, suffix == "ema" ? averaged : weights.parameters, seen);
             } catch (const Error& error) {
                 print_warning("{}. Any earlier file of that name is still whole.", error.what());
                 failed = true;

@@ -38,12 +38,11 @@ Pipeline::Pipeline(Backend& backend, const Model& model, const Parameters& param
       loader_(dataset, cache, loader_options(backend, model, options)),
       replica_(backend, model, parameters, replica_options(model, options.type)) {}
 
-const Batch& Pipeline::submit(bool snapshot) {
+const Batch& Pipeline::submit() {
     const Batch& batch = *batches_.emplace_back(loader_.next());
     const StepValues values =
         step_values(net_, ++submitted_, options_.finished_iterations + 1, options_.seed);
-    replica_.submit(
-        {batch.width, batch.height, batch.pixels, batch.truths, batch.truth_counts, values, snapshot});
+    replica_.submit({batch.width, batch.height, batch.pixels, batch.truths, batch.truth_counts, values});
     return batch;
 }
 

@@ -56,9 +56,13 @@ public:
             const int iteration = pipeline_.submitted() + 1;
             const bool validates = validation_ && validation_->next_iteration() == iteration;
             const bool snapshot = validates || !checkpoints_.due(iteration).empty();
-            if (snapshot && pipeline_.replica().snapshot_in_flight()) finish_all_steps();
+            if (snapshot && snapshot_at_ != 0) finish_all_steps();
 
-            const Batch& batch = pipeline_.submit(snapshot);
+            const Batch& batch = pipeline_.submit();
+            if (snapshot) {
+                pipeline_.replica().queue_snapshot();
+                snapshot_at_ = iteration;
+            }
             if (options_.show_images && iteration <= job_.finished_iterations + kShownIterations) {
                 save_augmented_images(batch, job_.class_names, ".");
             }
@@ -79,10 +83,11 @@ private:
         const int iteration = step.iteration();
         progress_.print_step(step, pipeline_.loader().stats(), validation_.get());
         stop_if_diverged(step.result);
-        if (!step.result.snapshot) return;
+        if (iteration != snapshot_at_) return;
+        snapshot_at_ = 0;
 
         // The checkpoint comes first, so that nothing that befalls the check can lose it.
-        Snapshot& snapshot = *step.result.snapshot;
+        Snapshot snapshot = pipeline_.replica().take_snapshot();
         const bool validates = validation_ && validation_->next_iteration() == iteration;
         if (auto due = checkpoints_.due(iteration); !due.empty()) {
             checkpoints_.save(std::move(due), iteration,
@@ -134,7 +139,7 @@ private:
     Checkpoints checkpoints_;
     Progress progress_;
     std::unique_ptr<Validation> validation_;
-    int skipped_updates_ = 0, skips_in_a_row_ = 0;
+    int snapshot_at_ = 0, skipped_updates_ = 0, skips_in_a_row_ = 0;
 };
 
 }  // namespace

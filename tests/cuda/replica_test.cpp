@@ -77,9 +77,8 @@ TEST_CASE("a steady step neither blocks, allocates nor plans, and the device alw
         run_trial(*make_cuda_backend(), DataType::f16, sizes, [&](StepInput& input, std::span<Truth>) {
             const int iteration = input.values.iteration;
             if (iteration == 5 || iteration == 5 + kSteadySteps) counts = stand_in::take_counts();
-            input.snapshot = iteration == 7;
         });
-    CHECK(trial.steps[6].snapshot.has_value());
+    CHECK((trial.midway != trial.start && trial.midway != trial.end));
     CHECK(counts.blocking_syncs == 0);
     CHECK(counts.allocations == 0);
     CHECK(counts.convolutions_planned == 0);

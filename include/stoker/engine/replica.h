@@ -1,10 +1,10 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "stoker/backend/backend.h"
+#include "stoker/engine/optimizer_state.h"
 #include "stoker/model/model.h"
 
 namespace stoker {
@@ -16,14 +16,11 @@ struct StepInput {
     const Truth* truths = nullptr;          ///< [batch][max_boxes]
     const int32_t* truth_counts = nullptr;  ///< [batch]
     StepValues values;
-    /// Asks for the parameters as they are after this step. One such step may be in flight.
-    bool snapshot = false;
 };
 
 struct Snapshot {
     Parameters parameters;
-    /// The same with the moving average of the weights; empty unless the step kept one.
-    Parameters averaged;
+    OptimizerState optimizer;
 };
 
 struct StepResult {
@@ -31,7 +28,6 @@ struct StepResult {
     float loss = 0;                  ///< As Darknet reports it.
     std::vector<HeadFigures> heads;  ///< Summed over the subdivisions.
     LossScale loss_scale;
-    std::optional<Snapshot> snapshot;
 };
 
 struct ReplicaOptions {
@@ -57,10 +53,23 @@ public:
     void submit(const StepInput& input);
     StepResult collect();
     int in_flight() const;
-    bool snapshot_in_flight() const;
 
-    /// Waits for the device.
-    Snapshot snapshot();
+    /// The flat FP32 buffer on the device, rolling statistics included. After queueing a change to it, call
+    /// parameters_changed().
+    float* parameters() const;
+    void parameters_changed();
+
+    /// Queues a copy of the state as it is after the work so far. It replaces one that was not taken.
+    void queue_snapshot();
+    /// Waits for that copy, but not for later steps.
+    Snapshot take_snapshot();
+    Snapshot snapshot() {
+        queue_snapshot();
+        return take_snapshot();
+    }
+
+    /// Waits for the device. A loss scale of another kind than this replica's is passed over.
+    void restore(const Parameters& parameters, const OptimizerState& optimizer);
 
 private:
     class State;

@@ -15,7 +15,7 @@ std::string_view trial_cfg();
 
 struct Trial {
     std::vector<StepResult> steps;
-    Parameters start, end;
+    Parameters start, midway, end;
 };
 
 /// Sees each step, and may change it, before it is submitted.

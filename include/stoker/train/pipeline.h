@@ -38,7 +38,7 @@ public:
     bool full() const { return in_flight() > steps_ahead_; }
 
     /// Waits for the next batch and queues its iteration. The batch is valid until that is collected.
-    const Batch& submit(bool snapshot = false);
+    const Batch& submit();
     FinishedStep collect();
 
     Replica& replica() { return replica_; }
