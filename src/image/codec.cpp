@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "image/exif.h"
+#include "image/header.h"
 #include "image/jpeg.h"
 #include "image/library.h"
 #include "stoker/base/error.h"
@@ -18,20 +18,43 @@ void shrink(ImageView source, MutableImageView target) {
     (gentle ? resize_linear : resize_area)(source, target);
 }
 
+/// From here on a picture, and not the rest of the run, is what memory is short for.
+constexpr uint64_t kHugePixels = 1 << 26;
+
 }  // namespace
 
 void Decoder::decode(std::string_view bytes, int channels, const Reduction& reduction, DecodedImage& result) {
-    if (bytes.empty()) fail("the file is empty");
-    const Orientation orientation = exif_orientation(bytes);
+    FileBytes content(bytes);
+    ImageHeader header;
+    read_header(content, header);
+    const auto [width, height] = header.size;
+    const uint64_t pixels = static_cast<uint64_t>(width) * height;
+    if (pixels < kHugePixels) return decode_pixels(bytes, header, channels, reduction, result);
+
+    // A damaged header would have gigabytes of grey made up.
+    if (header.cut_short) fail("its header claims {} x {} pixels, but the file is cut short", width, height);
+    try {
+        // The libraries hold it twice, but a JPEG shrinks as it is decoded.
+        const bool shrinks = header.format == ImageFormat::jpeg && reduction.applies_to(header.size) &&
+                             !jpeg::describe().empty();
+        if (!shrinks && 2 * pixels * channels > available_memory()) throw std::bad_alloc();
+        decode_pixels(bytes, header, channels, reduction, result);
+    } catch (const std::bad_alloc&) {
+        fail("there is not enough memory for its {} x {} pixels. Shrink it, or cut it into tiles", width,
+             height);
+    }
+}
+
+void Decoder::decode_pixels(std::string_view bytes, const ImageHeader& header, int channels,
+                            const Reduction& reduction, DecodedImage& result) {
+    const Orientation orientation = header.orientation;
     const Reduction as_stored{orientation.turned(reduction.limit), orientation.turned(reduction.target)};
 
     Size full_size;
     result.damage.clear();
     if (!is_jpeg(bytes) || !jpeg::decode(bytes, channels, as_stored, stored_, full_size, result.damage)) {
-        if (!image_library::decode(bytes, channels, stored_)) {
-            fail("it is damaged, or in none of the formats that this build reads: {}",
-                 image_library::formats());
-        }
+        if (!image_library::decode(bytes, channels, stored_))
+            fail("it is damaged, or a rare variant of its format");
         full_size = stored_.size();
     }
     result.original = orientation.turned(full_size);
@@ -62,11 +85,15 @@ DecodedImage load_image(const Path& path, int channels, const Reduction& reducti
     return result;
 }
 
+void encode_png(ImageView image, std::string& bytes) {
+    image_library::encode(image, image_library::Format::png, 0, bytes);
+}
+
 void save_image(ImageView image, const Path& path) {
     constexpr int kQuality = 92;
     std::string bytes;
     if (lower_case(to_text(path.extension())) == ".png") {
-        image_library::encode(image, image_library::Format::png, 0, bytes);
+        encode_png(image, bytes);
     } else {
         encode_jpeg(image, kQuality, bytes);
     }

@@ -17,8 +17,6 @@
 namespace stoker {
 namespace {
 
-constexpr uint64_t kMostPixels = 1ULL << 30;
-
 /// libjpeg's error handler must not return, and an exception must not cross C code, so it jumps.
 struct Errors : jpeg_error_mgr {
     std::jmp_buf escape;
@@ -146,9 +144,6 @@ bool jpeg::decode(std::string_view bytes, int channels, const Reduction& reducti
         jpeg_read_header(&codec, TRUE);
     });
     full_size = {static_cast<int>(codec.image_width), static_cast<int>(codec.image_height)};
-    if (static_cast<uint64_t>(full_size.width) * full_size.height > kMostPixels) {
-        fail("its header claims {} x {} pixels, which is too many", full_size.width, full_size.height);
-    }
 
     // libjpeg rounds the size up. A last row or column that is mostly beyond the edge would shift the labels.
     const int divisor = usable_divisor(session, choose_divisor(full_size, reduction));

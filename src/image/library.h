@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "image/header.h"
 #include "stoker/image/codec.h"
 
 // What the build takes from OpenCV (*_opencv.cpp), or else from stb and our own code (*_plain.cpp).
@@ -15,6 +16,7 @@ enum class Format { jpeg, png };
 bool decode(std::string_view bytes, int channels, Image& image);
 void encode(ImageView image, Format format, int quality, std::string& bytes);
 
+bool reads(ImageFormat format);
 /// The formats that decode() knows, for a message.
 std::string_view formats();
 std::string describe();

@@ -51,7 +51,8 @@ bool image_library::decode(std::string_view bytes, int channels, Image& image) {
     cv::Mat decoded;
     try {
         decoded = cv::imdecode(file, colours | cv::IMREAD_IGNORE_ORIENTATION);
-    } catch (const cv::Exception&) {
+    } catch (const cv::Exception& error) {
+        if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
         return false;
     }
     if (decoded.empty() || decoded.type() != CV_8UC(channels)) return false;
@@ -74,6 +75,10 @@ void image_library::encode(ImageView image, Format format, int quality, std::str
                           : cv::imencode(".jpg", pixels, file, {cv::IMWRITE_JPEG_QUALITY, quality});
     if (!done) fail("an image of {} x {} pixels cannot be encoded", image.width, image.height);
     bytes.assign(file.begin(), file.end());
+}
+
+bool image_library::reads(ImageFormat /*format*/) {
+    return true;
 }
 
 std::string_view image_library::formats() {

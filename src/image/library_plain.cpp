@@ -36,6 +36,10 @@ void image_library::encode(ImageView image, Format format, int quality, std::str
     if (done == 0) fail("an image of {} x {} pixels cannot be encoded", image.width, image.height);
 }
 
+bool image_library::reads(ImageFormat format) {
+    return format != ImageFormat::tiff && format != ImageFormat::webp;
+}
+
 std::string_view image_library::formats() {
     return "JPEG, PNG, BMP, PPM (TIFF and WebP need a build with OPENCV=1)";
 }

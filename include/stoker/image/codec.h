@@ -26,6 +26,8 @@ struct DecodedImage {
     std::string damage;  ///< Empty, or what was wrong with a file that could still be decoded.
 };
 
+struct ImageHeader;
+
 /// Decodes one picture after another in the same working space.
 class Decoder {
 public:
@@ -34,6 +36,9 @@ public:
     void decode(std::string_view bytes, int channels, const Reduction& reduction, DecodedImage& result);
 
 private:
+    void decode_pixels(std::string_view bytes, const ImageHeader& header, int channels,
+                       const Reduction& reduction, DecodedImage& result);
+
     Image stored_;
     Image reduced_;
 };
@@ -43,8 +48,9 @@ DecodedImage load_image(const Path& path, int channels = 3, const Reduction& red
 
 bool is_jpeg(std::string_view bytes);
 
-/// Replaces the content of `bytes`.
+// Both replace the content of `bytes`.
 void encode_jpeg(ImageView image, int quality, std::string& bytes);
+void encode_png(ImageView image, std::string& bytes);
 
 /// Writes a PNG if the name ends in .png, and otherwise a JPEG.
 void save_image(ImageView image, const Path& path);
