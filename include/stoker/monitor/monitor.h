@@ -42,8 +42,8 @@ struct MonitorOptions {
 /// a file that cannot be written is a warning.
 class Monitor {
 public:
-    /// Goes on after `finished_iterations`, with `history` or, if that is empty, with what the metrics file
-    /// has.
+    /// Goes on after `finished_iterations`, with `history` and whatever more the metrics file has. Throws
+    /// only if the chart cannot be served.
     Monitor(const MonitorOptions& options, int finished_iterations, std::string_view history);
     /// Draws the chart once more.
     ~Monitor();
@@ -55,6 +55,9 @@ public:
     std::string history() const;
     /// Forgets what came after `iteration`, as the run has returned to it.
     void rewind(int iteration);
+
+    /// Where the chart is served.
+    std::optional<int> port() const;
 
 private:
     class State;

@@ -1,0 +1,183 @@
+#include "monitor/metrics_file.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <climits>
+#include <cmath>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "stoker/base/console.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace fs = std::filesystem;
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kVersion = 1;
+
+/// JSON has no word for infinity or NaN.
+std::string number(double value) {
+    return std::isfinite(value) ? fmt::format("{:.7g}", value) : "null";
+}
+
+std::string json_string(const std::string& text) {
+    return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string line_of(std::string_view event, int iteration, std::string_view fields) {
+    return fmt::format("{{\"version\":{},\"event\":\"{}\",\"iteration\":{},{}}}\n", kVersion, event,
+                       iteration, fields);
+}
+
+/// A line that has been read back. Whatever it lacks is NaN or empty.
+class Record {
+public:
+    explicit Record(const std::string& line) : json_(Json::parse(line, nullptr, false)) {}
+
+    double operator[](const char* key) const {
+        const auto found = json_.find(key);
+        return found != json_.end() && found->is_number() ? found->get<double>() : NAN;
+    }
+    std::string text(const char* key) const {
+        const auto found = json_.find(key);
+        return found != json_.end() && found->is_string() ? found->get<std::string>() : "";
+    }
+    bool is_ours() const { return (*this)["version"] == kVersion && (*this)["iteration"] >= 0; }
+    int iteration() const { return static_cast<int>(std::fmin((*this)["iteration"], INT_MAX)); }
+
+    void add_to(History& history) const {
+        const Record& field = *this;
+        const std::string event = text("event");
+        if (event == "validation") history.add(ValidationRecord{iteration(), field["map"], field["loss"]});
+        if (event != "step") return;
+        history.add(StepRecord{.iteration = iteration(),
+                               .loss = static_cast<float>(field["loss"]),
+                               .average_loss = static_cast<float>(field["average_loss"]),
+                               .images_per_second = field["images_per_second"],
+                               .data_seconds = field["data_seconds"],
+                               .compute_seconds = field["compute_seconds"],
+                               .averaging_seconds = field["averaging_seconds"]});
+    }
+
+private:
+    Json json_;
+};
+
+/// metrics.<tag>.jsonl
+Path tagged(Path path, std::string_view tag) {
+    return path.replace_extension(to_path(fmt::format(".{}{}", tag, to_text(path.extension()))));
+}
+
+Path first_free_number(const Path& path) {
+    for (int serial = 1;; ++serial) {
+        std::error_code ignored;
+        if (Path numbered = tagged(path, std::to_string(serial)); !fs::exists(numbered, ignored))
+            return numbered;
+    }
+}
+
+/// 0 for whatever is not a plain file.
+uintmax_t size_of(const Path& path) {
+    std::error_code error;
+    const uintmax_t size = fs::file_size(path, error);
+    return error ? 0 : size;
+}
+
+bool starts_run(const Path& path, const std::string& name) {
+    std::ifstream file(path, std::ios::binary);
+    std::string line;
+    std::getline(file, line);
+    const Record first(line);
+    return first.is_ours() && json_string(first.text("name")) == json_string(name);
+}
+
+void append_whole(const Path& path, std::string_view lines) {
+    const uintmax_t size = size_of(path);
+    std::ofstream file(path, std::ios::binary | std::ios::app);
+    file << lines;
+    file.close();
+    if (file) return;
+    const std::string reason = std::generic_category().message(errno);
+    std::error_code ignored;
+    if (size_of(path) > size) fs::resize_file(path, size, ignored);
+    fail("{}: cannot be written: {}", to_text(path), reason);
+}
+
+}  // namespace
+
+std::string metrics_line(const StepRecord& step) {
+    return line_of(
+        "step", step.iteration,
+        fmt::format(
+            R"("images":{},"loss":{},"average_loss":{},"box_loss":{},"object_loss":{},"class_loss":{},)"
+            R"("learning_rate":{},"gradient_norm":{},"images_per_second":{},"data_seconds":{},)"
+            R"("compute_seconds":{},"averaging_seconds":{},"host_bytes":{},"device_bytes":{})",
+            step.images, number(step.loss), number(step.average_loss), number(step.box_loss),
+            number(step.object_loss), number(step.class_loss), number(step.learning_rate),
+            number(step.gradient_norm), number(step.images_per_second), number(step.data_seconds),
+            number(step.compute_seconds), number(step.averaging_seconds), step.host_bytes,
+            step.device_bytes));
+}
+
+std::string metrics_line(const ValidationRecord& validation) {
+    return line_of("validation", validation.iteration,
+                   fmt::format(R"("map":{},"loss":{})", number(validation.map), number(validation.loss)));
+}
+
+MetricsFile::MetricsFile(const MonitorOptions& options, int finished_iterations, History& history)
+    : path_(options.metrics_file) {
+    if (!is_stream(path_) && !lock_.emplace(Path(path_) += ".lock").held()) {
+        path_ = first_free_number(path_);
+        print_note("Another run is writing {}, so this one writes {}.", to_text(options.metrics_file),
+                   to_text(path_));
+    }
+    if (size_of(path_) > 0 && finished_iterations > 0 && starts_run(path_, options.name)) {
+        keep_until(finished_iterations, history);
+    } else if (size_of(path_) > 0) {
+        const Path aside = first_free_number(path_);
+        std::error_code error;
+        fs::rename(path_, aside, error);
+        if (error) fail("{}: cannot be renamed: {}", to_text(path_), error.message());
+        print_note("The metrics of an earlier run are now in {}.", to_text(aside));
+    }
+    append(line_of("start", finished_iterations,
+                   fmt::format(R"("name":{},"max_batches":{},"iou_thresh":{})", json_string(options.name),
+                               options.max_batches, number(options.iou_thresh))));
+}
+
+void MetricsFile::append(std::string_view lines) {
+    append_whole(path_, lines);
+}
+
+void MetricsFile::rewind(int iteration) {
+    History unused;
+    if (size_of(path_) > 0) keep_until(iteration, unused);
+}
+
+void MetricsFile::keep_until(int iteration, History& history) {
+    std::ifstream file(path_, std::ios::binary);
+    AtomicFile kept(path_);
+    std::string abandoned;
+    bool first = true;
+    for (std::string line; std::getline(file, line);) {
+        // What is not JSON is the half line that a power cut leaves.
+        const Record record(line);
+        if (!record.is_ours()) continue;
+        line += '\n';
+        if (std::exchange(first, false) || record.iteration() <= iteration) {
+            kept.write(line);
+            record.add_to(history);
+        } else {
+            abandoned += line;
+        }
+    }
+    if (!file.eof()) fail("{}: cannot be read", to_text(path_));
+    file.close();
+    if (!abandoned.empty()) append_whole(tagged(path_, "abandoned"), abandoned);
+    kept.commit();
+}
+
+}  // namespace stoker

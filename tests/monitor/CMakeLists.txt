@@ -1,0 +1,5 @@
+set(sources monitor_test.cpp)
+if(TARGET httplib)
+  list(APPEND sources server_test.cpp)
+endif()
+stoker_tests(monitor SOURCES ${sources} USES stoker_monitor json_headers)
