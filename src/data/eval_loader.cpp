@@ -23,16 +23,22 @@ const InputFormat& checked(const InputFormat& format) {
 class EvalLoader::State {
 public:
     State(const Dataset& dataset, ImageCache& cache, const InputFormat& format, size_t batch_images,
-          size_t threads)
+          size_t threads, size_t begin, size_t end)
         : dataset_(dataset),
           cache_(cache),
           format_(checked(format)),
           request_(cache.evaluation_request({format.width, format.height}, format.channels)),
           batch_images_(batch_images),
-          thread_count_(std::min(threads, dataset.size())),
+          end_(end),
+          thread_count_(std::min(threads, end - std::min(begin, end))),
           finished_(1 + (threads + batch_images - 1) / batch_images),
           placements_(finished_.size() * batch_images),
-          inputs_(allocate_host_buffer(placements_.size() * format.values() * sizeof(float))) {}
+          inputs_(allocate_host_buffer(placements_.size() * format.values() * sizeof(float))),
+          claimed_(begin),
+          taken_(begin / batch_images),
+          free_until_(begin + placements_.size()) {
+        if (begin % batch_images != 0) throw std::logic_error("a pass that starts inside a batch");
+    }
 
     ~State() {
         stop(nullptr);
@@ -46,11 +52,11 @@ public:
     std::optional<EvalBatch> take() {
         std::unique_lock lock(mutex_);
         const size_t first = taken_ * batch_images_;
-        if (first >= dataset_.size()) return std::nullopt;
+        if (first >= end_) return std::nullopt;
         free_until_ = first + placements_.size();
         changed_.notify_all();
 
-        const size_t images = std::min(batch_images_, dataset_.size() - first);
+        const size_t images = std::min(batch_images_, end_ - first);
         size_t& finished = finished_[taken_ % finished_.size()];
         changed_.wait(lock, [&] { return error_ || finished == images; });
         if (error_) std::rethrow_exception(error_);
@@ -88,7 +94,7 @@ private:
     std::optional<size_t> claim() {
         std::unique_lock lock(mutex_);
         changed_.wait(lock, [&] { return stopping_ || claimed_ < free_until_; });
-        if (stopping_ || claimed_ == dataset_.size()) return std::nullopt;
+        if (stopping_ || claimed_ == end_) return std::nullopt;
         return claimed_++;
     }
 
@@ -109,24 +115,24 @@ private:
     ImageCache& cache_;
     const InputFormat format_;
     const ImageRequest request_;
-    const size_t batch_images_, thread_count_;
+    const size_t batch_images_, end_, thread_count_;
     std::vector<size_t> finished_;  ///< The images that are ready, for each batch of the ring.
     std::vector<std::optional<Placement>> placements_;
     Buffer inputs_;
 
     std::mutex mutex_;
     std::condition_variable changed_;
-    size_t claimed_ = 0, taken_ = 0;
-    size_t free_until_ = placements_.size();
+    size_t claimed_, taken_, free_until_;
     bool stopping_ = false;
     std::exception_ptr error_;
     std::vector<std::thread> threads_;
 };
 
 EvalLoader::EvalLoader(const Dataset& dataset, ImageCache& cache, const InputFormat& format, int batch_images,
-                       int threads)
+                       int threads, size_t begin, size_t end)
     : state_(std::make_unique<State>(dataset, cache, format, std::max(1, batch_images),
-                                     threads > 0 ? threads : usable_cores())) {
+                                     threads > 0 ? threads : usable_cores(), begin,
+                                     std::min(end, dataset.size()))) {
     state_->start();
 }
 

@@ -1,6 +1,8 @@
 #include "stoker/eval/map.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <functional>
 
 #include "stoker/base/error.h"
@@ -58,19 +60,40 @@ std::vector<double> precision_envelope(std::vector<float> true_scores,
     return envelope;
 }
 
-double average_precision(const std::vector<double>& envelope, int64_t truths, int points) {
-    double sum = 0;
-    if (points == 0) {
-        for (const double precision : envelope) sum += precision;
-        return ratio(sum, truths);
-    }
+std::vector<double> sample(const std::vector<double>& envelope, int64_t truths, int points) {
+    std::vector<double> precisions(points);
     const int64_t intervals = points - 1;
     for (int64_t point = 0; point < points; ++point) {
         const size_t needed = std::max<int64_t>(1, (point * truths + intervals - 1) / intervals);
         if (needed > envelope.size()) break;
-        sum += envelope[needed - 1];
+        precisions[point] = envelope[needed - 1];
     }
-    return sum / points;
+    return precisions;
+}
+
+double sum_of(const std::vector<double>& values) {
+    double sum = 0;
+    for (const double value : values) sum += value;
+    return sum;
+}
+
+double average_precision(const std::vector<double>& envelope, int64_t truths, int points) {
+    return points == 0 ? ratio(sum_of(envelope), truths) : sum_of(sample(envelope, truths, points)) / points;
+}
+
+/// Multiples of 2^-24 add up in a double without rounding, so their order does not matter.
+double summable(float overlap) {
+    return std::ldexp(std::round(std::ldexp(overlap, 24)), -24);
+}
+
+/// Sorts by the bits, which also give a NaN a place.
+double mean_in_fixed_order(std::vector<float> values) {
+    std::ranges::sort(values, {}, [](float value) { return std::bit_cast<uint32_t>(value); });
+    return sum_of({values.begin(), values.end()}) / std::ssize(values);
+}
+
+void append(std::vector<float>& values, const std::vector<float>& more) {
+    values.insert(values.end(), more.begin(), more.end());
 }
 
 }  // namespace
@@ -91,6 +114,14 @@ double MatchCounts::average_iou() const {
     return ratio(iou_sum, true_positives + false_positives);
 }
 
+MatchCounts& MatchCounts::operator+=(const MatchCounts& other) {
+    truths += other.truths;
+    true_positives += other.true_positives;
+    false_positives += other.false_positives;
+    iou_sum += other.iou_sum;
+    return *this;
+}
+
 MapAccumulator::MapAccumulator(int classes, const MapOptions& options)
     : options_(options), tallies_(classes) {
     if (options.points < 0 || options.points == 1) {
@@ -99,13 +130,11 @@ MapAccumulator::MapAccumulator(int classes, const MapOptions& options)
     }
 }
 
-void MapAccumulator::add_image(const Detections& found, std::span<const Truth> truths,
-                               std::span<const Truth> difficult) {
+void MapAccumulator::add_image(const Detections& found, const ImageLabels& labels) {
     ++images_;
     for (size_t class_id = 0; class_id < tallies_.size(); ++class_id) {
         Tally& tally = tallies_[class_id];
-        const std::vector<Box> wanted = boxes_of_class(truths, class_id);
-        const std::vector<Box> excused = boxes_of_class(difficult, class_id);
+        const std::vector<Box> wanted = boxes_of_class(labels.truths, class_id);
         std::vector<bool> taken(wanted.size());
         tally.counts.truths += std::ssize(wanted);
 
@@ -117,12 +146,24 @@ void MapAccumulator::add_image(const Detections& found, std::span<const Truth> t
                 taken[match.truth] = true;
                 tally.true_scores.push_back(detection.score);
                 tally.counts.true_positives += counted;
-                if (counted) tally.counts.iou_sum += match.overlap;
-            } else if (match.truth >= 0 || best_match(box, excused, options_.iou_thresh).truth < 0) {
+                if (counted) tally.counts.iou_sum += summable(match.overlap);
+            } else if (match.truth >= 0 || !labels.excuses(box, class_id, options_.iou_thresh)) {
                 tally.false_scores.push_back(detection.score);
                 tally.counts.false_positives += counted;
             }
         }
+    }
+}
+
+void MapAccumulator::merge(const MapAccumulator& other) {
+    if (other.options_ != options_ || other.tallies_.size() != tallies_.size())
+        fail("parts of the validation were made with different classes, -thresh or -iou_thresh");
+    images_ += other.images_;
+    append(losses_, other.losses_);
+    for (size_t i = 0; i < tallies_.size(); ++i) {
+        tallies_[i].counts += other.tallies_[i].counts;
+        append(tallies_[i].true_scores, other.tallies_[i].true_scores);
+        append(tallies_[i].false_scores, other.tallies_[i].false_scores);
     }
 }
 
@@ -134,13 +175,32 @@ MapResult MapAccumulator::result() const {
         result.classes.push_back({ap, tally.counts});
         result.map += ap;
         result.detections += std::ssize(tally.true_scores) + std::ssize(tally.false_scores);
-        result.total.truths += tally.counts.truths;
-        result.total.true_positives += tally.counts.true_positives;
-        result.total.false_positives += tally.counts.false_positives;
-        result.total.iou_sum += tally.counts.iou_sum;
+        result.total += tally.counts;
     }
     result.map = ratio(result.map, tallies_.size());
+    if (!losses_.empty()) result.loss = mean_in_fixed_order(losses_);
     return result;
+}
+
+std::vector<double> MapAccumulator::precision_curve(int class_id, int points) const {
+    const Tally& tally = tallies_[class_id];
+    return sample(precision_envelope(tally.true_scores, tally.false_scores), tally.counts.truths, points);
+}
+
+std::vector<MatchCounts> MapAccumulator::counts_above(int class_id, std::span<const float> thresholds) const {
+    const Tally& tally = tallies_[class_id];
+    // Entry i first counts the scores that pass just i thresholds, and then those that pass at least i.
+    std::vector<MatchCounts> counts(thresholds.size() + 1, {.truths = tally.counts.truths});
+    const auto passed = [&](float score) {
+        return std::ranges::lower_bound(thresholds, score) - thresholds.begin();
+    };
+    for (const float score : tally.true_scores) ++counts[passed(score)].true_positives;
+    for (const float score : tally.false_scores) ++counts[passed(score)].false_positives;
+    for (size_t i = thresholds.size(); i > 0; --i) {
+        counts[i - 1].true_positives += counts[i].true_positives;
+        counts[i - 1].false_positives += counts[i].false_positives;
+    }
+    return {counts.begin() + 1, counts.end()};
 }
 
 }  // namespace stoker

@@ -20,7 +20,7 @@ MapResult map_of_golden_detections(const MapOptions& options) {
             truths.push_back({{std::stof(row[1]), std::stof(row[2]), std::stof(row[3]), std::stof(row[4])},
                               std::stoi(row[0])});
         }
-        accumulator.add_image(found[image], truths);
+        accumulator.add_image(found[image], {truths});
     }
     return accumulator.result();
 }
@@ -54,7 +54,7 @@ Detections ranked(const std::vector<Box>& boxes, int classes = 1) {
 MapResult map_of(const Detections& found, const std::vector<Truth>& truths, const MapOptions& options = {},
                  const std::vector<Truth>& difficult = {}) {
     MapAccumulator accumulator(static_cast<int>(found.by_class.size()), options);
-    accumulator.add_image(found, truths, difficult);
+    accumulator.add_image(found, {truths, difficult});
     return accumulator.result();
 }
 
@@ -112,8 +112,8 @@ TEST_CASE("equal scores give the same mAP in any order of the images") {
     for (const bool hit_first : {true, false}) {
         MapAccumulator accumulator(1, {});
         const std::vector<Truth> truths{{kLeft}};
-        accumulator.add_image(ranked({hit_first ? kLeft : kRight}), truths);
-        accumulator.add_image(ranked({hit_first ? kRight : kLeft}), truths);
+        accumulator.add_image(ranked({hit_first ? kLeft : kRight}), {truths});
+        accumulator.add_image(ranked({hit_first ? kRight : kLeft}), {truths});
         CHECK(accumulator.result().map == 0.25);
     }
 }

@@ -22,9 +22,10 @@ struct EvalBatch {
 /// One pass over a data set in its order, prepared ahead on threads.
 class EvalLoader {
 public:
-    /// `threads` 0 is automatic. The data set and the cache must outlive the loader.
+    /// `threads` 0 is automatic. The data set and the cache must outlive the loader. It walks only the
+    /// images from `begin`, which starts a batch, to before `end`.
     EvalLoader(const Dataset& dataset, ImageCache& cache, const InputFormat& format, int batch_images,
-               int threads = 0);
+               int threads = 0, size_t begin = 0, size_t end = SIZE_MAX);
     ~EvalLoader();
 
     /// Nothing after the last batch. A batch is valid until the next call.

@@ -4,11 +4,8 @@
 #include <optional>
 
 #include "stoker/config/data_file.h"
-#include "stoker/data/dataset.h"
-#include "stoker/data/image_cache.h"
-#include "stoker/data/network_input.h"
-#include "stoker/engine/predictor.h"
 #include "stoker/eval/map.h"
+#include "stoker/eval/pass.h"
 
 namespace stoker {
 
@@ -19,6 +16,8 @@ struct ValidationSet {
 
     /// Reads the `valid` and `difficult` lists. It is usable only if no error was added.
     static ValidationSet load(const DataFile& data, const Model& model, Diagnostics& diagnostics);
+
+    ImageLabels labels(size_t image) const;
 };
 
 struct EvaluationOptions {
@@ -27,14 +26,19 @@ struct EvaluationOptions {
     int loader_threads = 0;  ///< 0 is automatic.
     /// Called after each batch with the number of images done. It may throw to abandon the pass.
     std::function<void(size_t)> on_progress;
+    bool with_loss = false;  ///< Fills MapResult::loss.
+    /// Takes other measurements in the same pass. It is called as run_pass() calls its `inspect`.
+    std::function<FollowUp(const ImageOutput&, const Detections&)> inspect;
 };
-
-/// How the cfg wants images prepared for inference.
-InputFormat input_format(const Model& model);
 
 /// One pass over the set with the predictor's current parameters. The objects of an image that cannot be
 /// decoded count as missed. format_map_report() prints the result.
 MapResult evaluate(Predictor& predictor, const ValidationSet& set, ImageCache& cache,
                    const EvaluationOptions& options = {});
+
+/// One share of evaluate(). Threads may do theirs at once, each with its own predictor. If those are alike,
+/// in their batch too, the merged shares give exactly evaluate()'s result.
+MapAccumulator evaluate_share(Predictor& predictor, const ValidationSet& set, ImageCache& cache, Share share,
+                              const EvaluationOptions& options = {});
 
 }  // namespace stoker
