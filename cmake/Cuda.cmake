@@ -1,18 +1,20 @@
-# Finds nvcc and cuDNN, and chooses the GPU architectures. CUDNN_ROOT, as a variable of CMake or of the
-# environment, names a folder with cuDNN's include/ and lib/.
+# Finds nvcc, cuDNN and NCCL, and chooses the GPU architectures. CUDNN_ROOT and NCCL_ROOT, as variables of
+# CMake or of the environment, name a folder with the library's include/ and lib/.
 
-# Looks beside the toolkit, in the system's folders, and in the nvidia-cudnn package of Python.
-function(stoker_find_cudnn toolkit)
-  set(roots ${CUDNN_ROOT} $ENV{CUDNN_ROOT} "${toolkit}")
-  find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS ${roots} PATH_SUFFIXES include)
+# Sets <NAME>_INCLUDE_DIR and <NAME>_LIBRARY. Looks beside the toolkit, in the system's folders, and in the
+# nvidia-<name> package of Python.
+function(stoker_find_nvidia_library name header major toolkit)
+  string(TOUPPER ${name} NAME)
+  set(roots ${${NAME}_ROOT} $ENV{${NAME}_ROOT} "${toolkit}")
+  find_path(${NAME}_INCLUDE_DIR ${header} HINTS ${roots} PATH_SUFFIXES include)
   find_program(PYTHON_PROGRAM NAMES python3 python)
-  if(NOT CUDNN_INCLUDE_DIR AND PYTHON_PROGRAM)
-    execute_process(COMMAND "${PYTHON_PROGRAM}" -c "import nvidia.cudnn as c; print(list(c.__path__)[0])"
+  if(NOT ${NAME}_INCLUDE_DIR AND PYTHON_PROGRAM)
+    execute_process(COMMAND "${PYTHON_PROGRAM}" -c "import nvidia.${name} as c; print(list(c.__path__)[0])"
                     OUTPUT_VARIABLE package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
-    find_path(CUDNN_INCLUDE_DIR cudnn_graph.h HINTS "${package}" PATH_SUFFIXES include)
+    find_path(${NAME}_INCLUDE_DIR ${header} HINTS "${package}" PATH_SUFFIXES include)
   endif()
-  if(CUDNN_INCLUDE_DIR)
-    find_library(CUDNN_LIBRARY NAMES libcudnn.so.9 cudnn HINTS "${CUDNN_INCLUDE_DIR}/.."
+  if(${NAME}_INCLUDE_DIR)
+    find_library(${NAME}_LIBRARY NAMES lib${name}.so.${major} ${name} HINTS "${${NAME}_INCLUDE_DIR}/.."
                  PATH_SUFFIXES lib lib64 lib/x64)
   endif()
 endfunction()
@@ -44,7 +46,7 @@ if(STOKER_GPU AND NVCC_PROGRAM)
   set(nvcc_version "${CMAKE_MATCH_1}")
   get_filename_component(toolkit "${NVCC_PROGRAM}" REALPATH)
   get_filename_component(toolkit "${toolkit}/../.." ABSOLUTE)
-  stoker_find_cudnn("${toolkit}")
+  stoker_find_nvidia_library(cudnn cudnn_graph.h 9 "${toolkit}")
   if(NOT nvcc_version VERSION_GREATER_EQUAL 12)
     set(gpu_missing "${NVCC_PROGRAM} is version ${nvcc_version}, and 12 or 13 is needed.")
   elseif(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
@@ -54,6 +56,17 @@ if(STOKER_GPU AND NVCC_PROGRAM)
   endif()
 endif()
 stoker_settle(GPU gpu_found "${gpu_missing}")
+
+stoker_switch(NCCL "Average between GPUs with NCCL, and not only by peer copies")
+set(nccl_missing "it needs the GPU build, and NCCL 2.14 or later. Install that, or set NCCL_ROOT to its folder.")
+if(STOKER_HAS_GPU AND STOKER_NCCL)
+  stoker_find_nvidia_library(nccl nccl.h 2 "${toolkit}")
+  if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+    file(STRINGS "${NCCL_INCLUDE_DIR}/nccl.h" declared REGEX "ncclCommInitRankConfig")
+    string(COMPARE NOTEQUAL "${declared}" "" nccl_found)
+  endif()
+endif()
+stoker_settle(NCCL nccl_found "${nccl_missing}")
 
 if(STOKER_HAS_GPU)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")

@@ -1,3 +1,4 @@
+#include "stoker/backend/averager.h"
 #include "stoker/backend/devices.h"
 #include "stoker/base/error.h"
 
@@ -8,6 +9,16 @@ std::string why_no_cuda() {
 }
 
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& /*options*/) {
+    throw Error(why_no_cuda());
+}
+
+std::vector<int> usable_gpus() {
+    return {};
+}
+
+std::unique_ptr<Averager> make_cuda_averager(std::span<Backend* const> /*backends*/, size_t /*count*/,
+                                             Cluster& /*cluster*/, Transport /*transport*/,
+                                             double /*timeout_seconds*/) {
     throw Error(why_no_cuda());
 }
 

@@ -6,6 +6,12 @@ endif()
 add_library(cuda_stand_in STATIC
   stand_in/convolution.cpp stand_in/cudnn.cpp stand_in/kernels.cpp stand_in/machine.cpp stand_in/memory.cpp
   stand_in/queues.cpp stand_in/threads.cpp)
+if(STOKER_HAS_NCCL)
+  target_sources(cuda_stand_in PRIVATE stand_in/nccl.cpp)
+else()
+  target_sources(cuda_stand_in PRIVATE stand_in/no_nccl.cpp)
+endif()
+target_compile_definitions(cuda_stand_in PUBLIC STOKER_HAS_NCCL=$<BOOL:${STOKER_HAS_NCCL}>)
 target_include_directories(cuda_stand_in BEFORE PRIVATE stand_in/shadow)
 target_link_libraries(cuda_stand_in PUBLIC stoker_cuda_host test_support PRIVATE ${CMAKE_DL_LIBS})
 target_compile_definitions(cuda_stand_in PRIVATE "STOKER_CUDNN_LIBRARY=\"${CUDNN_LIBRARY}\"")

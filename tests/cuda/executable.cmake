@@ -15,7 +15,7 @@ expect(0 "Using the CPU: .*(driver|libcuda).*Passed" selftest -quick -threads 1)
 
 # It must start where no library of NVIDIA's is installed.
 file(GET_RUNTIME_DEPENDENCIES EXECUTABLES "${DARKNET}" RESOLVED_DEPENDENCIES_VAR found
-     UNRESOLVED_DEPENDENCIES_VAR missing POST_EXCLUDE_REGEXES ".*" POST_INCLUDE_REGEXES "/lib(cuda|cudnn|cublas|nv)[^/]*$")
+     UNRESOLVED_DEPENDENCIES_VAR missing POST_EXCLUDE_REGEXES ".*" POST_INCLUDE_REGEXES "/lib(cuda|cudnn|cublas|nccl|nv)[^/]*$")
 if(found OR missing)
   message(SEND_ERROR "darknet cannot start without ${found} ${missing}")
 endif()

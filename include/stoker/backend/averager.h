@@ -41,18 +41,23 @@ public:
     /// Empty on the host, where the caller sees that time itself.
     virtual std::vector<double> queue_seconds() { return {}; }
 
-    // Any thread may call these two, at any time.
+    // Any thread may call these three, at any time.
 
-    /// Throws if the transport has failed in the background.
+    /// The back ends that have not come to the oldest unfinished average, and so hold up the others.
+    virtual std::vector<int> late_replicas() { return {}; }
+    /// Throws if a device or the transport has failed in the background.
     virtual void check() {}
-    /// Gives up the averages in flight, so that nothing waits for them for ever.
+    /// Gives up the averages in flight, so that nothing waits for them for ever. On GPUs the values are then
+    /// undefined, so every wait for one of the back ends throws.
     virtual void abort() {}
 };
 
 enum class Transport { automatic, nccl, peer_copies };
 
-/// For buffers of `count` floats, a multiple of 64. It allocates nothing later.
+/// For buffers of `count` floats, a multiple of 64. Only NCCL allocates later, in the first average.
+/// No call waits longer than the timeout for a GPU.
 std::unique_ptr<Averager> make_cuda_averager(std::span<Backend* const> backends, size_t count,
-                                             Cluster& cluster, Transport transport);
+                                             Cluster& cluster, Transport transport,
+                                             double timeout_seconds = 300);
 
 }  // namespace stoker

@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "stoker/backend/backend.h"
 
@@ -35,8 +36,10 @@ struct CudaOptions {
 
 /// Why no GPU can be used; empty if one can.
 std::string why_no_cuda();
+/// The numbers of the GPUs that can be used, which may be none.
+std::vector<int> usable_gpus();
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options = {});
-/// Lines for `darknet version`: the toolkit, cuDNN and the devices.
+/// Lines for `darknet version`: the toolkit, cuDNN, NCCL and the devices.
 std::string describe_cuda_backend();
 
 }  // namespace stoker

@@ -35,3 +35,5 @@ target_include_directories(stoker_cuda PRIVATE ${cuda_includes})
 target_compile_definitions(stoker_cuda PRIVATE "STOKER_CUDNN_LIBRARY=\"${CUDNN_LIBRARY}\"")
 target_link_libraries(stoker_cuda PUBLIC stoker_backend
   PRIVATE "${CUDART_STATIC_LIBRARY}" ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Linux>:rt>)
+
+add_subdirectory(averaging)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "backend/cuda/averaging/transports.h"
 #include "backend/cuda/cudnn_api.h"
 #include "backend/cuda/kernels/kernels.h"
 #include "backend/cuda/nvml.h"
@@ -54,7 +55,7 @@ Census count_gpus() {
 
 Gpu query_gpu(int index) {
     cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, index), "reporting its properties");
+    check(cudaGetDeviceProperties(&properties, index), "reporting its properties", index);
     std::array<char, 32> bus_id{};
     if (cudaDeviceGetPCIBusId(bus_id.data(), bus_id.size(), index) != cudaSuccess) cudaGetLastError();
     return {.index = index,
@@ -103,8 +104,10 @@ Gpu usable_gpu(std::optional<int> wanted) {
     if (census.count == 0) fail("no GPU can be used: {}", census.why_none);
     const int index = wanted ? *wanted : default_index(census);
     if (index < 0 || index >= census.count) {
-        fail("there is no GPU {}: this machine has {}, numbered from 0; `darknet version` lists them", index,
-             census.count);
+        std::string present;
+        for (int other = 0; other < census.count; ++other)
+            present += fmt::format("{}{} ({})", other > 0 ? ", " : "", other, query_gpu(other).name);
+        fail("there is no GPU {}: this process sees only {}", index, present);
     }
     Gpu gpu = query_gpu(index);
     if (const std::string reason = why_unusable(gpu); !reason.empty()) throw Error(reason);
@@ -127,15 +130,24 @@ std::string why_no_cuda() {
     return cuda::why_unusable(cuda::query_gpu(cuda::default_index(census)));
 }
 
+std::vector<int> usable_gpus() {
+    std::vector<int> usable;
+    for (int index = 0, count = cuda::count_gpus().count; index < count; ++index) {
+        if (cuda::why_unusable(cuda::query_gpu(index)).empty()) usable.push_back(index);
+    }
+    return usable;
+}
+
 std::string describe_cuda_backend() {
     using namespace cuda;
     std::string text =
         fmt::format("CUDA {}, compiled for compute capability {} and later\n{}", cuda_release(CUDART_VERSION),
                     capability_text(oldest_architecture()),
                     cudnn().why_missing.empty() ? "cuDNN " + cudnn_release() : cudnn().why_missing);
+    text += fmt::format("\n{}", describe_nccl());
     const Census census = count_gpus();
     if (census.count == 0) return fmt::format("{}\nNo GPU: {}", text, census.why_none);
-    text += "\nNVIDIA " + describe_driver();
+    text += fmt::format("\nNVIDIA {}", describe_driver());
     for (int index = 0; index < census.count; ++index) {
         const Gpu gpu = query_gpu(index);
         const std::string reason = why_unusable(gpu);

@@ -1,5 +1,9 @@
 #include "backend/cuda/plan_cache.h"
 
+#include <map>
+#include <mutex>
+#include <set>
+
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
 #include "stoker/base/text.h"
@@ -28,33 +32,57 @@ std::map<std::string, std::string> read_winners(const Path& file) {
 
 }  // namespace
 
-PlanCache::PlanCache(Path file) : file_(std::move(file)), winners_(read_winners(file_)) {}
+struct PlanCache::Content {
+    std::mutex mutex;
+    Path file;
+    std::map<std::string, std::string> winners;
+    std::set<std::string> timed;
+    bool changed = false;
+};
 
-std::string PlanCache::winner(const std::string& convolution) const {
-    const auto found = winners_.find(convolution);
-    return found != winners_.end() ? found->second : "";
+PlanCache::PlanCache(const Path& file) {
+    static std::mutex mutex;
+    static std::map<Path, std::weak_ptr<Content>> open;
+    const std::lock_guard lock(mutex);
+    if (!file.empty()) content_ = open[file].lock();
+    if (content_) return;
+    open[file] = content_ = std::make_shared<Content>();
+    content_->file = file;
+    content_->winners = read_winners(file);
 }
 
-void PlanCache::remember(const std::string& convolution, const std::string& engine) {
-    winners_[convolution] = engine;
-    changed_ = true;
+std::string PlanCache::winner(const std::string& convolution) const {
+    const std::lock_guard lock(content_->mutex);
+    const auto found = content_->winners.find(convolution);
+    return found != content_->winners.end() ? found->second : "";
+}
+
+std::string PlanCache::remember(const std::string& convolution, const std::string& engine) {
+    const std::lock_guard lock(content_->mutex);
+    if (content_->timed.insert(convolution).second) {
+        content_->winners[convolution] = engine;
+        content_->changed = true;
+    }
+    return content_->winners[convolution];
 }
 
 void PlanCache::save() {
-    if (!std::exchange(changed_, false) || file_.empty()) return;
-    winners_.merge(read_winners(file_));
+    const std::lock_guard lock(content_->mutex);
+    Path& path = content_->file;
+    if (!std::exchange(content_->changed, false) || path.empty()) return;
+    content_->winners.merge(read_winners(path));
     try {
         std::error_code reported_below;
-        std::filesystem::create_directories(file_.parent_path(), reported_below);
-        AtomicFile file(file_, false);
+        std::filesystem::create_directories(path.parent_path(), reported_below);
+        AtomicFile file(path, false);
         file.write(fmt::format("{}\n", kFormat));
-        for (const auto& [convolution, engine] : winners_)
+        for (const auto& [convolution, engine] : content_->winners)
             file.write(fmt::format("{} {}\n", convolution, engine));
         file.commit();
     } catch (const Error& error) {
         print_warning("{}. The next run will time its convolutions again; STOKER_CACHE names another folder.",
                       error.what());
-        file_.clear();
+        path.clear();
     }
 }
 

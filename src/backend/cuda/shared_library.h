@@ -2,12 +2,12 @@
 
 #include <string>
 
-// cuDNN and NVML are loaded when first needed, and stay loaded. So the executable starts on a machine
+// cuDNN, NCCL and NVML are loaded when first needed, and stay loaded. So the executable starts on a machine
 // that lacks them, and a run on the CPU pays nothing for them.
 
 namespace stoker::cuda {
 
-enum class Library { cudnn, nvml };
+enum class Library { cudnn, nccl, nvml };
 
 /// Returns null, and the loader's reason in `why_not`, if the library cannot be loaded.
 void* open_library(Library library, std::string& why_not);

@@ -5,6 +5,9 @@
 namespace stoker::cuda {
 namespace {
 
+/// Kept here, as the runtime may refuse to tell after a fault.
+thread_local int gpu_of_thread = 0;
+
 const char* advice_for(cudaError_t status) {
     switch (status) {
         case cudaErrorMemoryAllocation:
@@ -35,10 +38,19 @@ const char* advice_for(cudaError_t status) {
 
 }  // namespace
 
-void check(cudaError_t status, const char* doing) {
+void select_gpu(int gpu) {
+    gpu_of_thread = gpu;
+    check(cudaSetDevice(gpu), "being selected");
+}
+
+int selected_gpu() {
+    return gpu_of_thread;
+}
+
+void check(cudaError_t status, const char* doing, int gpu) {
     if (status == cudaSuccess) return;
     cudaGetLastError();  // or the next launch would be blamed for it
-    fail("the GPU failed while {}: {} (CUDA error {}).{}", doing, cudaGetErrorString(status),
+    fail("GPU {} failed while {}: {} (CUDA error {}).{}", gpu, doing, cudaGetErrorString(status),
          static_cast<int>(status), advice_for(status));
 }
 

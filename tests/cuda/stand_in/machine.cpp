@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <thread>
 
 #include "backend/cuda/shared_library.h"
 
@@ -57,18 +58,36 @@ int current_device() {
     return device_of_thread;
 }
 
-cudaError_t fault(cudaError_t error, const std::string& text) {
-    if (machine().fault == cudaSuccess) {
-        machine().fault = error;
-        machine().fault_text = text;
+cudaError_t fault(int device, cudaError_t error, const std::string& text) {
+    const std::lock_guard lock(machine_lock());
+    Device& failed = machine().devices.at(device);
+    if (failed.fault == cudaSuccess) {
+        failed.fault = error;
+        failed.fault_text = text;
     }
-    return machine().fault;
+    return failed.fault;
+}
+
+cudaError_t fault(cudaError_t error, const std::string& text) {
+    const std::lock_guard lock(machine_lock());
+    return fault(machine().running_device >= 0 ? machine().running_device : current_device(), error, text);
+}
+
+void block_until(const std::function<bool()>& done) {
+    constexpr int kMillisecondsOfForEver = 20'000;
+    for (int tries = 0; tries < kMillisecondsOfForEver; ++tries) {
+        if (const std::lock_guard lock(machine_lock()); done()) return;
+        std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    }
+    fault(cudaErrorLaunchTimeout, "the host would wait for ever");
+    FAIL_CHECK("a call for device ", current_device(), " would never return");
 }
 
 cudaError_t api_call(const std::function<cudaError_t()>& body) {
     const std::lock_guard lock(machine_lock());
-    cudaError_t status = machine().fault == cudaSuccess ? body() : cudaSuccess;
-    if (machine().fault != cudaSuccess) status = machine().fault;
+    const cudaError_t& lasting = machine().devices[current_device()].fault;
+    cudaError_t status = lasting == cudaSuccess ? body() : cudaSuccess;
+    if (lasting != cudaSuccess) status = lasting;
     if (status != cudaSuccess) last_error = status;
     return status;
 }
@@ -88,7 +107,10 @@ Installed::Installed(Settings settings) {
 }
 
 Installed::~Installed() {
-    CHECK(machine().live_handles == 0);
+    reset_nccl();
+    if (!machine().may_leak) CHECK(machine().live_handles == 0);
+    reset_queues();
+    reset_memory();
 }
 
 Settings& settings() {
@@ -100,17 +122,33 @@ Counts take_counts() {
     return std::exchange(machine().counts, {});
 }
 
-void inject_fault(cudaError_t error) {
+void inject_fault(cudaError_t error, int device) {
+    fault(device, error, "an injected fault");
+}
+
+void inject_hang(int device) {
     const std::lock_guard lock(machine_lock());
-    fault(error, "an injected fault");
+    machine().devices.at(device).hangs = true;
+}
+
+void inject_network_error(int device) {
+    const std::lock_guard lock(machine_lock());
+    machine().devices.at(device).lost_network = true;
+}
+
+void forgive_leaks() {
+    const std::lock_guard lock(machine_lock());
+    machine().may_leak = true;
 }
 
 }  // namespace stoker::stand_in
 
 using namespace stoker::stand_in;
 
-void* stoker::cuda::open_library(Library /*library*/, std::string& /*why_not*/) {
-    return &machine();
+void* stoker::cuda::open_library(Library library, std::string& why_not) {
+    if (library != Library::nccl || settings().nccl_version > 0) return &machine();
+    why_not = "no such file";
+    return nullptr;
 }
 
 void* stoker::cuda::find_symbol(void* /*library*/, const char* name) {
@@ -119,7 +157,7 @@ void* stoker::cuda::find_symbol(void* /*library*/, const char* name) {
     if (symbol == "nvmlDeviceGetHandleByPciBusId_v2") return reinterpret_cast<void*>(nvml_device);
     if (symbol == "nvmlDeviceGetUtilizationRates") return reinterpret_cast<void*>(nvml_utilization);
     if (symbol == "nvmlSystemGetDriverVersion") return reinterpret_cast<void*>(nvml_driver);
-    return cudnn_symbol(symbol);
+    return symbol.starts_with("nccl") ? nccl_symbol(symbol) : cudnn_symbol(symbol);
 }
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
@@ -130,7 +168,9 @@ cudaError_t cudaGetLastError() {
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
-    if (error == machine().fault) return machine().fault_text.c_str();
+    const std::lock_guard lock(machine_lock());
+    const Device& device = machine().devices[current_device()];
+    if (error == device.fault) return device.fault_text.c_str();
     return error == cudaErrorMemoryAllocation ? "out of memory" : "the stand-in refused the call";
 }
 
@@ -166,6 +206,21 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int index) {
 cudaError_t cudaDeviceGetPCIBusId(char* text, int room, int index) {
     copy_text(fmt::format("0000:1{}:00.0", index), text, room);
     return cudaSuccess;
+}
+
+cudaError_t cudaDeviceCanAccessPeer(int* possible, int device, int peer) {
+    if (!is_card(device) || !is_card(peer)) return cudaErrorInvalidDevice;
+    *possible = settings().peer_access && device != peer ? 1 : 0;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceEnablePeerAccess(int peer, unsigned /*flags*/) {
+    return uncapturable_call([&] {
+        if (!settings().peer_access || !is_card(peer) || peer == current_device())
+            return cudaErrorInvalidDevice;
+        const bool is_new = machine().devices[current_device()].open_peers.insert(peer).second;
+        return is_new ? cudaSuccess : cudaErrorPeerAccessAlreadyEnabled;
+    });
 }
 
 cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const void* /*kernel*/, int threads,

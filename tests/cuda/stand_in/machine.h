@@ -1,7 +1,10 @@
 #pragma once
 
+#include <array>
 #include <functional>
+#include <memory>
 #include <mutex>
+#include <set>
 #include <utility>
 
 #include "cuda/stand_in/stand_in.h"
@@ -10,12 +13,25 @@
 
 namespace stoker::stand_in {
 
+struct Device {
+    cudaError_t fault = cudaSuccess;
+    std::string fault_text;
+    bool hangs = false;
+    bool lost_network = false;
+    /// Its group of NCCL calls is not yet in all the queues.
+    bool launching = false;
+    std::set<int> open_peers;
+
+    bool has_stopped() const { return hangs || fault != cudaSuccess; }
+};
+
 struct Machine {
     Settings settings;
     Counts counts;
-    cudaError_t fault = cudaSuccess;
-    std::string fault_text;
+    std::array<Device, 8> devices;
+    int running_device = -1;  ///< While queued work runs.
     int live_handles = 0;
+    bool may_leak = false;
     double clock = 0;  ///< In milliseconds.
     uint64_t operations_run = 0;
     std::vector<int64_t> engines_run;
@@ -27,8 +43,12 @@ Machine& machine();
 std::recursive_mutex& machine_lock();
 int current_device();
 
-/// Fails the device for good, unless it has failed already. Returns the lasting error.
+/// Fails a device for good, unless it has failed already. Returns the lasting error.
+cudaError_t fault(int device, cudaError_t error, const std::string& text);
+/// The same for the device whose work is running, or else the current one.
 cudaError_t fault(cudaError_t error, const std::string& text);
+/// Lets other threads at the machine between tries. Fails the device where a real one would never return.
+void block_until(const std::function<bool()>& done);
 
 /// Runs the body of a function of the runtime, unless the device has failed.
 cudaError_t api_call(const std::function<cudaError_t()>& body);
@@ -38,13 +58,32 @@ cudaError_t uncapturable_call(const std::function<cudaError_t()>& body);
 cudaError_t library_call(const std::function<cudaError_t()>& call);
 
 enum class Memory { pageable, pinned, device, foreign_device, out_of_bounds };
-Memory classify(const void* data, size_t bytes);
+Memory classify(const void* data, size_t bytes, int device = current_device());
 /// Runs device work with the device's memory open. An access that the hardware refuses becomes a fault.
 void run_with_open_memory(const std::function<void()>& work);
 
 /// Queues a kernel or a convolution.
 cudaError_t queue_launch(cudaStream_t stream, std::function<void()> work);
 
+/// Work that runs when it has come to the front of all its streams.
+struct Collective {
+    /// By rank; null until that rank has queued it.
+    std::vector<cudaStream_t> streams;
+    std::function<void()> work;
+    bool done = false;
+};
+/// The stream skips it once `aborted` is set.
+void queue_collective(cudaStream_t stream, std::shared_ptr<Collective> collective,
+                      std::shared_ptr<const bool> aborted);
+int device_of(cudaStream_t stream);
+
+/// These drop what an earlier machine has left.
+void reset_queues();
+void reset_memory();
+/// Also waits for aborts that are still under way.
+void reset_nccl();
+
+void* nccl_symbol(const std::string& name);
 /// A function of cuDNN, or our wrapper around it.
 void* cudnn_symbol(const std::string& name);
 

@@ -54,7 +54,15 @@ size_t free_bytes() {
     return free;
 }
 
+/// An allocation or a free may wait for peers, whose kernel waits in turn for one that is not launched.
+cudaError_t refuse_while_launching() {
+    if (!machine().devices[current_device()].launching) return cudaSuccess;
+    return fault(cudaErrorLaunchTimeout,
+                 "memory was allocated or freed while a collective was half launched");
+}
+
 cudaError_t allocate(void** data, size_t bytes, int device) {
+    if (const cudaError_t status = refuse_while_launching(); status != cudaSuccess) return status;
     if (device >= 0 && bytes > free_bytes()) return cudaErrorMemoryAllocation;
     Block block{nullptr, bytes, device};
     void* pages =
@@ -76,7 +84,10 @@ cudaError_t allocate(void** data, size_t bytes, int device) {
 }
 
 cudaError_t release(void* data, bool pinned) {
+    // A real free waits for the device, which must not be counted on, but may take for ever.
+    block_until([] { return !machine().devices[current_device()].hangs; });
     const std::lock_guard lock(machine_lock());
+    refuse_while_launching();
     Block* block = block_around(data);
     if (block == nullptr || block->freed || block->data != data || (block->device < 0) != pinned)
         return fault(cudaErrorInvalidValue, "a pointer was freed that is no live allocation of that kind");
@@ -111,14 +122,18 @@ int signal_from(const std::function<void()>& work) {
 
 }  // namespace
 
-Memory classify(const void* data, size_t bytes) {
+Memory classify(const void* data, size_t bytes, int device) {
     const Block* block = block_around(data);
     if (block == nullptr) return Memory::pageable;
     const char* start = static_cast<const char*>(data);
     if (block->freed || start < block->data || start + bytes > block->data + block->bytes)
         return Memory::out_of_bounds;
     if (block->device < 0) return Memory::pinned;
-    return block->device == current_device() ? Memory::device : Memory::foreign_device;
+    return block->device == device ? Memory::device : Memory::foreign_device;
+}
+
+void reset_memory() {
+    live_device_blocks.clear();
 }
 
 void run_with_open_memory(const std::function<void()>& work) {
@@ -136,10 +151,11 @@ void run_with_open_memory(const std::function<void()>& work) {
     if (number == SIGSEGV)
         fault(cudaErrorIllegalAddress, "device work touched memory outside any allocation");
     if (number == SIGILL) fault(cudaErrorMisalignedAddress, "a kernel made a misaligned access");
+    machine().running_device = -1;
 
     for (const Block* block : live_device_blocks) {
         if (!block->margins_intact())
-            fault(cudaErrorIllegalAddress,
+            fault(block->device, cudaErrorIllegalAddress,
                   fmt::format("device work wrote beside a buffer of {} bytes", block->bytes));
         block->protect(PROT_NONE);
     }
@@ -156,7 +172,9 @@ cudaError_t cudaMalloc(void** data, size_t bytes) {
     return uncapturable_call([&] { return allocate(data, bytes, current_device()); });
 }
 
-cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned /*flags*/) {
+cudaError_t cudaHostAlloc(void** data, size_t bytes, unsigned flags) {
+    if (flags != cudaHostAllocPortable)
+        return fault(cudaErrorInvalidValue, "memory is pinned for one device only");
     return uncapturable_call([&] { return allocate(data, bytes, -1); });
 }
 

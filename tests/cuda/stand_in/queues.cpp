@@ -14,12 +14,15 @@ struct Mark {
     cudaStream_t stream;
     bool reached = false;
     double time = 0;
+    int queries = 0;
 };
 
 struct Operation {
-    enum class Kind { launch, upload, copy, mark, wait } kind;
+    enum class Kind { launch, upload, copy, mark, wait, collective } kind;
     std::function<void()> work;
     std::shared_ptr<Mark> mark;
+    std::shared_ptr<stoker::stand_in::Collective> collective;
+    std::shared_ptr<const bool> aborted;
 };
 
 }  // namespace
@@ -27,6 +30,7 @@ struct Operation {
 struct CUstream_st {
     int device;
     std::deque<Operation> pending;
+    bool capturing = false;
 };
 
 struct CUevent_st {
@@ -49,18 +53,50 @@ namespace {
 
 using Kind = Operation::Kind;
 
+/// An event's first queries only look. Then the host counts as waiting, and the work is run.
+constexpr int kIdleQueries = 2;
+constexpr double kMillisecondsOfTransfer = 1;
+
 std::vector<cudaStream_t> streams;
+/// Kept, since marks and collectives may still point to them.
+std::vector<std::unique_ptr<CUstream_st>> destroyed_streams;
 thread_local cudaStream_t captured_stream = nullptr;
 thread_local CUgraph_st capture;
+
+bool is_at(cudaStream_t stream, const std::shared_ptr<Collective>& collective) {
+    return stream != nullptr && !machine().devices[stream->device].has_stopped() &&
+           !stream->pending.empty() && stream->pending.front().collective == collective;
+}
+
+/// The stream whose first operation can run and brings `stream` nearer to its end; null if it is stuck.
+cudaStream_t next_to_run(cudaStream_t stream, size_t depth = 0) {
+    const bool goes_in_circles = depth > streams.size() + destroyed_streams.size();
+    if (stream == nullptr || stream->pending.empty() || goes_in_circles) return nullptr;
+    if (machine().devices[stream->device].has_stopped()) return nullptr;
+    const Operation& next = stream->pending.front();
+    if (next.kind == Kind::wait && !next.mark->reached) return next_to_run(next.mark->stream, depth + 1);
+    if (next.kind != Kind::collective || next.collective->done || *next.aborted) return stream;
+    cudaStream_t result = stream;
+    for (cudaStream_t other : next.collective->streams) {
+        if (other != nullptr && machine().devices[other->device].lost_network) result = nullptr;
+        if (is_at(other, next.collective)) continue;
+        if (cudaStream_t first = next_to_run(other, depth + 1)) return first;
+        result = nullptr;
+    }
+    return result;
+}
 
 void run_next(cudaStream_t stream) {
     const Operation operation = std::move(stream->pending.front());
     stream->pending.pop_front();
-    if (operation.kind == Kind::wait) {
-        while (!operation.mark->reached) run_next(operation.mark->stream);
-    } else if (operation.kind == Kind::mark) {
+    machine().running_device = stream->device;
+    if (operation.kind == Kind::mark) {
         *operation.mark = {stream, true, machine().clock};
-    } else if (machine().fault == cudaSuccess) {
+    } else if (operation.kind == Kind::collective) {
+        if (*operation.aborted || std::exchange(operation.collective->done, true)) return;
+        machine().clock += kMillisecondsOfTransfer;
+        operation.collective->work();
+    } else if (operation.kind != Kind::wait) {
         ++machine().operations_run;
         operation.work();
     }
@@ -74,15 +110,51 @@ bool may_run_early(cudaStream_t stream) {
                                    : next.kind == Kind::upload || next.kind == Kind::mark;
 }
 
-void run_while(cudaStream_t stream, const std::function<bool()>& condition) {
-    if (!condition()) return;
-    run_with_open_memory([&] {
-        while (condition()) run_next(stream);
-    });
+/// Returns false if the stream gets stuck first.
+bool run_while(cudaStream_t stream, const std::function<bool()>& condition) {
+    if (condition() && next_to_run(stream) != nullptr) {
+        run_with_open_memory([&] {
+            for (cudaStream_t next = nullptr; condition() && (next = next_to_run(stream)) != nullptr;)
+                run_next(next);
+        });
+    }
+    return !condition();
 }
 
-void drain(cudaStream_t stream) {
-    run_while(stream, [&] { return !stream->pending.empty(); });
+bool drain(cudaStream_t stream) {
+    return run_while(stream, [&] { return !stream->pending.empty(); });
+}
+
+bool has_launches(cudaStream_t stream) {
+    return stream->device == current_device() &&
+           std::ranges::count(stream->pending, Kind::launch, &Operation::kind) > 0;
+}
+
+bool reach(const Mark& mark) {
+    if (mark.reached) return true;
+    if (!run_while(mark.stream, [&] { return !mark.reached; })) return false;
+    machine().counts.drains += std::ranges::none_of(streams, has_launches) ? 1 : 0;
+    return true;
+}
+
+/// Blocks until `query` gives another answer than "not ready".
+cudaError_t blocking_call(int Counts::*counter, const std::function<cudaError_t()>& query) {
+    cudaError_t status = uncapturable_call([&] {
+        ++(machine().counts.*counter);
+        return cudaSuccess;
+    });
+    if (status != cudaSuccess) return status;
+    block_until([&] {
+        status = library_call([&] { return api_call(query); });
+        return status != cudaErrorNotReady;
+    });
+    return api_call([&] { return status; });
+}
+
+cudaError_t query_stream(cudaStream_t stream) {
+    if (stream->capturing)
+        return fault(stream->device, cudaErrorStreamCaptureInvalidated, "another thread spoilt a capture");
+    return drain(stream) ? cudaSuccess : cudaErrorNotReady;
 }
 
 cudaError_t spoil_capture() {
@@ -90,30 +162,37 @@ cudaError_t spoil_capture() {
     return cudaErrorStreamCaptureUnsupported;
 }
 
+void push(cudaStream_t stream, Operation operation) {
+    const std::shared_ptr<Collective> collective = operation.collective;
+    stream->pending.push_back(std::move(operation));
+    for (cudaStream_t moved : collective ? collective->streams : std::vector{stream}) {
+        if (moved != nullptr) run_while(moved, [&] { return may_run_early(moved); });
+    }
+}
+
 cudaError_t enqueue(cudaStream_t stream, Operation operation) {
     if (std::ranges::count(streams, stream) == 0 || stream->device != current_device())
         return fault(cudaErrorInvalidResourceHandle, "work was given to no stream of the current device");
+    if (machine().devices[stream->device].launching)
+        return fault(cudaErrorIllegalState, "work was queued before NCCL had launched its collective");
     if (captured_stream != nullptr) {
         if (stream != captured_stream || operation.mark) return spoil_capture();
         capture.nodes.push_back(std::move(operation.work));
         return capture.spoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
     }
-    stream->pending.push_back(std::move(operation));
-    run_while(stream, [&] { return may_run_early(stream); });
+    if (stream->capturing) return query_stream(stream);
+    push(stream, std::move(operation));
     return cudaSuccess;
 }
 
 void replay(const CUgraph_st& graph) {
+    if (settings().before_replay) settings().before_replay(machine().running_device);
     machine().overflowing = ++machine().replays == settings().overflowing_replay;
     for (const auto& node : graph.nodes) {
         ++machine().operations_run;
         node();
     }
     machine().overflowing = false;
-}
-
-bool has_launches(cudaStream_t stream) {
-    return std::ranges::count(stream->pending, Kind::launch, &Operation::kind) > 0;
 }
 
 template <typename Handle>
@@ -147,6 +226,21 @@ cudaError_t queue_launch(cudaStream_t stream, std::function<void()> work) {
     });
 }
 
+void queue_collective(cudaStream_t stream, std::shared_ptr<Collective> collective,
+                      std::shared_ptr<const bool> aborted) {
+    if (stream->capturing) query_stream(stream);
+    push(stream, {Kind::collective, {}, {}, std::move(collective), std::move(aborted)});
+}
+
+int device_of(cudaStream_t stream) {
+    return stream->device;
+}
+
+void reset_queues() {
+    streams.clear();
+    destroyed_streams.clear();
+}
+
 }  // namespace stoker::stand_in
 
 using namespace stoker::stand_in;
@@ -166,22 +260,29 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     const std::lock_guard lock(machine_lock());
     drain(stream);
     std::erase(streams, stream);
-    return destroy(stream);
+    destroyed_streams.emplace_back(stream);
+    --machine().live_handles;
+    return cudaSuccess;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+    return blocking_call(&Counts::blocking_syncs, [&] { return query_stream(stream); });
+}
+
+cudaError_t cudaStreamQuery(cudaStream_t stream) {
     return uncapturable_call([&] {
-        ++machine().counts.blocking_syncs;
-        drain(stream);
-        return cudaSuccess;
+        const cudaError_t status = query_stream(stream);
+        machine().counts.blocking_syncs += status == cudaSuccess ? 1 : 0;  // the end of a wait by polling
+        return status;
     });
 }
 
 cudaError_t cudaDeviceSynchronize() {
-    return uncapturable_call([] {
-        ++machine().counts.blocking_syncs;
+    return blocking_call(&Counts::blocking_syncs, [] {
         for (cudaStream_t stream : streams) {
-            if (stream->device == current_device()) drain(stream);
+            const cudaError_t status =
+                stream->device == current_device() ? query_stream(stream) : cudaSuccess;
+            if (status != cudaSuccess) return status;
         }
         return cudaSuccess;
     });
@@ -204,6 +305,20 @@ cudaError_t cudaMemcpyAsync(void* target, const void* source, size_t bytes, cuda
         }
         return enqueue(stream, {kind == cudaMemcpyHostToDevice ? Kind::upload : Kind::copy,
                                 [=] { std::memcpy(target, source, bytes); }});
+    });
+}
+
+cudaError_t cudaMemcpyPeerAsync(void* target, int to, const void* source, int from, size_t bytes,
+                                cudaStream_t stream) {
+    return uncapturable_call([&] {
+        if (classify(target, bytes, to) != Memory::device || classify(source, bytes, from) != Memory::device)
+            return fault(cudaErrorInvalidValue, "a peer copy leaves its buffer, or names the wrong device");
+        ++machine().counts.peer_copies;
+        const bool lost = to == settings().deaf_device && machine().devices[to].open_peers.contains(from);
+        return enqueue(stream, {Kind::copy, [=] {
+                                    machine().clock += kMillisecondsOfTransfer;
+                                    if (!lost) std::memcpy(target, source, bytes);
+                                }});
     });
 }
 
@@ -238,12 +353,18 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 }
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+    return blocking_call(&Counts::event_waits, [&] {
+        return !event->mark || reach(*event->mark) ? cudaSuccess : cudaErrorNotReady;
+    });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
     return uncapturable_call([&] {
+        if (event->device != current_device())
+            return fault(cudaErrorInvalidResourceHandle, "an event was queried with another device current");
+        if (!event->mark || event->mark->reached) return cudaSuccess;
+        if (++event->mark->queries <= kIdleQueries || !reach(*event->mark)) return cudaErrorNotReady;
         ++machine().counts.event_waits;
-        const std::shared_ptr<Mark> mark = event->mark;
-        if (!mark || mark->reached) return cudaSuccess;
-        run_while(mark->stream, [&] { return !mark->reached; });
-        machine().counts.drains += std::ranges::none_of(streams, has_launches) ? 1 : 0;
         return cudaSuccess;
     });
 }
@@ -263,13 +384,16 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
         if (mode != cudaStreamCaptureModeThreadLocal)
             return fault(cudaErrorInvalidValue, "other threads could spoil a capture in this mode");
         captured_stream = stream;
+        stream->capturing = true;
         capture = {};
         return cudaSuccess;
     });
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+    const std::lock_guard lock(machine_lock());
     *graph = nullptr;
+    stream->capturing = false;
     if (std::exchange(captured_stream, nullptr) != stream) return cudaErrorStreamCaptureUnmatched;
     return capture.spoiled ? cudaErrorStreamCaptureInvalidated : create(graph, std::move(capture));
 }

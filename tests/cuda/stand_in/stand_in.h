@@ -9,8 +9,9 @@
 #include "support/support.h"
 
 // A CUDA runtime that runs on the host, under the unchanged back end and its real kernels. It is stricter
-// than a GPU, and reports what it dislikes as a GPU does: by an error that every later call returns.
-// cuDNN is the real library for descriptors and plans; only running a plan is imitated.
+// than a GPU, and reports what it dislikes as a GPU does: by an error that every later call to that device
+// returns. Any threads may drive its devices. cuDNN is the real library for descriptors and plans; only
+// running a plan is imitated. NCCL is imitated as a whole.
 
 namespace stoker::stand_in {
 
@@ -41,6 +42,13 @@ struct Settings {
     int overflowing_replay = 0;
     /// Replaces the engines' made-up times.
     std::function<float(int64_t engine)> engine_milliseconds;
+    /// Called when a device comes to a graph: the place to inject a fault into a run.
+    std::function<void(int device)> before_replay;
+
+    bool peer_access = true;
+    /// What goes straight from another device to this one is lost without a word, as behind an IOMMU.
+    int deaf_device = -1;
+    int nccl_version = 22809;  ///< 0: it is not installed.
 };
 
 struct Counts {
@@ -56,6 +64,9 @@ struct Counts {
     int graph_launches = 0;
     int convolutions_planned = 0;
     int timings = 0;
+    int peer_copies = 0;
+    /// Each counts once, when all its ranks have arrived with the same arguments.
+    int all_reduces = 0;
 };
 
 /// Installs a fresh machine, with an empty cache folder. It must outlive its back ends.
@@ -64,7 +75,7 @@ public:
     explicit Installed(Settings settings = {});
     Installed(const Installed&) = delete;
     Installed& operator=(const Installed&) = delete;
-    /// Fails the test if anything has not been freed.
+    /// Fails the test if anything has not been freed, unless forgive_leaks() was called.
     ~Installed();
 
     const test::TempFolder cache;
@@ -74,8 +85,14 @@ public:
 Settings& settings();
 /// The counts since the last call.
 Counts take_counts();
-/// Makes the device fail for good.
-void inject_fault(cudaError_t error);
+/// Makes a device fail for good. Others that wait for it wait for ever.
+void inject_fault(cudaError_t error, int device = 0);
+/// Makes a device stop without an error.
+void inject_hang(int device);
+/// Makes NCCL report a lost connection for a device. Its all-reduces then end only by an abort.
+void inject_network_error(int device);
+/// For a test in which the back ends are given up.
+void forgive_leaks();
 
 /// What running a convolution adds to the device's clock depends only on the number of its engine.
 float engine_milliseconds(int64_t engine);

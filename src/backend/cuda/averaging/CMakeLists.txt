@@ -1,0 +1,10 @@
+target_sources(stoker_cuda_host PRIVATE cuda_averager.cpp gpu_averager.cpp peer_averager.cpp)
+
+if(STOKER_HAS_NCCL)
+  target_sources(stoker_cuda_host PRIVATE nccl_averager.cpp)
+  target_include_directories(stoker_cuda_host SYSTEM PUBLIC "${NCCL_INCLUDE_DIR}")
+  target_compile_definitions(stoker_cuda PRIVATE "STOKER_NCCL_LIBRARY=\"${NCCL_LIBRARY}\"")
+else()
+  target_sources(stoker_cuda_host PRIVATE no_nccl.cpp)
+  target_compile_definitions(stoker_cuda PRIVATE "STOKER_NCCL_LIBRARY=\"libnccl.so.2\"")
+endif()

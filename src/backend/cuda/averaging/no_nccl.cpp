@@ -1,0 +1,18 @@
+#include "backend/cuda/averaging/transports.h"
+#include "stoker/base/error.h"
+
+namespace stoker::cuda {
+
+std::string why_no_nccl() {
+    return "this build has no NCCL; install it and build again";
+}
+
+std::string describe_nccl() {
+    return "NCCL: not in this build";
+}
+
+std::unique_ptr<Averager> make_nccl_averager(const AveragerSetup& /*setup*/) {
+    throw Error(why_no_nccl());
+}
+
+}  // namespace stoker::cuda
