@@ -18,9 +18,10 @@ const LoaderOptions& checked(const LoaderOptions& options) {
     }
     if (options.width < 1 || options.height < 1 || options.batch_images < 1 || options.held_batches < 1 ||
         options.augment.max_boxes < 1 || options.augment.resize_step < 1 || options.first_iteration < 0 ||
-        options.shard_index < 0 || options.shard_index >= options.shard_count) {
+        options.shard_index < 0 || options.local_shards < 1 || options.processes < 1 ||
+ options.shard_index + options.local_shards > options.shard_count) {
         throw std::invalid_argument(
-            "a loader's sizes must be positive, and its shard one of those there are");
+            "a loader's sizes must be positive, and its shards among those there are");
     }
     return options;
 }
@@ -34,14 +35,13 @@ public:
           cache_(cache),
           options_(checked(options)),
           ring_(options),
-          slots_(BatchRing::slots_for(options)),
-          thread_count_(options),
-          filling_(options.first_iteration),
-          taking_(options.first_iteration) {
+          depth_(static_cast<int64_t>(BatchRing::slots_for(options))),
+          slots_(options.local_shards * depth_),
+          shards_(options.local_shards),
+          thread_count_(options) {
         if (dataset.empty()) fail("there are no images to train on");
-        for (size_t i = 0; i < slots_.size(); ++i) {
-            const int64_t iteration = filling_ + static_cast<int64_t>(i);
-            slot(iteration) = {iteration, options.batch_images};
+        for (int shard = 0; shard < options.local_shards; ++shard) {
+            for (int64_t step = 0; step < depth_; ++step) slot(shard, step) = {step, options.batch_images};
         }
     }
 
@@ -55,26 +55,28 @@ public:
         adjust_threads();
     }
 
-    Batch take() {
+    /// Returns the batch and its step.
+    std::pair<Batch, int64_t> take(int index) {
         const Stopwatch watch;
         std::unique_lock lock(mutex_);
-        if (held_ >= options_.held_batches) throw std::logic_error("more batches are held than were planned");
-        grow_cache_if_needed();
-        batch_ready_.wait(lock, [&] { return error_ || is_ready(taking_); });
-        if (!is_ready(taking_)) std::rethrow_exception(error_);
-        ++held_;
-        Batch batch = ring_.batch(taking_++);
+        Shard& shard = shards_.at(index);
+        if (shard.held >= options_.held_batches) throw std::logic_error("more batches are held than were planned");
+        if (index == 0) grow_cache_if_needed();
+        batch_ready_.wait(lock, [&] { return error_ || is_ready(index, shard.taking); });
+        if (!is_ready(index, shard.taking)) std::rethrow_exception(error_);
+        ++shard.held;
+        Batch batch = ring_.batch(index, shard.taking);
         batch.waited_seconds = watch.seconds();
-        totals_.waited_seconds += batch.waited_seconds;
+        totals_.waited_seconds += batch.waited_seconds / options_.local_shards;
         ++totals_.batches;
-        return batch;
+        return {batch, shard.taking++};
     }
 
-    void hand_back(int64_t iteration) {
+    void hand_back(int shard, int64_t step) {
         {
             const std::lock_guard lock(mutex_);
-            slot(iteration) = {iteration + static_cast<int64_t>(slots_.size()), options_.batch_images};
-            --held_;
+            slot(shard, step) = {step + depth_, options_.batch_images};
+            --shards_[shard].held;
         }
         work_ready_.notify_all();
     }
@@ -91,13 +93,26 @@ public:
 
 private:
     struct Slot {
-        int64_t iteration = 0;  ///< The one that it holds, or is free for.
+        int64_t step = 0;  ///< The one that it holds, or is free for.
         int missing = 0;
     };
 
-    Slot& slot(int64_t iteration) { return slots_[ring_.slot_of(iteration)]; }
-    bool is_ready(int64_t iteration) {
-        return slot(iteration).iteration == iteration && slot(iteration).missing == 0;
+    struct Shard {
+        int64_t filling = 0, taking = 0;
+        int filling_index = 0, held = 0;
+    };
+
+    Slot& slot(int shard, int64_t step) { return slots_[ring_.slot_of(shard, step)]; }
+    bool is_ready(int shard, int64_t step) { return slot(shard, step).step == step && slot(shard, step).missing == 0; }
+
+    /// Of the shards that have room, the one that is furthest behind; -1 if none has.
+    int neediest_shard() {
+        int neediest = -1;
+        for (int i = 0; i < options_.local_shards; ++i) {
+            const int64_t step = shards_[i].filling;
+            if (slot(i, step).step == step && (neediest < 0 || step < shards_[neediest].filling)) neediest = i;
+        }
+        return neediest;
     }
 
     void stop(const std::exception_ptr& error) {
@@ -131,18 +146,17 @@ private:
 
     bool make_one_sample(int number, SampleMaker& maker) {
         std::unique_lock lock(mutex_);
-        work_ready_.wait(lock, [&] {
-            return stopping_ || (number < totals_.threads && slot(filling_).iteration == filling_);
-        });
+        work_ready_.wait(lock, [&] { return stopping_ || (number < totals_.threads && neediest_shard() >= 0); });
         if (stopping_) return false;
-        const int64_t iteration = filling_;
-        const int index = filling_index_;
-        filling_index_ = (index + 1) % options_.batch_images;
-        if (filling_index_ == 0) ++filling_;
+        const int shard = neediest_shard();
+        const int64_t step = shards_[shard].filling;
+        const int index = shards_[shard].filling_index;
+        shards_[shard].filling_index = (index + 1) % options_.batch_images;
+        if (index + 1 == options_.batch_images) ++shards_[shard].filling;
         lock.unlock();
 
-        const uint64_t batch = static_cast<uint64_t>(iteration) * options_.shard_count + options_.shard_index;
-        const BatchRing::Sample sample = ring_.sample(iteration, index);
+        const uint64_t batch = ring_.iteration_of(step) + options_.shard_index + shard;
+        const BatchRing::Sample sample = ring_.sample(shard, step, index);
         sample.truth_count = maker.make(batch * options_.batch_images + index, sample.pixels, sample.truths);
 
         lock.lock();
@@ -150,7 +164,7 @@ private:
         totals_.seconds += seconds;
         ++totals_.samples;
         thread_count_.observe(seconds);
-        if (--slot(iteration).missing == 0) batch_ready_.notify_all();
+        if (--slot(shard, step).missing == 0) batch_ready_.notify_all();
         adjust_threads();
         return true;
     }
@@ -158,15 +172,16 @@ private:
     /// Compares the cost of a batch's misses with the time that all cores have in an iteration.
     void grow_cache_if_needed() {
         constexpr double kNoticeable = 0.08;
-        if (totals_.batches == 0) return;
-        if (totals_.batches == 1) {
+        const int64_t steps = shards_[0].taking;
+        if (steps == 0) return;
+        if (steps == 1) {
             since_first_batch_ = {};
             cores_ = usable_cores();
             return;
         }
         const double misses =
             (totals_.seconds.read + totals_.seconds.decode) / static_cast<double>(totals_.samples);
-        const double iteration = since_first_batch_.seconds() / static_cast<double>(totals_.batches - 1);
+        const double iteration = since_first_batch_.seconds() / static_cast<double>((steps - 1) * options_.local_shards);
         if (misses * options_.batch_images > kNoticeable * iteration * cores_) cache_.allow_growth();
     }
 
@@ -174,13 +189,14 @@ private:
     ImageCache& cache_;
     const LoaderOptions options_;
     const BatchRing ring_;
+    const int64_t depth_;
 
     mutable std::mutex mutex_;
     std::condition_variable work_ready_, batch_ready_;
     std::vector<Slot> slots_;
+    std::vector<Shard> shards_;
     ThreadCount thread_count_;
-    int64_t filling_, taking_;
-    int filling_index_ = 0, held_ = 0, cores_ = 1;
+    int cores_ = 1;
     bool stopping_ = false;
     std::exception_ptr error_;
     LoaderStats totals_;
@@ -195,8 +211,9 @@ Loader::Loader(const Dataset& dataset, ImageCache& cache, const LoaderOptions& o
 
 Loader::~Loader() = default;
 
-BatchLease Loader::next() {
-    return {this, state_->take()};
+BatchLease Loader::next(int shard) {
+    const auto [batch, step] = state_->take(shard);
+    return {this, {shard, step}, batch};
 }
 
 LoaderStats Loader::stats() const {
@@ -208,7 +225,7 @@ size_t Loader::ring_bytes(const LoaderOptions& options) {
 }
 
 void BatchLease::HandBack::operator()(Loader* loader) const {
-    loader->state_->hand_back(iteration);
+    loader->state_->hand_back(shard, step);
 }
 
 }  // namespace stoker

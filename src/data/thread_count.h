@@ -33,9 +33,9 @@ public:
 
 private:
     static int share_of_cores(const LoaderOptions& options) {
-        const int cores = std::max(1, usable_cores() / options.shard_count);
+        const int cores = std::max(1, usable_cores() / options.processes);
         const bool feeds_gpu = options.held_batches > 1;  // Its launching thread should not queue for a core.
-        return feeds_gpu && cores > 4 ? cores - 1 : cores;
+        return feeds_gpu && cores > 4 * options.local_shards ? cores - options.local_shards : cores;
     }
 
     bool automatic_;

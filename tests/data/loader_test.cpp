@@ -48,6 +48,22 @@ TEST_CASE("shards divide each pass among them") {
     CHECK(seen.size() == 12);
 }
 
+TEST_CASE("one loader feeds several shards with the images of a single run, and none waits for another") {
+    const BlockSet set(12);
+    LoaderOptions options = plain_options({32, 32}, 2);
+    options.first_iteration = 5;
+    constexpr size_t kSteps = 40;  // more than the ring holds
+    const std::vector<size_t> single = fingerprints(set.dataset, {}, options, 4 * kSteps);
+    options.shard_count = 4;
+    options.shard_index = options.local_shards = 2;
+    ImageCache cache;
+    Loader loader(set.dataset, cache, options);
+    for (const int shard : {1, 0}) {
+        const std::vector<size_t> found = fingerprints(loader, kSteps, shard);
+        for (size_t i = 0; i < found.size(); ++i) CHECK(found[i] == single[(i / 2 * 4 + 2 + shard) * 2 + i % 2]);
+    }
+}
+
 TEST_CASE("held batches stay untouched, in the caller's memory, while sizes change") {
     const BlockSet set(5);
     LoaderOptions options = varied_options();

@@ -67,13 +67,13 @@ LoaderOptions varied_options() {
     return options;
 }
 
-std::vector<size_t> fingerprints(Loader& loader, int batches) {
+std::vector<size_t> fingerprints(Loader& loader, int batches, int shard) {
     const auto hash = [](const void* data, size_t bytes) {
         return std::hash<std::string_view>()({static_cast<const char*>(data), bytes});
     };
     std::vector<size_t> hashes;
     while (batches-- > 0) {
-        const BatchLease batch = loader.next();
+        const BatchLease batch = loader.next(shard);
         for (int i = 0; i < batch->images; ++i) {
             hashes.push_back(hash(batch->image(i).pixels, batch->image_bytes()) + batch->truth_counts[i] +
                              3 * hash(batch->truths_of(i).data(), batch->max_boxes * sizeof(Truth)));

@@ -26,7 +26,7 @@ LoaderOptions plain_options(Size size = {64, 48}, int batch_images = 4);
 LoaderOptions varied_options();
 
 /// A hash of each sample of the next batches: pixels, truths and count.
-std::vector<size_t> fingerprints(Loader& loader, int batches);
+std::vector<size_t> fingerprints(Loader& loader, int batches, int shard = 0);
 std::vector<size_t> fingerprints(const Dataset& dataset, const CacheOptions& cache,
                                  const LoaderOptions& options, int batches);
 

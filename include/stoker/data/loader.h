@@ -18,8 +18,11 @@ struct LoaderOptions {
     int64_t first_iteration = 0;  ///< The iterations that are finished already.
     int64_t max_batches = 0;      ///< Shapes the multi-scale schedule. The loader itself never ends.
     int threads = 0;              ///< 0 is automatic.
-    int shard_index = 0, shard_count = 1;
-    int held_batches = 1;  ///< How many batches the consumer may hold at once: 1 on a CPU, 3 on a GPU.
+    /// A step of a run with `shard_count` replicas is that many iterations, one for each. This loader feeds
+    /// `local_shards` of them, from `shard_index` on.
+    int shard_index = 0, shard_count = 1, local_shards = 1;
+    int processes = 1;  ///< Those that share this machine's cores.
+    int held_batches = 1;  ///< How many batches a consumer may hold at once: 1 on a CPU, 3 on a GPU.
     std::function<Buffer(size_t)> allocate = allocate_host_buffer;
 
     SizeSchedule sizes() const { return {{width, height}, augment, seed, max_batches}; }
@@ -27,7 +30,7 @@ struct LoaderOptions {
 
 /// Everything lies in memory from LoaderOptions::allocate.
 struct Batch {
-    int64_t iteration = 0;  ///< The iterations finished before this one.
+    int64_t iteration = 0;  ///< The iterations finished before its step.
     int width = 0, height = 0, channels = 0, images = 0, max_boxes = 0;
     const uint8_t* pixels = nullptr;        ///< [images][height][width][channels]
     const Truth* truths = nullptr;          ///< [images][max_boxes]; the unused ones are zero.
@@ -58,11 +61,12 @@ public:
 private:
     friend class Loader;
     struct HandBack {
-        int64_t iteration;
+        int shard;
+        int64_t step;
         void operator()(Loader* loader) const;
     };
 
-    BatchLease(Loader* loader, const Batch& batch) : loader_(loader, {batch.iteration}), batch_(batch) {}
+    BatchLease(Loader* loader, HandBack place, const Batch& batch) : loader_(loader, place), batch_(batch) {}
 
     std::unique_ptr<Loader, HandBack> loader_;
     Batch batch_;
@@ -76,7 +80,7 @@ struct LoaderStats {
     uint64_t samples = 0;  ///< Finished, whether or not they were taken yet.
     uint64_t batches = 0;  ///< Taken.
     uint64_t dataset_images = 0;
-    double waited_seconds = 0;
+    double waited_seconds = 0;  ///< The mean over the shards.
     StageSeconds seconds;
     CacheStats cache;
 };
@@ -89,8 +93,9 @@ public:
     Loader(const Dataset& dataset, ImageCache& cache, const LoaderOptions& options);
     ~Loader();
 
-    /// Waits for the next batch. Fewer than `held_batches` leases may be alive when it is called.
-    BatchLease next();
+    /// Waits for the next batch of one of the local shards, each of which may have a thread of its own.
+    /// Fewer than `held_batches` of its leases may be alive. No shard waits for another's consumer.
+    BatchLease next(int shard = 0);
 
     LoaderStats stats() const;
 

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace stoker {
+
+/// One thread for each replica, which does all that replica's work. The caller keeps watch meanwhile, so
+/// that a device that fails or hangs ends the run. A crew of one works on the caller's thread.
+class Crew {
+public:
+    struct Hooks {
+        /// Called now and then while the crew works. It may throw.
+        std::function<void()> poll;
+        /// Called after a fault, to release the members that wait for the faulty one.
+        std::function<void()> abort;
+        /// Called, with the fault, if some are stuck even then. It must end the process.
+        std::function<void(const std::string&)> give_up;
+    };
+
+    /// The names stand in messages.
+    Crew(std::vector<std::string> names, Hooks hooks);
+    ~Crew();
+
+    /// Calls work(member) on each member's thread, and waits. It throws the first fault, with the member's
+    /// name. It is a fault too if `timeout` seconds pass without a call of progress().
+    void run(const std::function<void(int)>& work, double timeout);
+
+    /// Counts one piece of a member's work. Of several that are stuck, the one with the fewest is blamed.
+    void progress(int member);
+
+private:
+    class State;
+    std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,150 @@
+#include "stoker/cluster/crew.h"
+
+#include <algorithm>
+#include <climits>
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+#include "cluster/patience.h"
+#include "stoker/base/error.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::chrono::milliseconds kPollInterval(100);
+/// What the others get to come back, after a fault.
+constexpr std::chrono::seconds kGrace(10);
+
+/// Empty if `work` throws nothing.
+template <typename Work>
+std::string fault_of(Work work) {
+    try {
+        work();
+        return "";
+    } catch (const std::bad_alloc&) {
+        return "out of memory";
+    } catch (const std::exception& error) {
+        return error.what();
+    }
+}
+
+}  // namespace
+
+class Crew::State {
+public:
+    State(std::vector<std::string> names, Hooks hooks) : hooks_(std::move(hooks)), members_(names.size()) {
+        for (size_t i = 0; i < names.size(); ++i) members_[i].name = std::move(names[i]);
+    }
+
+    ~State() {
+        {
+            const std::lock_guard lock(mutex_);
+            ending_ = true;
+        }
+        started_.notify_all();
+        for (std::thread& thread : threads_) thread.join();
+    }
+
+    void run(const std::function<void(int)>& work, double timeout) {
+        std::unique_lock lock(mutex_);
+        while (threads_.size() < members_.size())
+            threads_.emplace_back([this, index = static_cast<int>(threads_.size())] { serve(index); });
+        work_ = &work;
+        for (Member& member : members_) {
+            member.busy = true;
+            member.pieces = 0;
+        }
+        started_.notify_all();
+        watch(lock, timeout);
+        if (fault_.empty()) return;
+
+        lock.unlock();
+        hooks_.abort();
+        lock.lock();
+        if (!finished_.wait_for(lock, kGrace, [&] { return all_back(); })) hooks_.give_up(fault_);
+        throw Error(std::exchange(fault_, ""));
+    }
+
+    void progress(int member) {
+        const std::lock_guard lock(mutex_);
+        ++members_[member].pieces;
+        patience_ = {};
+    }
+
+private:
+    struct Member {
+        std::string name;
+        bool busy = false;
+        int pieces = 0;
+    };
+
+    bool all_back() const { return std::ranges::none_of(members_, &Member::busy); }
+
+    /// Returns when all are back, or there is a fault.
+    void watch(std::unique_lock<std::mutex>& lock, double timeout) {
+        patience_ = {};
+        while (!finished_.wait_for(lock, kPollInterval, [&] { return all_back() || !fault_.empty(); })) {
+            lock.unlock();
+            const std::string fault = fault_of(hooks_.poll);
+            lock.lock();
+            if (fault_.empty()) fault_ = fault;
+            if (!fault_.empty() || all_back() || patience_.waited_seconds() <= timeout) continue;
+            fault_ = fmt::format("{} made no progress for {}. If that is only slowness, raise -sync_timeout",
+                                 furthest_behind(), format_duration(timeout));
+        }
+    }
+
+    std::string furthest_behind() const {
+        int fewest = INT_MAX;
+        for (const Member& member : members_) fewest = member.busy ? std::min(fewest, member.pieces) : fewest;
+        std::string names;
+        for (const Member& member : members_) {
+            if (member.busy && member.pieces == fewest) names += (names.empty() ? "" : " and ") + member.name;
+        }
+        return names;
+    }
+
+    void serve(int index) {
+        Member& member = members_[index];
+        std::unique_lock lock(mutex_);
+        while (true) {
+            started_.wait(lock, [&] { return ending_ || member.busy; });
+            if (!member.busy) return;
+            lock.unlock();
+            const std::string fault = fault_of([&] { (*work_)(index); });
+            lock.lock();
+            member.busy = false;
+            if (fault_.empty() && !fault.empty())
+                fault_ = fault.find(member.name) != std::string::npos ? fault : member.name + ": " + fault;
+            if (all_back() || !fault_.empty()) finished_.notify_one();
+        }
+    }
+
+    Hooks hooks_;
+    std::mutex mutex_;
+    std::condition_variable started_, finished_;
+    std::vector<Member> members_;
+    const std::function<void(int)>* work_ = nullptr;
+    Patience patience_;
+    std::string fault_;
+    bool ending_ = false;
+    std::vector<std::thread> threads_;
+};
+
+Crew::Crew(std::vector<std::string> names, Hooks hooks) {
+    if (names.size() > 1) state_ = std::make_unique<State>(std::move(names), std::move(hooks));
+}
+
+Crew::~Crew() = default;
+
+void Crew::run(const std::function<void(int)>& work, double timeout) {
+    state_ ? state_->run(work, timeout) : work(0);
+}
+
+void Crew::progress(int member) {
+    if (state_) state_->progress(member);
+}
+
+}  // namespace stoker

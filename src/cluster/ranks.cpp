@@ -1,0 +1,99 @@
+#include "stoker/cluster/ranks.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "cluster/mpi_ranks.h"
+#include "stoker/base/bytes.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+double environment_number(const char* name) {
+    const char* text = std::getenv(name);
+    return text != nullptr ? parse_number(text).value_or(0) : 0;
+}
+
+/// MPI is left alone otherwise, as starting it takes time and may need a daemon.
+bool launched_with_others() {
+    // Open MPI; MPICH and its kin; srun; any launcher that speaks PMIx, which does not tell the size.
+    for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
+        if (const double count = environment_number(size); count > 0) return count > 1;
+    }
+    return std::getenv("PMIX_RANK") != nullptr;
+}
+
+}  // namespace
+
+std::string Ranks::name(int rank) const {
+    return fmt::format("rank {} on {}", rank, host(rank));
+}
+
+int Ranks::local_size() const {
+    return static_cast<int>(std::ranges::count(hosts_, host(rank())));
+}
+
+int Ranks::local_rank() const {
+    return static_cast<int>(std::count(hosts_.begin(), hosts_.begin() + rank(), host(rank())));
+}
+
+std::vector<std::string> Ranks::gather(std::string mine) {
+    std::vector<std::string> all;
+    if (!leads()) {
+        send(0, mine);
+        return all;
+    }
+    all.push_back(std::move(mine));
+    for (int other = 1; other < size(); ++other) all.push_back(receive(other));
+    return all;
+}
+
+std::string Ranks::scatter(const std::function<std::string(int)>& make) {
+    if (!leads()) return receive(0);
+    for (int other = 1; other < size(); ++other) send(other, make(other));
+    return make(0);
+}
+
+std::string Ranks::broadcast(const std::string& bytes) {
+    return scatter([&](int /*rank*/) { return bytes; });
+}
+
+std::vector<std::string> Ranks::exchange(std::string_view mine) {
+    ByteWriter writer;
+    for (const std::string& part : gather(std::string(mine))) writer(part);
+    const std::string packed = broadcast(writer.bytes);
+    ByteReader reader(packed);
+    std::vector<std::string> all(size());
+    for (std::string& part : all) reader(part);
+    return all;
+}
+
+void Ranks::together(const std::function<void()>& work) {
+    if (size() == 1) return work();
+    std::string fault;
+    try {
+        work();
+    } catch (const Error& error) {
+        fault = error.what();
+    }
+    const std::vector<std::string> faults = exchange(fault);
+    for (int other = 0; other < size(); ++other) {
+        if (faults[other].empty()) continue;
+        throw SharedError(other == 0 ? faults[0] : fmt::format("{}: {}", name(other), faults[other]));
+    }
+}
+
+void Ranks::send(int /*rank*/, std::string_view /*bytes*/) {
+    throw std::logic_error("there is no other rank");
+}
+
+std::string Ranks::receive(int /*rank*/) {
+    throw std::logic_error("there is no other rank");
+}
+
+std::unique_ptr<Ranks> join_ranks() {
+    return launched_with_others() ? join_mpi_ranks() : std::make_unique<Ranks>();
+}
+
+}  // namespace stoker
