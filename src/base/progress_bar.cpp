@@ -1,6 +1,7 @@
 #include "stoker/base/progress_bar.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/platform.h"
 #include "stoker/base/console.h"
@@ -14,11 +15,13 @@ constexpr size_t kBarWidth = 20;
 
 }  // namespace
 
-ProgressBar::ProgressBar(std::string work, size_t total)
+ProgressBar::ProgressBar(std::string work, size_t total, bool plain_lines)
     : work_(std::move(work)),
       total_(std::max<size_t>(total, 1)),
       on_terminal_(platform::is_terminal(stderr)),
-      next_seconds_(on_terminal_ ? kQuietSeconds : kLineSeconds) {}
+      next_seconds_(on_terminal_  ? kQuietSeconds
+                    : plain_lines ? kLineSeconds
+                                  : HUGE_VAL) {}
 
 ProgressBar::~ProgressBar() {
     if (on_terminal_) show_status("");

@@ -20,8 +20,8 @@ public:
             for (size_t i = 0; i < count_; ++i) mean[i] += other[i];
         }
         cluster_.sum({mean, count_});
-        const float share = 1 / static_cast<float>(buffers.size() * cluster_.size());
-        for (size_t i = 0; i < count_; ++i) mean[i] *= share;
+        const auto replicas = static_cast<float>(buffers.size() * cluster_.size());
+        for (size_t i = 0; i < count_; ++i) mean[i] /= replicas;
         for (float* other : buffers.subspan(1)) std::copy_n(mean, count_, other);
     }
 
@@ -29,11 +29,6 @@ private:
     size_t count_;
     Cluster& cluster_;
 };
-
-/// Each place has a value of its own, so that a shifted piece shows too.
-float pattern_at(size_t index) {
-    return 1 + static_cast<float>(mix_bits(index) % 1000) / 1000;
-}
 
 }  // namespace
 
@@ -45,10 +40,11 @@ int find_wrong_average(Averager& averager, std::span<Backend* const> backends,
                        std::span<float* const> buffers, size_t count, Cluster& cluster) {
     // Replica r holds the pattern times (r + 1)^2. Unlike r + 1, no replica's own values are the mean.
     const size_t local = backends.size(), bytes = count * sizeof(float);
-    std::vector<float> values(count);
+    std::vector<float> values(count), pattern(count);
+    for (size_t i = 0; i < count; ++i) pattern[i] = 1 + static_cast<float>(mix_bits(i) % 1000) / 1000;
     for (size_t replica = 0; replica < local; ++replica) {
         const auto number = static_cast<float>(cluster.rank() * local + replica + 1);
-        for (size_t i = 0; i < count; ++i) values[i] = pattern_at(i) * number * number;
+        for (size_t i = 0; i < count; ++i) values[i] = pattern[i] * number * number;
         backends[replica]->upload_now(buffers[replica], values.data(), bytes);
     }
     averager.average(buffers);
@@ -59,10 +55,12 @@ int find_wrong_average(Averager& averager, std::span<Backend* const> backends,
     int wrong = -1;
     for (size_t replica = 0; replica < local; ++replica) {
         backends[replica]->download_now(values.data(), buffers[replica], bytes);
-        const std::string checksum = std::to_string(hash_bytes({reinterpret_cast<char*>(values.data()), bytes}));
+        const std::string checksum =
+            std::to_string(hash_bytes({reinterpret_cast<char*>(values.data()), bytes}));
         if (replica == 0) checksums = cluster.exchange(checksum);
         bool right = checksum == checksums[0];
-        for (size_t i = 0; i < count; ++i) right = right && std::abs(values[i] / (pattern_at(i) * mean) - 1) < 1e-5F;
+        for (size_t i = 0; i < count; ++i)
+            right = right && std::abs(values[i] / (pattern[i] * mean) - 1) < 1e-5F;
         if (!right && wrong < 0) wrong = static_cast<int>(replica);
     }
     return wrong;

@@ -11,7 +11,8 @@ namespace stoker {
 /// anywhere else. Short work shows nothing.
 class ProgressBar {
 public:
-    ProgressBar(std::string work, size_t total);
+    /// Work that prints lines of its own needs no `plain_lines`.
+    ProgressBar(std::string work, size_t total, bool plain_lines = true);
     ProgressBar(const ProgressBar&) = delete;
     ~ProgressBar();
 
