@@ -40,7 +40,9 @@ TEST_CASE("one usable GPU is enough, and each is listed") {
     CHECK_CONTAINS(make_cuda_backend()->info().name, "H100");
     CHECK_CONTAINS(make_cuda_backend({.device = 1})->info().name, "H100");
     CHECK_CONTAINS(error_of([] { make_cuda_backend({.device = 0}); }), "K80");
-    CHECK_CONTAINS(error_of([] { make_cuda_backend({.device = 2}); }), "there is no GPU 2");
+    CHECK_CONTAINS(error_of([] { make_cuda_backend({.device = 2}); }),
+                   "there is no GPU 2: this process sees only 0 (Tesla K80), 1 (NVIDIA H100)");
+    CHECK(usable_gpus() == std::vector{1});
 }
 
 TEST_CASE("16 bits are the default only with tensor cores, and bf16 needs 8.0") {

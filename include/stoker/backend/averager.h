@@ -33,6 +33,10 @@ public:
     /// How the values travel, for the start-up summary: "NCCL 2.28.9", "peer copies".
     virtual std::string name() const = 0;
 
+    /// A replica's own thread may say that its last step before the average is queued. The replica's wait is
+    /// then timed from there, and not from average().
+    virtual void arrive(int /*replica*/) {}
+
     /// Queues an average behind the work of each compute queue, and waits for no GPU. No other thread may
     /// use the back ends during the call. There is one buffer for each back end, in their order.
     virtual void average(std::span<float* const> buffers) = 0;

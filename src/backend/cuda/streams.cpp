@@ -91,7 +91,7 @@ cudaStream_t Streams::use(Queue queue) const {
 }
 
 void Streams::poll(const std::function<bool()>& done) const {
-    poll_until([&] { return done() || abandoned_; });
+    poll_until([&] { return abandoned_ || done(); });
     if (abandoned_) fail("the work on GPU {} was given up", device_);
 }
 

@@ -136,6 +136,11 @@ void inject_network_error(int device) {
     machine().devices.at(device).lost_network = true;
 }
 
+void pass_time(double milliseconds) {
+    const std::lock_guard lock(machine_lock());
+    machine().clock += milliseconds;
+}
+
 void forgive_leaks() {
     const std::lock_guard lock(machine_lock());
     machine().may_leak = true;

@@ -276,6 +276,12 @@ void* nccl_symbol(const std::string& name) {
     return nullptr;
 }
 
+std::string new_nccl_id() {
+    ncclUniqueId id;
+    make_id(&id);
+    return {id.internal, sizeof id};
+}
+
 void reset_nccl() {
     block_until([] {
         for (Device& device : machine().devices) device.hangs = false;

@@ -258,7 +258,8 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     const std::lock_guard lock(machine_lock());
-    drain(stream);
+    // Work that was given up may copy to pageable memory that is gone. A real copy would have blocked.
+    if (!machine().may_leak) drain(stream);
     std::erase(streams, stream);
     destroyed_streams.emplace_back(stream);
     --machine().live_handles;

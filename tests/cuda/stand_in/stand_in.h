@@ -91,6 +91,10 @@ void inject_fault(cudaError_t error, int device = 0);
 void inject_hang(int device);
 /// Makes NCCL report a lost connection for a device. Its all-reduces then end only by an abort.
 void inject_network_error(int device);
+/// Moves on the clock that events read.
+void pass_time(double milliseconds);
+/// The bytes of a unique id, as another process would send them.
+std::string new_nccl_id();
 /// For a test in which the back ends are given up.
 void forgive_leaks();
 

@@ -19,26 +19,34 @@ GpuAverager::GpuAverager(const AveragerSetup& setup)
     }
 }
 
+void GpuAverager::arrive(int replica) {
+    Member& member = members_.at(replica);
+    if (member.arrived > queued_) return;
+    cuda::check(cudaEventRecord(member.spans[queued_ % kMostInFlight].start.get(), use(replica)),
+                "averaging");
+    const std::lock_guard lock(mutex_);
+    ++member.arrived;
+}
+
 void GpuAverager::average(std::span<float* const> buffers) {
     require(buffers.size() == devices(), "one buffer to average on each device");
     try {
-        await("earlier averages", [&] { return in_flight() < kMostInFlight; });
-        mark(&Span::start);
+        if (aborted_) fail("the averaging was given up");
+        for (size_t i = 0; i < devices(); ++i) arrive(static_cast<int>(i));
         queue_average(buffers);
-        mark(&Span::end);
+        for (size_t i = 0; i < devices(); ++i) {
+            const OwnedEvent& end = members_[i].spans[queued_ % kMostInFlight].end;
+            cuda::check(cudaEventRecord(end.get(), use(i)), "averaging");
+        }
+        {
+            const std::lock_guard lock(mutex_);
+            ++queued_;
+        }
+        await("earlier averages", [&] { return in_flight() < kMostInFlight; });
     } catch (...) {
         abort();  // some devices may be waiting for a part that will never be queued
         throw;
     }
-}
-
-void GpuAverager::mark(OwnedEvent Span::*edge) {
-    const std::lock_guard lock(mutex_);
-    for (size_t i = 0; i < devices(); ++i) {
-        const OwnedEvent& event = members_[i].spans[queued_ % kMostInFlight].*edge;
-        cuda::check(cudaEventRecord(event.get(), use(i)), "averaging");
-    }
-    ++(edge == &Span::start ? started_ : queued_);
 }
 
 size_t GpuAverager::collect() {
@@ -75,12 +83,13 @@ std::vector<double> GpuAverager::queue_seconds() {
 std::vector<int> GpuAverager::late_replicas() {
     const std::lock_guard lock(mutex_);
     collect();
-    size_t oldest = started_;
-    for (const Member& member : members_) oldest = std::min(oldest, member.finished);
+    const size_t oldest = std::ranges::min_element(members_, {}, &Member::finished)->finished;
+    if (std::ranges::max_element(members_, {}, &Member::arrived)->arrived == oldest) return {};
     std::vector<int> late;
-    for (size_t i = 0; i < devices() && oldest < started_; ++i) {
+    for (size_t i = 0; i < devices(); ++i) {
         use(i);
-        if (!has_passed(members_[i].spans[oldest % kMostInFlight].start.get()))
+        if (members_[i].arrived == oldest ||
+            !has_passed(members_[i].spans[oldest % kMostInFlight].start.get()))
             late.push_back(static_cast<int>(i));
     }
     return late;

@@ -12,6 +12,7 @@ namespace stoker::cuda {
 /// It looks only at events of its own. A question to a stream would spoil another thread's graph capture.
 class GpuAverager : public Averager {
 public:
+    void arrive(int replica) final;
     void average(std::span<float* const> buffers) final;
     std::vector<double> queue_seconds() final;
     std::vector<int> late_replicas() final;
@@ -45,21 +46,21 @@ private:
     struct Member {
         std::shared_ptr<Streams> streams;
         std::array<Span, kMostInFlight> spans;
-        size_t finished = 0;
+        size_t arrived = 0, finished = 0;  ///< Averages so far.
         double seconds = 0;
     };
 
     /// Adds up the averages that have finished, and returns how many have not. The caller has the lock.
     size_t collect();
     size_t in_flight();
-    void mark(OwnedEvent Span::*edge);
 
     size_t count_;
     double timeout_seconds_;
     std::atomic<bool> aborted_ = false;
+    /// Guards the counts. It is never held while work is queued, which can block.
     std::mutex mutex_;
     std::vector<Member> members_;
-    size_t started_ = 0, queued_ = 0;
+    size_t queued_ = 0;
 };
 
 }  // namespace stoker::cuda
