@@ -5,15 +5,99 @@
 #include <charconv>
 
 #include "stoker/base/console.h"
+#include "stoker/base/console_log.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
 namespace {
 
-std::string essence(std::string_view flag) {
-    std::string letters = lower_case(flag);
-    std::erase_if(letters, [](char letter) { return letter == '-' || letter == '_'; });
-    return letters;
+/// A flag that a verb accepts, and warns of, if it has no use for it.
+struct IdleFlag {
+    const char* name;
+    bool takes_value;
+};
+
+constexpr IdleFlag kForkFlags[] = {{"skip_classes", true}, {"save_weights", true}};
+constexpr IdleFlag kDarknetFlags[] = {{"avgframes", true},
+                                      {"benchmark", false},
+                                      {"benchmark_layers", false},
+                                      {"c", true},
+                                      {"chart", true},
+                                      {"clear", false},
+                                      {"dontdraw_bbox", false},
+                                      {"ext_output", false},
+                                      {"gpus", true},
+                                      {"height", true},
+                                      {"hier", true},
+                                      {"http_post_host", true},
+                                      {"i", true},
+                                      {"iou_thresh", true},
+                                      {"json_file_output", true},
+                                      {"json_port", true},
+                                      {"letter_box", false},
+                                      {"map", false},
+                                      {"mAP_epochs", true},
+                                      {"mjpeg_port", true},
+                                      {"nogpu", false},
+                                      {"num_of_clusters", true},
+                                      {"out", true},
+                                      {"out_filename", true},
+                                      {"points", true},
+                                      {"prefix", true},
+                                      {"s", true},
+                                      {"save_labels", false},
+                                      {"show", false},
+                                      {"show_imgs", false},
+                                      {"thresh", true},
+                                      {"time_limit_sec", true},
+                                      {"width", true}};
+
+constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
+    {"h", "help"}, {"noshow", "dontshow"}, {"nocolor", "nocolour"}, {"trace", "verbose"}};
+
+struct Flag {
+    std::string name;
+    bool takes_value = false;
+    bool is_listed = true;  ///< In the help, and in suggestions.
+};
+
+bool looks_like_flag(const std::string& word) {
+    return word.size() > 1 && word[0] == '-' && !parse_number(word);
+}
+
+/// The argument that a file is for, by its name; empty if the name does not tell.
+std::string_view argument_for(const std::string& word) {
+    const std::string name = lower_case(to_text(to_path(word).filename()));
+    if (name.ends_with(".data") || name.ends_with(".yaml") || name.ends_with(".yml")) return "DATA";
+    if (name.ends_with(".cfg")) return "CFG";
+    if (name.ends_with(".weights") || name.find(".conv.") != std::string::npos) return "WEIGHTS";
+    return name.ends_with(".onnx") ? "OUT" : "";
+}
+
+/// A word that is the only one of its kind goes to its argument, and the others fill the rest in order.
+std::vector<std::string> in_declared_order(std::vector<std::string> words,
+                                           const std::vector<std::string>& arguments) {
+    if (words.size() > arguments.size()) return words;
+    // What is written may be a .weights file too, and a mix-up would overwrite what was to be read.
+    const bool writes = std::ranges::count(arguments, "OUT") > 0;
+    std::vector<std::optional<std::string>> placed(arguments.size());
+    for (size_t i = 0; i < arguments.size(); ++i) {
+        if ((writes && arguments[i] == "WEIGHTS") ||
+            std::ranges::count(words, arguments[i], argument_for) != 1)
+            continue;
+        const auto word = std::ranges::find(words, arguments[i], argument_for);
+        placed[i] = *word;
+        words.erase(word);
+    }
+    std::vector<std::string> ordered;
+    auto other = words.begin();
+    for (size_t i = 0; i < placed.size(); ++i) {
+        if (!placed[i] && other != words.end()) placed[i] = *other++;
+        if (!placed[i]) continue;
+        if (ordered.size() < i) throw CLI::RequiredError(arguments[ordered.size()]);
+        ordered.push_back(*placed[i]);
+    }
+    return ordered;
 }
 
 /// CLI11 allows long names only after two dashes; we show them with Darknet's one.
@@ -36,14 +120,23 @@ T parse_in_range(const std::string& name, const std::string& text, Range<T> rang
 
 }  // namespace
 
+std::string essence(std::string_view name) {
+    std::string letters = lower_case(name);
+    std::erase_if(letters, [](char letter) { return letter == '-' || letter == '_'; });
+    return letters;
+}
+
 struct Command::State {
     CLI::App app;
-    std::vector<std::string> words;
-    std::vector<std::string> flags{"help"};
+    VerbCall call;
+    std::vector<Flag> flags{{"help"}};
+    std::vector<std::string> arguments;
+    Path log;
+    bool unused = false;
 
     CLI::Option* add(const std::string& name, const std::string& form, const std::string& help,
                      const std::function<void(const std::string&)>& set) {
-        flags.push_back(name);
+        flags.push_back({name, true});
         return app.add_option_function<std::string>("--" + name, set, help)->type_name(form)->take_last();
     }
 
@@ -55,54 +148,92 @@ struct Command::State {
                    });
     }
 
-    const std::string& known_flag(const std::string& written) const {
-        const std::string wanted = written == "-h"                ? "help"
-                                   : essence(written) == "noshow" ? "dontshow"
-                                                                  : essence(written);
-        const auto flag = std::ranges::find(flags, wanted, essence);
-        if (flag != flags.end()) return *flag;
-        const auto meant = nearest_word(
-            std::string_view(written).substr(std::min(written.find_first_not_of('-'), written.size())),
-            flags);
-        throw UsageError(fmt::format("{} has no flag {}.{}", app.get_name(), written,
-                                     meant ? fmt::format(" Did you mean -{}?", *meant) : ""));
+    const Flag* find_flag(std::string_view written) const {
+        std::string wanted = essence(written);
+        for (const auto& [alias, name] : kAliases) {
+            if (wanted == alias) wanted = name;
+        }
+        const auto flag =
+            std::ranges::find(flags, wanted, [](const Flag& known) { return essence(known.name); });
+        return flag == flags.end() ? nullptr : &*flag;
     }
 
-    /// The words as CLI11 wants them: flags in its spelling, and all in reverse.
-    std::vector<std::string> translate() const {
-        std::vector<std::string> translated;
-        for (const std::string& word : words) {
-            // `-clear 1` is a habit from tutorials; Darknet never reads the 1.
-            if (word == "1" && !translated.empty() && translated.back() == "--clear") continue;
-            if (word.size() < 2 || word[0] != '-' || parse_number(word)) {
-                translated.push_back(word);
+    [[noreturn]] void refuse_flag(const std::string& written) const {
+        std::vector<std::string> names;
+        for (const Flag& flag : flags) {
+            if (flag.is_listed) names.push_back(flag.name);
+        }
+        const auto meant =
+            nearest_word(written.substr(std::min(written.find_first_not_of('-'), written.size())), names);
+        throw UsageError(fmt::format("{} has no flag {}. {}", app.get_name(), written,
+                                     meant ? fmt::format("Did you mean -{}?", *meant) : "-help lists them."));
+    }
+
+    void add_idle_flags(std::span<const IdleFlag> idle) {
+        for (const auto& [name, takes_value] : idle) {
+            if (find_flag(name) == nullptr) flags.push_back({name, takes_value, false});
+        }
+    }
+
+    /// The maintained fork takes a switch without its dash, too.
+    bool is_bare_switch(const std::string& word) const {
+        const Flag* flag = find_flag(word);
+        std::error_code ignored;
+        return call.takes_darknet_flags && flag != nullptr && !flag->takes_value && word.size() > 1 &&
+               !std::filesystem::exists(to_path(word), ignored);
+    }
+
+    /// The words as CLI11 wants them: flags in its spelling, then the arguments, and all in reverse.
+    std::vector<std::string> translate(std::vector<std::string>& idle) const {
+        std::vector<std::string> translated, given;
+        for (auto word = call.words.begin(); word != call.words.end(); ++word) {
+            if (!looks_like_flag(*word) && !is_bare_switch(*word)) {
+                given.push_back(*word);
                 continue;
             }
-            const size_t equals = std::min(word.find('='), word.size());
-            translated.push_back("--" + known_flag(word.substr(0, equals)) + word.substr(equals));
+            const size_t equals = std::min(word->find('='), word->size());
+            const Flag* flag = find_flag(word->substr(0, equals));
+            if (flag == nullptr) refuse_flag(word->substr(0, equals));
+            std::vector<std::string> spelled{"--" + flag->name + word->substr(equals)};
+            const bool has_next = word + 1 != call.words.end() && !looks_like_flag(word[1]);
+            if (flag->takes_value && equals + 1 >= word->size()) {
+                if (!has_next || equals < word->size())
+                    throw UsageError(fmt::format("-{} needs a value", flag->name));
+                spelled.push_back(*++word);
+            } else if (flag->name == "clear" && has_next && word[1] == "1") {
+                ++word;  // A habit from tutorials; Darknet never reads the 1.
+            }
+            if (flag->is_listed) {
+                translated.insert(translated.end(), spelled.begin(), spelled.end());
+            } else {
+                idle.push_back(flag->name);
+            }
         }
+        if (std::ranges::count(translated, "--help") > 0) return {"--help"};
+        for (std::string& word : in_declared_order(given, arguments)) translated.push_back(std::move(word));
         std::ranges::reverse(translated);
         return translated;
     }
 };
 
-Command::Command(const std::string& name, const std::string& summary, std::vector<std::string> words)
-    : state_(std::make_unique<State>()) {
-    state_->app.name("darknet " + name)->description(summary);
+Command::Command(VerbCall call) : state_(std::make_unique<State>()) {
+    state_->app.name("darknet " + call.name)->description(call.summary);
     state_->app.set_help_flag("--help", "Show this text");
     state_->app.allow_windows_style_options(false);
     state_->app.get_formatter()->column_width(36);
-    state_->words = std::move(words);
+    state_->call = std::move(call);
 }
 
 Command::~Command() = default;
 
 void Command::argument(const std::string& name, Path& value, const std::string& help, bool required) {
+    state_->arguments.push_back(name);
     const auto set = [&value](const std::string& text) { value = to_path(text); };
     state_->app.add_option_function<std::string>(name, set, help)->type_name("")->required(required);
 }
 
 void Command::argument(const std::string& name, int& value, Range<int> range, const std::string& help) {
+    state_->arguments.push_back(name);
     const auto set = [&value, name, range](const std::string& text) {
         value = parse_in_range(name, text, range);
     };
@@ -110,7 +241,7 @@ void Command::argument(const std::string& name, int& value, Range<int> range, co
 }
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
-    state_->flags.push_back(name);
+    state_->flags.push_back({name});
     state_->app.add_flag_callback(
         "--" + name, [&value] { value = true; }, help);
 }
@@ -154,8 +285,20 @@ void Command::choice(const std::string& name, std::string& value, const std::vec
 }
 
 void Command::parse() {
+    State& state = *state_;
+    const auto common_switch = [&](const char* name, const char* help) {
+        if (state.find_flag(name) == nullptr) flag(name, state.unused, help);
+    };
+    option("log", state.log, "Also append all output to this file");
+    common_switch("verbose", "Say more; also -trace");
+    common_switch("dont_show", "Accepted, as is -noshow; no window is ever opened");
+    common_switch("nocolour", "Accepted, as is -nocolor; output has no colour");
+    state.add_idle_flags(kForkFlags);
+    if (state.call.takes_darknet_flags) state.add_idle_flags(kDarknetFlags);
+
+    std::vector<std::string> idle;
     try {
-        state_->app.parse(state_->translate());
+        state_->app.parse(state_->translate(idle));
     } catch (const CLI::CallForHelp&) {
         write_text(Stream::out, with_single_dashes(state_->app.help()));
         throw HelpShown();
@@ -163,6 +306,16 @@ void Command::parse() {
         throw UsageError(
             fmt::format("{}. See `{} -help`.", with_single_dashes(error.what()), state_->app.get_name()));
     }
+    if (!state.log.empty()) log_console_to(state.log);
+    for (const std::string& name : idle) print_warning("-{} has no effect on `{}`", name, state.call.name);
+}
+
+bool Command::verbose() const {
+    return state_->app.count("--verbose") > 0;
+}
+
+const std::string& Command::typed_verb() const {
+    return state_->call.typed;
 }
 
 }  // namespace stoker

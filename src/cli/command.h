@@ -15,11 +15,23 @@ namespace stoker {
 /// Thrown by Command::parse() once it has printed the verb's help.
 struct HelpShown : std::exception {};
 
-/// One verb's command line: declare what it takes, then parse(). Flags may stand anywhere, and case,
-/// dashes and underscores in their names do not matter. CLI11, which is slow to compile, stays behind this.
+/// A name without its case, dashes and underscores, none of which matter in verbs and flags.
+std::string essence(std::string_view name);
+
+struct VerbCall {
+    std::string name, summary;
+    std::string typed;               ///< The name's last word, as the user spelled it.
+    std::vector<std::string> words;  ///< All others.
+    /// Darknet lets any of its detector's flags go with any of these verbs, and scripts count on it.
+    bool takes_darknet_flags = false;
+};
+
+/// One verb's command line: declare what it takes, then parse(). Flags may stand anywhere, and so may the
+/// arguments named DATA, CFG and WEIGHTS if their extensions tell them apart. CLI11, which is slow to
+/// compile, stays behind this.
 class Command {
 public:
-    Command(const std::string& name, const std::string& summary, std::vector<std::string> words);
+    explicit Command(VerbCall call);
     ~Command();
 
     void argument(const std::string& name, Path& value, const std::string& help, bool required = true);
@@ -39,8 +51,12 @@ public:
     void choice(const std::string& name, std::string& value, const std::vector<std::string>& choices,
                 const std::string& help);
 
-    /// Throws UsageError or HelpShown.
+    /// Adds the flags that every verb takes, such as -log. Throws UsageError or HelpShown.
     void parse();
+
+    /// After parse(): whether -verbose or -trace was given.
+    bool verbose() const;
+    const std::string& typed_verb() const;
 
 private:
     struct State;

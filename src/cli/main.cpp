@@ -12,15 +12,16 @@ struct Verb {
     const char* arguments;
     const char* summary;
     int (*run)(Command&);
+    bool takes_darknet_flags = false;
 };
 
 constexpr Verb kVerbs[] = {
     {"detector init", "FOLDER", "Make a project from labelled images", run_init},
     {"detector check", "DATA CFG [WEIGHTS]", "Find what is wrong in a project's files", run_check},
-    {"detector calc_anchors", "DATA", "Fit anchors to the training boxes", run_calc_anchors},
-    {"detector train", "DATA CFG [WEIGHTS]", "Train a detector", run_train},
-    {"detector map", "DATA CFG WEIGHTS", "Measure the mean average precision", run_map},
-    {"detector test", "DATA CFG WEIGHTS [IMAGE]", "Detect objects in pictures", run_test},
+    {"detector calc_anchors", "DATA", "Fit anchors to the training boxes", run_calc_anchors, true},
+    {"detector train", "DATA CFG [WEIGHTS]", "Train a detector", run_train, true},
+    {"detector map", "DATA CFG WEIGHTS", "Measure the mean average precision", run_map, true},
+    {"detector test", "DATA CFG WEIGHTS [IMAGE]", "Detect objects in pictures", run_test, true},
     {"detector bench", "DATA CFG", "Measure the loader and the training step, and name the limit", run_bench},
     {"export", "CFG WEIGHTS OUT", "Write a detector as ONNX", run_export},
     {"partial", "CFG WEIGHTS OUT N", "Save the first N layers as a backbone", run_partial},
@@ -36,42 +37,69 @@ void print_help(Stream stream) {
     write_text(stream, text + "\nAdd -help to a command to see its flags.\n");
 }
 
-int dispatch(std::vector<std::string> words) {
-    if (words.empty()) {
-        print_help(Stream::err);
-        return kWrongUsage;
-    }
-    if (words.size() == 2 && words[0] == "detector" && words[1].starts_with('-')) words.erase(words.begin());
-    if (words[0] == "help" || words[0] == "-h" || words[0] == "-help" || words[0] == "--help") {
-        words.erase(words.begin());
-        if (words.empty()) {
-            print_help(Stream::out);
-            return kDone;
-        }
-        words.emplace_back("-help");
-    }
-    if (words[0] == "--version" || words[0] == "-version") words[0] = "version";
-    // Darknet also takes these two before the verb.
-    for (size_t turns = words.size();
-         turns > 0 && words.size() > 2 && (words[0] == "-i" || words[0] == "-nogpu"); --turns) {
-        std::rotate(words.begin(), words.begin() + (words[0] == "-i" ? 2 : 1), words.end());
-    }
+const Verb* find_verb(const std::string& name) {
+    const auto* verb =
+        std::ranges::find(kVerbs, essence(name), [](const Verb& known) { return essence(known.name); });
+    return verb == std::end(kVerbs) ? nullptr : verb;
+}
 
-    const bool two_words = words[0] == "detector" && words.size() > 1;
-    const std::string name = two_words ? words[0] + " " + words[1] : words[0];
-    std::vector<std::string> names;
-    for (const Verb& verb : kVerbs) {
-        names.emplace_back(verb.name);
-        if (name != verb.name) continue;
-        Command command(name, verb.summary, {words.begin() + (two_words ? 2 : 1), words.end()});
-        const int status = verb.run(command);
-        // Training's result is its checkpoints; for the other verbs it is what they print.
-        if (verb.run != run_train && output_was_lost()) fail("standard output could not be written");
-        return status;
+/// Removes and returns the next word of the verb. Flags may stand before it, as in `detector -map train`,
+/// and a word that follows one is taken for its value unless it makes a verb.
+std::optional<std::string> take_verb_word(std::vector<std::string>& words, const std::string& so_far) {
+    const auto is_flag = [](const std::string& word) { return word.starts_with('-'); };
+    auto chosen = std::ranges::find_if_not(words, is_flag);
+    for (auto word = chosen; word != words.end(); ++word) {
+        if (is_flag(*word)) continue;
+        const std::string name = essence(so_far + *word);
+        if (name == "detector" || name == "help" || find_verb(name) != nullptr)
+            chosen = word;
+        else if (word != words.begin() && is_flag(word[-1]))
+            continue;
+        break;
     }
-    const auto meant = nearest_word(name, names);
+    if (chosen == words.end()) return std::nullopt;
+    std::string taken = *chosen;
+    words.erase(chosen);
+    return taken;
+}
+
+[[noreturn]] void refuse_verb(const std::string& name) {
+    std::vector<std::string> names;
+    for (const Verb& verb : kVerbs) names.emplace_back(verb.name);
+    const Verb* longer = find_verb("detector " + name);
+    const auto meant =
+        longer != nullptr ? std::optional<std::string>(longer->name) : nearest_word(name, names);
     throw UsageError(fmt::format("there is no command `{}`.{} `darknet help` lists them.", name,
                                  meant ? fmt::format(" Did you mean `{}`?", *meant) : ""));
+}
+
+int dispatch(std::vector<std::string> words) {
+    // A script that was saved on Windows leaves a CR at the end of its lines.
+    if (!words.empty() && words.back().ends_with('\r')) {
+        words.back().pop_back();
+        if (words.back().empty()) words.pop_back();
+    }
+    if (words.size() == 1 && essence(words[0]) == "version") words[0] = "version";
+    std::optional<std::string> word = take_verb_word(words, "");
+    if (word && essence(*word) == "help") {
+        words.emplace_back("-help");
+        word = take_verb_word(words, "");
+    }
+    const std::string group = word && essence(*word) == "detector" ? "detector " : "";
+    if (!group.empty()) word = take_verb_word(words, group);
+    if (!word) {
+        const bool asked = std::ranges::count(words, "help", essence) + std::ranges::count(words, "-h") > 0;
+        print_help(asked ? Stream::out : Stream::err);
+        return asked ? kDone : kWrongUsage;
+    }
+
+    const Verb* verb = find_verb(group + *word);
+    if (verb == nullptr) refuse_verb(group + *word);
+    Command command({verb->name, verb->summary, *word, std::move(words), verb->takes_darknet_flags});
+    const int status = verb->run(command);
+    // Training's result is its checkpoints; for the other verbs it is what they print.
+    if (verb->run != run_train && output_was_lost()) fail("standard output could not be written");
+    return status;
 }
 
 int report(const char* message, ExitStatus status) {

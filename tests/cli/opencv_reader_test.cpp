@@ -72,6 +72,7 @@ TEST_CASE("OpenCV reads weights that we trained, and gives our outputs") {
 
 TEST_CASE("OpenCV reads every cfg that we ship") {
     for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
+        if (entry.path().extension() != ".cfg") continue;
         CHECK(heads_seen_by_opencv(entry.path()) == read_detector(entry.path()).heads.size());
     }
 }
