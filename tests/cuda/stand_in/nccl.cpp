@@ -7,8 +7,8 @@
 #include "cuda/stand_in/machine.h"
 
 // NCCL with communicators that do not block. The real one carries out a group on a thread of its own. Here
-// each question about a communicator's state gets one rank further, so a caller that does not ask is found
-// out.
+// it takes several questions about the state to get one rank further, so a caller that does not wait is
+// caught.
 
 namespace {
 
@@ -39,6 +39,7 @@ struct Clique {
 struct Group {
     std::vector<Call> calls;
     std::vector<int> devices;
+    int questions = 0;
 };
 
 }  // namespace
@@ -127,7 +128,7 @@ void close(Group& group) {
 
 /// As in the real library, the failure of one call is reported for the whole group.
 void advance(Group& group) {
-    if (group.calls.empty()) return;
+    if (group.calls.empty() || ++group.questions % 2 != 0) return;
     const Call call = group.calls.back();
     group.calls.pop_back();
     const ncclResult_t result = carry_out(call);
