@@ -73,11 +73,53 @@ void add_element_rows(Table& table, const Layout& l) {
     });
 }
 
+void add_gate_rows(Table& table, const Layout& l) {
+    const auto row = [&](const char* name, std::function<void(CaseRun&)> run) {
+        table.push_back({fmt::format("{}, {}", name, l.name), std::move(run), l.quick});
+    };
+    const Extent pooled{l.extent.images, 1, 1, l.extent.channels};
+    const Extent plane{l.extent.images, l.extent.height, l.extent.width, 1};
+    row("multiply by each kind of gate", [=](CaseRun& r) {
+        const Tensor x = r.tensor(l.extent, l.in);
+        for (const Extent& extent : {l.extent, pooled, plane}) {
+            const Tensor gate = r.tensor(extent, l.out);
+            r.backend().multiply(x, gate, r.output(l.extent, l.out));
+        }
+    });
+    row("sums of products", [=](CaseRun& r) {
+        const Tensor a = r.tensor(l.extent, l.in);
+        const Tensor b = r.tensor(l.extent, l.out);
+        r.backend().sum_pixels(a, b, 1, r.output(pooled, l.out));
+        r.backend().sum_channels(a, b, r.output(plane, l.out));
+    });
+    row("average pool", [=](CaseRun& r) {
+        const Tensor x = r.tensor(l.extent, l.in);
+        r.backend().sum_pixels(x, {}, 0.125F, r.output(pooled, l.out));
+        const Tensor dy = r.tensor(pooled, l.out);
+        r.backend().upsample(dy, 0.125F, r.output(l.extent, l.in));
+    });
+}
+
+void add_reorg_row(Table& table, const Layout& l, ReorgOrder order, int stride) {
+    const Extent coarse{2, 3, 5, l.extent.channels * stride * stride};
+    const Extent fine{2, 3 * stride, 5 * stride, l.extent.channels};
+    const auto run = [=](CaseRun& r) {
+        const Tensor x = r.tensor(fine, l.in);
+        r.backend().reorganize(x, order, r.output(coarse, l.out));
+        const Tensor dy = r.tensor(coarse, l.out);
+        r.backend().reorganize(dy, order, r.output(fine, l.in));
+    };
+    table.push_back(
+        {fmt::format("{} by {}, {}", order == ReorgOrder::blocks ? "reorg3d" : "reorg", stride, l.name), run,
+         l.quick});
+}
+
 enum class Affine { batch_norm, bias, none };
 
 void run_normalization(CaseRun& r, const Layout& l, Affine affine, Activation activation) {
     const size_t channels = l.extent.channels;
-    const Tensor x = r.tensor(l.extent, l.in, -3, 5);
+    const Tensor x =
+        r.tensor(l.extent, l.in, affine == Affine::none ? -5 : -3, affine == Affine::none ? 7 : 5);
     Normalization n{.activation = activation};
     NormalizationDeltas deltas;
     if (affine != Affine::none) {
@@ -106,10 +148,9 @@ void add_normalization_rows(Table& table) {
         row(fmt::format("batch norm, {}", l.name), l, Affine::batch_norm, Activation::mish, l.quick);
         row(fmt::format("bias, {}", l.name), l, Affine::bias, Activation::leaky, l.quick);
     }
-    const std::pair<const char*, Activation> activations[] = {
-        {"linear", Activation::linear},     {"leaky", Activation::leaky}, {"relu", Activation::relu},
-        {"logistic", Activation::logistic}, {"mish", Activation::mish},   {"swish", Activation::swish}};
-    for (const auto& [name, activation] : activations) {
+    for (int index = 0; index < kActivationCount; ++index) {
+        const auto activation = static_cast<Activation>(index);
+        const char* name = name_of(activation);
         row(fmt::format("batch norm and {}", name), kLayouts[0], Affine::batch_norm, activation, false);
         row(fmt::format("{} alone", name), kLayouts[1], Affine::none, activation, false);
     }
@@ -213,12 +254,19 @@ void add_convolutions(Table& table) {
                          with(same(2, 6, 7, 40, 40, 5), &ConvolutionShape::groups, 40));
 }
 
-void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes) {
+void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes, int64_t images_seen) {
     constexpr int kMaxTruths = 40;
     head.anchor_count = 4;
     head.mask_count = 3;
     std::ranges::copy(std::initializer_list<Anchor>{{8, 9}, {16, 22}, {33, 28}, {60, 70}}, head.anchors);
     std::ranges::copy(std::initializer_list<int>{1, 2, 3}, head.mask);
+    if (head.kind == HeadKind::region) {
+        head.anchor_count = 3;
+        for (int i = 0; i < 3; ++i) {
+            head.anchors[i] = {head.anchors[i + 1].w / 16, head.anchors[i + 1].h / 16};
+            head.mask[i] = i;
+        }
+    }
     std::vector<Truth> truths(size_t{3} * kMaxTruths);
     for (Truth& truth : truths) {
         Random& random = r.random();
@@ -234,15 +282,18 @@ void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes) {
         r.values(truths),
         r.values<int32_t>({kMaxTruths, 0, 7}),
         kMaxTruths,
-        static_cast<HeadFigures*>(static_cast<void*>(r.floats(sizeof(HeadFigures) / sizeof(float))))};
+        static_cast<HeadFigures*>(static_cast<void*>(r.floats(sizeof(HeadFigures) / sizeof(float)))),
+        r.settings<StepValues>({{.images_seen = images_seen}})};
     const Tensor raw = head.new_coords ? r.fp32_tensor(extent, 0, 1) : r.fp32_tensor(extent);
     r.backend().yolo_loss(raw, loss, r.fp32_tensor(extent, NAN, NAN));
 }
 
 void add_loss_rows(Table& table) {
-    const auto row = [&](const char* name, const YoloHead& head, bool weigh_classes, bool quick) {
+    const auto row = [&](const char* name, const YoloHead& head, bool weigh_classes, bool quick,
+                         int64_t images_seen = kRegionWarmUpImages) {
         table.push_back({fmt::format("yolo loss, {}", name),
-                         [=](CaseRun& r) { run_yolo_loss(r, head, weigh_classes); }, quick, 2e-4F});
+                         [=](CaseRun& r) { run_yolo_loss(r, head, weigh_classes, images_seen); }, quick,
+                         2e-4F});
     };
     row("mse", {.classes = 3}, false, false);
     row("ciou",
@@ -260,6 +311,27 @@ void add_loss_rows(Table& table) {
          .objectness_smooth = true,
          .focal_loss = true},
         false, false);
+    row("Gaussian", {.classes = 3, .max_delta = 20, .kind = HeadKind::gaussian}, false, true);
+    row("Gaussian with giou",
+        {.classes = 80,
+         .iou_loss = BoxLoss::giou,
+         .ignore_thresh = 0.3F,
+         .iou_thresh = 0.2F,
+         .objectness_smooth = true,
+         .kind = HeadKind::gaussian,
+         .uc_normalizer = 0.5F},
+        true, false);
+    row("region",
+        {.classes = 20,
+         .kind = HeadKind::region,
+         .softmax = true,
+         .bias_match = true,
+         .rescore = true,
+         .object_scale = 5},
+        false, true);
+    row("region warming up",
+        {.classes = 90, .focal_loss = true, .kind = HeadKind::region, .softmax = true, .coord_scale = 2},
+        false, false, 64);
 }
 
 void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow) {
@@ -284,7 +356,8 @@ void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow) {
                         .averages = average != AverageAction::none ? r.floats(kCount) : nullptr,
                         .working_weights = narrow ? r.output({1, 1, 1, kCount}).data : nullptr,
                         .working_type = r.type(),
-                        .loss_scale = r.values<LossScale>({{128, 5, 4, 2}})});
+                        .loss_scale = r.values<LossScale>({{128, 5, 4, 2}}),
+                        .gradient_norm = r.floats(1)});
 }
 
 void add_update_rows(Table& table) {
@@ -294,19 +367,24 @@ void add_update_rows(Table& table) {
     table.push_back(
         {"SGD, adopt the average", [](CaseRun& r) { run_update(r, false, AverageAction::adopt, false); }});
     table.push_back({"Adam", [](CaseRun& r) { run_update(r, true, AverageAction::follow, false); }});
+    table.push_back({"Adam, overflow", [](CaseRun& r) { run_update(r, true, AverageAction::follow, true); }});
 }
 
 Table make_table() {
     Table table;
     for (const Layout& layout : kLayouts) {
         add_element_rows(table, layout);
+        add_gate_rows(table, layout);
         add_pool_row(table, layout, 2, 2, 1);
+        add_reorg_row(table, layout, ReorgOrder::blocks, layout.extent.channels % 2 == 0 ? 2 : 3);
+        if (layout.extent.channels % 4 == 0) add_reorg_row(table, layout, ReorgOrder::yolov2, 2);
     }
     add_pool_row(table, kLayouts[1], 2, 1, 1);
     add_pool_row(table, kLayouts[1], 3, 2, 0);
     add_pool_row(table, kLayouts[1], 2, 3, 2);
     add_pool_row(table, kLayouts[3], 5, 1, 4);
     add_pool_row(table, kLayouts[0], 13, 1, 12);
+    add_reorg_row(table, {"18 channels", {2, 1, 1, 18}, {}, {}}, ReorgOrder::yolov2, 3);
     add_normalization_rows(table);
     add_convolutions(table);
     add_loss_rows(table);
@@ -321,6 +399,7 @@ Table make_large_table() {
     table.push_back({"batch norm, large",
                      [](CaseRun& r) { run_normalization(r, kLarge, Affine::batch_norm, Activation::swish); },
                      false, 1e-4F});
+    add_gate_rows(table, {"large", {4, 96, 128, 64}, {}, {}});
     add_convolution_rows(
         table, "3x3 of a real layer",
         {.images = 8, .height = 19, .width = 19, .channels = 64, .filters = 64, .size = 3, .padding = 1});

@@ -24,7 +24,7 @@ public:
             const Layer& layer = model_.layers[index];
             learns_[index] =
                 !layer.training.only_forward &&
-                (layer.as<ConvolutionLayer>() != nullptr ||
+                (has_trained_weights(layer) ||
                  std::ranges::any_of(layer.inputs, [&](int source) { return wants_delta(source); }));
         }
         for (int index = count - 1; index >= 0; --index) {
@@ -42,15 +42,21 @@ private:
         int end() const { return first_channel + value.channels(); }
     };
 
+    /// A layer that shares a frozen one's weights has none.
+    bool has_trained_weights(const Layer& layer) const {
+        const auto* c = layer.as<ConvolutionLayer>();
+        return c != nullptr && c->offsets.kernel >= builder_.options.fixed_parameters;
+    }
+
     bool wants_delta(int layer) const { return layer != kNetworkInput && learns_[layer]; }
 
     void pass_to(int layer, const Value& delta, int first_channel = 0) {
         if (wants_delta(layer)) terms_[layer].push_back({delta, first_channel});
     }
 
-    /// A new tensor for the delta of the layer's first input, already passed on.
-    Value input_delta(int index) {
-        const int source = model_.layers[index].inputs[0];
+    /// A new tensor for the delta of one of the layer's inputs, already passed on.
+    Value input_delta(int index, size_t which = 0) {
+        const int source = model_.layers[index].inputs[which];
         const Value delta = builder_.new_tensor(model_.shape_of(source));
         pass_to(source, delta);
         return delta;
@@ -95,14 +101,17 @@ private:
     void emit_layer(int index, const ConvolutionLayer& c) {
         const LayerValues& values = layers_[index];
         const Value& delta = values.before_activation;  // overwritten: this is its last use
+        const bool trained = has_trained_weights(model_.layers[index]);
         program_.emit(
-            [c](const Bindings& b, Tensor x, Tensor moments, Tensor dy) {
-                const NormalizationDeltas deltas{c.batch_normalize ? b.deltas + c.offsets.scale : nullptr,
-                                                 b.deltas + c.offsets.bias};
+            [c, trained, fixed = builder_.options.fixed_parameters](const Bindings& b, Tensor x,
+                                                                    Tensor moments, Tensor dy) {
+                NormalizationDeltas deltas;
+                if (trained) deltas.bias = b.deltas + (c.offsets.bias - fixed);
+                if (trained && c.batch_normalize) deltas.scale = b.deltas + (c.offsets.scale - fixed);
                 b.backend->normalize_backward(x, training_normalization(c, b, moments), dy, x, deltas);
             },
             delta, values.moments, output_delta(index));
-        builder_.convolve(index, ConvolutionPass::backward_kernel, forward_input(index), delta);
+        if (trained) builder_.convolve(index, ConvolutionPass::backward_kernel, forward_input(index), delta);
         if (wants_delta(model_.layers[index].inputs[0])) {
             builder_.convolve(index, ConvolutionPass::backward_input, input_delta(index), delta);
         }
@@ -132,16 +141,47 @@ private:
         }
     }
 
+    /// For a layer that is no convolution.
+    Value delta_before_activation(int index, Activation activation) {
+        const Value above = output_delta(index);
+        if (activation == Activation::linear) return above;
+        const Value& delta = layers_[index].before_activation;  // overwritten: this is its last use
+        program_.emit(
+            [activation](const Bindings& b, Tensor x, Tensor dy) {
+                b.backend->normalize_backward(x, {.activation = activation}, dy, x, {});
+            },
+            delta, above);
+        return delta;
+    }
+
+    void emit_layer(int index, const GateLayer& gate) {
+        const std::vector<int>& inputs = model_.layers[index].inputs;
+        const Value delta = delta_before_activation(index, gate.activation);
+        if (wants_delta(inputs[1]))
+            builder_.multiply(delta, layers_[inputs[0]].output, input_delta(index, 1));
+        if (!wants_delta(inputs[0])) return;
+        const Value& source = layers_[inputs[1]].output;
+        if (gate.per == GateLayer::Per::value) return builder_.multiply(delta, source, input_delta(index));
+        if (gate.per == GateLayer::Per::channel)
+            return builder_.sum_pixels(delta, source, 1, input_delta(index));
+        program_.emit(
+            [](const Bindings& b, Tensor dy, Tensor x, Tensor sums) { b.backend->sum_channels(dy, x, sums); },
+            delta, source, input_delta(index));
+    }
+
+    void emit_layer(int index, const AveragePoolLayer& /*pool*/) {
+        const Value above = output_delta(index);
+        const Value below = input_delta(index);
+        builder_.resample(above, 1.F / static_cast<float>(below.layout.height * below.layout.width), below);
+    }
+
+    void emit_layer(int index, const ReorgLayer& reorg) {
+        const Value above = output_delta(index);
+        builder_.reorganize(reorg, above, input_delta(index));
+    }
+
     void emit_layer(int index, const ShortcutLayer& shortcut) {
-        Value delta = output_delta(index);
-        if (const Value& total = layers_[index].before_activation) {
-            program_.emit(
-                [shortcut](const Bindings& b, Tensor x, Tensor dy) {
-                    b.backend->normalize_backward(x, {.activation = shortcut.activation}, dy, x, {});
-                },
-                total, delta);
-            delta = total;
-        }
+        const Value delta = delta_before_activation(index, shortcut.activation);
         for (const int source : model_.layers[index].inputs) {
             pass_to(source, delta.slice(0, std::min(delta.channels(), model_.shape_of(source).channels)));
         }

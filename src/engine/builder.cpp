@@ -17,17 +17,20 @@ void Builder::sum(std::span<const Value> terms, const Value& y) const {
     }
 }
 
-void Builder::convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const {
+ConvolutionShape Builder::convolution_shape(int layer) const {
     const ConvolutionLayer& c = *model.layers[layer].as<ConvolutionLayer>();
-    const Shape in = input.shape();
-    ConvolutionPlan* plan =
-        &backend.convolution({options.type, options.images, in.height, in.width, in.channels, c.filters,
-                              c.size, c.stride_y, c.stride_x, c.padding, c.dilation, c.groups},
-                             pass);
+    const Shape in = model.shape_of(model.layers[layer].inputs[0]);
+    return {options.type, options.images, in.height,  in.width,  in.channels, c.filters,
+            c.size,       c.stride_y,     c.stride_x, c.padding, c.dilation,  c.groups};
+}
+
+void Builder::convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const {
+    ConvolutionPlan* plan = &backend.convolution(convolution_shape(layer), pass);
     program().emit(
-        [plan, pass, offset = c.offsets.kernel](const Bindings& b, Tensor x, Tensor y, Tensor workspace) {
+        [plan, pass, offset = model.layers[layer].as<ConvolutionLayer>()->offsets.kernel,
+         fixed = options.fixed_parameters](const Bindings& b, Tensor x, Tensor y, Tensor workspace) {
             void* kernel = b.working_weights + offset * size_of(x.type);
-            if (pass == ConvolutionPass::backward_kernel) kernel = b.deltas + offset;
+            if (pass == ConvolutionPass::backward_kernel) kernel = b.deltas + (offset - fixed);
             plan->run({x.data, kernel, y.data, workspace.data});
         },
         input, output, program().new_bytes(plan->workspace_bytes()));
@@ -44,9 +47,27 @@ void Builder::normalize(int layer, const Value& y) const {
 }
 
 void Builder::resample(const Value& x, float factor, const Value& y) const {
-    const auto operation = y.layout.width > x.layout.width ? &Backend::upsample : &Backend::sum_blocks;
+    const auto operation = y.layout.pixels() > x.layout.pixels() ? &Backend::upsample : &Backend::sum_blocks;
     program().emit(
         [=](const Bindings& b, Tensor from, Tensor to) { (b.backend->*operation)(from, factor, to); }, x, y);
+}
+
+void Builder::reorganize(const ReorgLayer& reorg, const Value& x, const Value& y) const {
+    const ReorgOrder order = reorg.yolov2_order ? ReorgOrder::yolov2 : ReorgOrder::blocks;
+    program().emit([=](const Bindings& b, Tensor from, Tensor to) { b.backend->reorganize(from, order, to); },
+                   x, y);
+}
+
+void Builder::multiply(const Value& x, const Value& gate, const Value& y) const {
+    program().emit([](const Bindings& b, Tensor from, Tensor factors,
+                      Tensor to) { b.backend->multiply(from, factors, to); },
+                   x, gate, y);
+}
+
+void Builder::sum_pixels(const Value& a, const Value& b, float factor, const Value& y) const {
+    program().emit([=](const Bindings& bindings, Tensor left, Tensor right,
+                       Tensor to) { bindings.backend->sum_pixels(left, right, factor, to); },
+                   a, b, y);
 }
 
 void Builder::dropout(int layer, const Value& x, const Value& y) const {

@@ -17,11 +17,16 @@ struct Builder {
     void copy(const Value& x, const Value& y) const;
     /// y = the sum of the terms, of which there may be none.
     void sum(std::span<const Value> terms, const Value& y) const;
+    ConvolutionShape convolution_shape(int layer) const;
     void convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const;
     /// A convolution's batch norm or bias, and its activation.
     void normalize(int layer, const Value& y) const;
     /// Repeats pixels if y is the larger one, and else sums blocks.
     void resample(const Value& x, float factor, const Value& y) const;
+    void reorganize(const ReorgLayer& reorg, const Value& x, const Value& y) const;
+    void multiply(const Value& x, const Value& gate, const Value& y) const;
+    /// `b` may be empty.
+    void sum_pixels(const Value& a, const Value& b, float factor, const Value& y) const;
     void dropout(int layer, const Value& x, const Value& y) const;
 };
 

@@ -76,7 +76,24 @@ private:
         return copy;
     }
 
+    /// False if the back end cannot do the whole layer in one pass.
+    bool emit_fused(int index, const ConvolutionLayer& c) {
+        auto plan = builder_.backend.fuse(builder_.convolution_shape(index), c.activation);
+        if (!plan) return false;
+        Network& network = builder_.network;
+        const size_t offset = network.packed_bytes;
+        network.packed_bytes += round_up(plan->packed_bytes(), kBlockAlignment);
+        program_.emit(
+            [fused = plan.get(), offset](const Bindings& b, Tensor x, Tensor y, Tensor workspace) {
+                fused->run(x, b.packed_weights + offset, y, workspace.data);
+            },
+            input(index), output(index), program_.new_bytes(plan->workspace_bytes()));
+        network.packed_layers.push_back({std::move(plan), c.offsets, offset});
+        return true;
+    }
+
     void emit_layer(int index, const ConvolutionLayer& c) {
+        if (!builder_.options.training && emit_fused(index, c)) return;
         LayerValues& values = layers_[index];
         values.input = dense(input(index), builder_.options.type);
         values.before_activation = builder_.new_tensor(model_.shape_of(index));
@@ -96,7 +113,7 @@ private:
     }
 
     void emit_layer(int index, const MaxPoolLayer& pool) {
-        if (builder_.options.training) {
+        if (builder_.options.training && index >= builder_.options.first_backward) {
             layers_[index].winners =
                 program_.new_tensor(DataType::u8, builder_.options.images, model_.shape_of(index));
         }
@@ -123,9 +140,21 @@ private:
         }
     }
 
+    /// Where a layer that is no convolution puts its result before the activation.
+    Value before_activation(int index, Activation activation) {
+        if (activation == Activation::linear) return output(index);
+        return layers_[index].before_activation = builder_.new_tensor(model_.shape_of(index));
+    }
+
+    void activate(int index, Activation activation) {
+        if (activation == Activation::linear) return;
+        program_.emit([activation](const Bindings& b, Tensor x,
+                                   Tensor y) { b.backend->normalize(x, {.activation = activation}, y); },
+                      layers_[index].before_activation, output(index));
+    }
+
     void emit_layer(int index, const ShortcutLayer& shortcut) {
-        const bool linear = shortcut.activation == Activation::linear;
-        const Value total = linear ? output(index) : builder_.new_tensor(model_.shape_of(index));
+        const Value total = before_activation(index, shortcut.activation);
         // A narrower source adds to the first channels only.
         for (int begin = 0; begin < total.channels();) {
             std::vector<Value> terms;
@@ -139,13 +168,21 @@ private:
             builder_.sum(terms, total.slice(begin, end - begin));
             begin = end;
         }
-        if (linear) return;
-        layers_[index].before_activation = total;
-        program_.emit(
-            [shortcut](const Bindings& b, Tensor x, Tensor y) {
-                b.backend->normalize(x, {.activation = shortcut.activation}, y);
-            },
-            total, output(index));
+        activate(index, shortcut.activation);
+    }
+
+    void emit_layer(int index, const GateLayer& gate) {
+        builder_.multiply(input(index, 1), input(index), before_activation(index, gate.activation));
+        activate(index, gate.activation);
+    }
+
+    void emit_layer(int index, const AveragePoolLayer& /*pool*/) {
+        const Shape in = input(index).shape();
+        builder_.sum_pixels(input(index), {}, 1.F / static_cast<float>(in.height * in.width), output(index));
+    }
+
+    void emit_layer(int index, const ReorgLayer& reorg) {
+        builder_.reorganize(reorg, input(index), output(index));
     }
 
     void emit_layer(int index, const UpsampleLayer& upsample) {
@@ -178,6 +215,7 @@ private:
                 loss.truths = b.truths;
                 loss.truth_counts = b.truth_counts;
                 loss.figures = b.figures + head;
+                loss.step = b.step;
                 b.backend->yolo_loss(raw, loss, delta);
             },
             values.output, values.head_delta);

@@ -28,24 +28,31 @@ int first_backward_layer(const Model& model, int iteration) {
            });
 }
 
-std::vector<ParameterSegment> parameter_segments(const Model& model) {
+size_t fixed_parameters(const Model& model) {
     const int fixed =
         std::max(frozen_layers(model),
                  1 + last_layer_with(model, [](const LayerTraining& keys) { return keys.train_only_bn; }));
+    for (size_t index = fixed; index < model.layers.size(); ++index) {
+        if (const auto* c = model.layers[index].stored()) return c->offsets.kernel;
+    }
+    return model.trainable_count;
+}
+
+std::vector<ParameterSegment> parameter_segments(const Model& model) {
+    const size_t fixed = fixed_parameters(model);
     std::vector<ParameterSegment> segments;
     for (int index = 0; index < static_cast<int>(model.layers.size()); ++index) {
-        const auto* c = model.layers[index].as<ConvolutionLayer>();
-        if (c == nullptr) continue;
+        const auto* c = model.layers[index].stored();
+        if (c == nullptr || c->offsets.kernel < fixed) continue;
         const LayerTraining& keys = model.layers[index].training;
         const int64_t waited =
             std::max(int64_t{keys.dont_update} + 1, int64_t{keys.burnin_update} * model.net.schedule.burn_in);
-        const auto first_update =
-            static_cast<int32_t>(index < fixed ? INT_MAX : std::min<int64_t>(waited, INT_MAX));
+        const auto first_update = static_cast<int32_t>(std::min<int64_t>(waited, INT_MAX));
         const size_t channel_values = round_up(c->filters, Model::kAlignment) * (c->batch_normalize ? 2 : 1);
-        segments.push_back({c->offsets.kernel, c->offsets.bias - c->offsets.kernel, keys.learning_rate,
-                            keys.clip > 0 ? keys.clip : INFINITY, first_update, true});
+        segments.push_back({c->offsets.kernel - fixed, c->offsets.bias - c->offsets.kernel,
+                            keys.learning_rate, keys.clip > 0 ? keys.clip : INFINITY, first_update, true});
         segments.push_back(
-            {c->offsets.bias, channel_values, keys.learning_rate, INFINITY, first_update, false});
+            {c->offsets.bias - fixed, channel_values, keys.learning_rate, INFINITY, first_update, false});
     }
     return segments;
 }

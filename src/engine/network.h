@@ -11,6 +11,7 @@ struct NetworkOptions {
     bool training = false;
     int frozen_layers = 0;   ///< So many layers, from the first, use their rolling statistics and keep them.
     int first_backward = 0;  ///< The backward pass ends with this layer.
+    size_t fixed_parameters = 0;  ///< So many, from the first, never change, and have no place in the deltas.
     bool keep_layers = false;
     /// A convolution's output of at least this many values for one image is not kept for the backward pass,
     /// but normalized again there.
@@ -27,11 +28,20 @@ struct LayerValues {
     Value head_delta;
 };
 
+/// A convolution whose weights are packed ahead of inference.
+struct PackedLayer {
+    std::unique_ptr<FusedConvolution> plan;
+    ParameterOffsets weights;
+    size_t offset = 0;  ///< In Bindings::packed_weights.
+};
+
 /// A model compiled for one back end, input size and purpose.
 struct Network {
     Program program;
     Value input;
     std::vector<LayerValues> layers;
+    std::vector<PackedLayer> packed_layers;
+    size_t packed_bytes = 0;
 };
 
 /// For inference, batch norm must already be folded into the weights.

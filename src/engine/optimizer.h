@@ -5,7 +5,14 @@
 
 namespace stoker {
 
-/// The flat buffers that training needs beside the weights, and the update over them.
+/// What an update leaves on the device for the host to read.
+struct UpdateOutcome {
+    LossScale loss_scale;
+    float gradient_norm = 0;
+};
+
+/// The flat buffers that training needs beside the weights, and the update over them. They leave out the
+/// model's fixed_parameters().
 class Optimizer {
 public:
     Optimizer(Backend& backend, const Model& model, const DeviceWeights& weights, DataType type,
@@ -16,11 +23,11 @@ public:
     void queue_update() const { backend_.update(update_); }
 
     float* deltas() const { return update_.deltas; }
-    const LossScale* loss_scale() const { return update_.loss_scale; }
+    const UpdateOutcome* outcome() const { return outcome_; }
 
     void queue_download(bool with_averages);
-    /// Once the queue has passed the download.
-    OptimizerState downloaded() const;
+    /// Once the queue has passed the download. A fixed parameter's average is its value in `parameters`.
+    OptimizerState downloaded(const float* parameters) const;
     /// Waits for the device.
     void set(const OptimizerState& state);
 
@@ -34,11 +41,14 @@ private:
     };
 
     float* zeroed_floats();
+    void clear(float* values) const;
     float* add_array(std::vector<float> OptimizerState::*member);
 
     Backend& backend_;
+    size_t fixed_;
     std::vector<Buffer> buffers_;
     Update update_;
+    UpdateOutcome* outcome_ = nullptr;
     std::vector<Array> arrays_;
     LossScale first_scale_;
     Buffer pinned_scale_;

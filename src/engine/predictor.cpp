@@ -2,6 +2,7 @@
 
 #include "engine/device_weights.h"
 #include "engine/network.h"
+#include "stoker/base/text.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -17,6 +18,22 @@ size_t staging_bytes(const Network& network) {
     return network.input.layout.type == DataType::f32 ? 0 : network.input.layout.count() * sizeof(float);
 }
 
+size_t bytes_needed(const Network& network, const Model& model, DataType type) {
+    return network.program.arena_bytes() + staging_bytes(network) + network.packed_bytes +
+           DeviceWeights::bytes_needed(model, type);
+}
+
+/// The host hands out more pages than it has, and would end the process once they are touched.
+Network build_if_it_fits(Backend& backend, const Model& model, const PredictorOptions& options) {
+    Network network = build_for_inference(backend, model, options);
+    const size_t need = bytes_needed(network, model, options.type), room = backend.free_memory();
+    if (backend.info().is_host && need > room) {
+        fail("{}: inference at {}x{} needs {} of memory, and {} are free. Lower width and height in [net].",
+             model.file, model.net.width, model.net.height, format_bytes(need), format_bytes(room));
+    }
+    return network;
+}
+
 }  // namespace
 
 struct Predictor::State {
@@ -24,7 +41,7 @@ struct Predictor::State {
     Model model;
     Network network;
     DeviceWeights weights;
-    Buffer arena, staging;
+    Buffer arena, staging, packed;
     Bindings bindings{};
     std::vector<Buffer> head_values{};
     std::vector<HeadOutput> heads{};
@@ -32,10 +49,11 @@ struct Predictor::State {
     State(Backend& device, const Model& source, const PredictorOptions& options)
         : backend(device),
           model(source),
-          network(build_for_inference(device, source, options)),
+          network(build_if_it_fits(device, source, options)),
           weights(device, source, options.type),
           arena(device.allocate(network.program.arena_bytes())),
-          staging(device.allocate(staging_bytes(network))) {}
+          staging(device.allocate(staging_bytes(network))),
+          packed(device.allocate(network.packed_bytes)) {}
 
     Tensor layer_tensor(int layer) const {
         return network.program.locate(network.layers[layer].output, bindings);
@@ -47,6 +65,7 @@ Predictor::Predictor(Backend& backend, const Model& model, const PredictorOption
     State& s = *state_;
     s.weights.bind(s.bindings);
     s.bindings.arena = s.arena.data();
+    s.bindings.packed_weights = s.packed.data();
     for (size_t i = 0; i < s.model.heads.size(); ++i) {
         const int layer = s.model.heads[i];
         s.head_values.push_back(backend.allocate_pinned(s.layer_tensor(layer).bytes()));
@@ -57,9 +76,7 @@ Predictor::Predictor(Backend& backend, const Model& model, const PredictorOption
 Predictor::~Predictor() = default;
 
 size_t Predictor::memory_needed(Backend& backend, const Model& model, const PredictorOptions& options) {
-    const Network network = build_for_inference(backend, model, options);
-    return network.program.arena_bytes() + staging_bytes(network) +
-           DeviceWeights::bytes_needed(model, options.type);
+    return bytes_needed(build_for_inference(backend, model, options), model, options.type);
 }
 
 const Model& Predictor::model() const {
@@ -71,7 +88,12 @@ int Predictor::batch() const {
 }
 
 void Predictor::set_parameters(const Parameters& parameters) {
-    state_->weights.set(fold_batch_norm(state_->model, parameters));
+    State& s = *state_;
+    s.weights.set(fold_batch_norm(s.model, parameters));
+    const float* weights = s.weights.masters();
+    for (const PackedLayer& layer : s.network.packed_layers)
+        layer.plan->pack(weights + layer.weights.kernel, weights + layer.weights.bias,
+                         s.packed.data() + layer.offset);
 }
 
 const std::vector<HeadOutput>& Predictor::predict(std::span<const float> images) {

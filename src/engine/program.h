@@ -11,7 +11,7 @@
 namespace stoker {
 
 /// The device memory that a program runs on. A program is built without it, so that its size is known
-/// before anything is allocated. Inference needs only the first four.
+/// before anything is allocated. Inference needs only the first four and the last.
 struct Bindings {
     Backend* backend = nullptr;
     std::byte* arena = nullptr;
@@ -24,6 +24,7 @@ struct Bindings {
     const float* class_weights = nullptr;  ///< [heads][classes]
     HeadFigures* figures = nullptr;        ///< [heads]
     const float* loss_scale = nullptr;
+    const std::byte* packed_weights = nullptr;
 };
 
 /// A tensor that has no address yet.

@@ -32,6 +32,7 @@ Network build_for_training(Backend& backend, const Model& model, DataType type, 
                           .training = true,
                           .frozen_layers = frozen_layers(model),
                           .first_backward = first_backward,
+                          .fixed_parameters = fixed_parameters(model),
                           .recompute_from = recompute_from(backend, model)});
 }
 
@@ -51,8 +52,8 @@ static_assert(sizeof(StepValues) <= kBlockAlignment, "the step's values come fir
 
 /// The memory and events of one step in flight.
 struct StepSlot {
-    Buffer staging;                      ///< On the device: a PassLayout for each subdivision.
-    Buffer values, figures, loss_scale;  ///< Pinned.
+    Buffer staging;                   ///< On the device: a PassLayout for each subdivision.
+    Buffer values, figures, outcome;  ///< Pinned.
     std::unique_ptr<Event> uploaded, done;
 };
 
@@ -90,14 +91,14 @@ public:
         bindings_.truth_counts = reinterpret_cast<const int32_t*>(labels_.data() + layout_.counts);
         bindings_.class_weights = class_weights_.data<float>();
         bindings_.figures = figures_.data<HeadFigures>();
-        bindings_.loss_scale = &optimizer_.loss_scale()->scale;
+        bindings_.loss_scale = &optimizer_.outcome()->loss_scale.scale;
 
         const size_t passes = model.net.subdivisions;
         for (int i = 0; i <= backend.info().steps_ahead; ++i) {
             slots_.push_back({backend.allocate(passes * layout_.bytes),
                               backend.allocate_pinned(passes * sizeof(StepValues)),
                               backend.allocate_pinned(passes * figures_.bytes()),
-                              backend.allocate_pinned(sizeof(LossScale)), backend.create_event(),
+                              backend.allocate_pinned(sizeof(UpdateOutcome)), backend.create_event(),
                               backend.create_event()});
         }
         const Model largest = at_largest_size(model, options);
@@ -125,7 +126,7 @@ public:
         update_();
 
         has_average_ = input.values.average != AverageAction::none;
-        backend_.download(slot.loss_scale.data(), optimizer_.loss_scale(), sizeof(LossScale));
+        backend_.download(slot.outcome.data(), optimizer_.outcome(), sizeof(UpdateOutcome));
         slot.done->record(Queue::compute);
     }
 
@@ -135,15 +136,18 @@ public:
         slot.done->wait();
 
         const size_t heads = model_.heads.size();
+        const UpdateOutcome& outcome = *slot.outcome.data<UpdateOutcome>();
         StepResult result{.values = *slot.values.data<StepValues>(),
                           .heads = std::vector<HeadFigures>(heads),
-                          .loss_scale = *slot.loss_scale.data<LossScale>()};
+                          .loss_scale = outcome.loss_scale,
+                          .gradient_norm = outcome.gradient_norm};
         for (size_t i = 0; i < heads * model_.net.subdivisions; ++i) {
             const HeadFigures& figures = slot.figures.data<HeadFigures>()[i];
-            result.loss += reported_cost(model_.head(i % heads), figures) /
-                           static_cast<float>(heads * model_.net.batch());
+            result.parts.add(reported_parts(model_.head(i % heads), figures),
+                             1 / static_cast<float>(heads * model_.net.batch()));
             result.heads[i % heads].add(figures);
         }
+        result.loss = result.parts.total();
         return result;
     }
 
@@ -159,7 +163,7 @@ public:
     Snapshot take_snapshot() {
         snapshot_done_->wait();
         const float* values = snapshot_.data<float>();
-        return {Parameters(values, values + model_.parameter_count), optimizer_.downloaded()};
+        return {Parameters(values, values + model_.parameter_count), optimizer_.downloaded(values)};
     }
 
     void restore(const Parameters& parameters, const OptimizerState& optimizer) {
@@ -209,6 +213,8 @@ private:
             StepValues* values = slot.values.data<StepValues>() + i;
             *values = input.values;
             values->dropout_key = mix_bits(input.values.dropout_key + i);
+            values->images_seen = (input.values.iteration - int64_t{1}) * model_.net.batch() +
+                                  static_cast<int64_t>((i + 1) * images);
             std::byte* staged = slot.staging.data() + i * layout_.bytes;
             backend_.upload(staged, values, sizeof(StepValues), Queue::transfer);
             backend_.upload(staged + layout_.truths, input.truths + i * truths, truths * sizeof(Truth),

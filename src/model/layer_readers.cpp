@@ -1,7 +1,6 @@
 #include "model/layer_readers.h"
 
 #include <algorithm>
-#include <array>
 
 #include "stoker/base/text.h"
 
@@ -9,40 +8,63 @@ namespace stoker {
 namespace {
 
 constexpr Range<int> kStrides{1, 1024};
-constexpr Range<int> kChannels{1, 1 << 20};
+constexpr Range<int> kChannels{1, kMaxChannels};
+constexpr size_t kMaxInputs = 128;
 
 Activation read_activation(SectionReader& section, Activation fallback) {
-    return section.choice<Activation>("activation", fallback,
-                                      {{"linear", Activation::linear},
-                                       {"leaky", Activation::leaky},
-                                       {"relu", Activation::relu},
-                                       {"logistic", Activation::logistic},
-                                       {"mish", Activation::mish},
-                                       {"swish", Activation::swish}});
+    const auto named = [](Activation kind) { return Choice<Activation>{name_of(kind), kind}; };
+    using enum Activation;
+    return section.choice<Activation>(
+        "activation", fallback,
+        {named(linear), named(leaky), named(relu), named(logistic), named(mish), named(swish), named(relu6),
+         named(relie), named(ramp), named(loggy), named(tanh), named(elu), named(selu), named(gelu),
+         named(hard_mish), named(hardtan), named(lhtan), named(plse), Choice<Activation>{"revleaky", leaky}});
+}
+
+/// The number of the layer that `written` stands for; -1, with an error, if that is no earlier layer.
+int resolve_reference(SectionReader& section, std::string_view key, int written, const Model& model) {
+    const int self = static_cast<int>(model.layers.size());
+    const int layer = written < 0 ? self + written : written;
+    if (layer >= 0 && layer < self) return layer;
+    section.diagnostics().error(section.where(key), "{}: {} is not an earlier layer; this one is number {}",
+                                key, written, self);
+    return -1;
 }
 
 std::vector<int> read_references(SectionReader& section, std::string_view key, const Model& model) {
-    const int self = static_cast<int>(model.layers.size());
     if (section.find(key) == nullptr) {
         section.diagnostics().error(section.where(key), "[{}] needs a line {}=", section.section().name, key);
     }
-    std::vector<int> layers;
-    for (const int written : section.integers(key)) {
-        int layer = written < 0 ? self + written : written;
-        if (layer < 0 || layer >= self) {
-            section.diagnostics().error(section.where(key),
-                                        "{}: {} is not an earlier layer; this one is number {}", key, written,
-                                        self);
-            return {};
-        }
+    std::vector<int> layers = section.integers(key);
+    if (layers.size() > kMaxInputs) {
+        section.diagnostics().error(section.where(key), "{}: {} layers are past the limit of {}", key,
+                                    layers.size(), kMaxInputs);
+        return {};
+    }
+    for (int& layer : layers) {
+        layer = resolve_reference(section, key, layer, model);
+        if (layer < 0) return {};
         // Darknet's dropout works in place, so later layers see the dropped values under either number.
-        while (layer + 1 < self && model.layers[layer + 1].as<DropoutLayer>() != nullptr) ++layer;
-        layers.push_back(layer);
+        while (layer + 1 < std::ssize(model.layers) && model.layers[layer + 1].as<DropoutLayer>() != nullptr)
+            ++layer;
     }
     return layers;
 }
 
-void read_convolution(SectionReader& section, Model& /*model*/, Layer& layer) {
+/// The layer that owns the arrays which this one shares; -1 if it has its own.
+int read_share_index(SectionReader& section, const Model& model) {
+    if (section.find("share_index") == nullptr) return -1;
+    const int layer = resolve_reference(section, "share_index", section.integer("share_index", -1), model);
+    if (layer < 0) return -1;
+    const auto* shared = model.layers[layer].as<ConvolutionLayer>();
+    if (shared != nullptr) return shared->share_index < 0 ? layer : shared->share_index;
+    section.diagnostics().error(section.where("share_index"),
+                                "share_index: layer {} is a [{}], which has no weights to share", layer,
+                                model.layers[layer].type_name());
+    return -1;
+}
+
+void read_convolution(SectionReader& section, Model& model, Layer& layer) {
     ConvolutionLayer c;
     c.filters = section.integer("filters", 1, kChannels);
     c.size = section.integer("size", 1, {1, 255});
@@ -64,9 +86,7 @@ void read_convolution(SectionReader& section, Model& /*model*/, Layer& layer) {
     c.dont_load_scales = section.flag("dontloadscales");
     section.refuse({"antialiasing", "flipped", "xnor", "binary", "bin_output", "cbn", "sway", "rotate",
                     "stretch", "stretch_sway", "assisted_excitation", "coordconv", "grad_centr", "reverse"});
-    if (section.find("share_index") != nullptr) {
-        section.diagnostics().error(section.where("share_index"), "share_index is not supported");
-    }
+    c.share_index = read_share_index(section, model);
     section.ignore({"stream", "wait_stream", "angle", "dot"});
     layer.kind = c;
 }
@@ -115,6 +135,32 @@ void read_dropout(SectionReader& section, Model& /*model*/, Layer& layer) {
     layer.kind = DropoutLayer{section.number("probability", 0.2F, {0, 0.999F})};
 }
 
+void read_average_pool(SectionReader& /*section*/, Model& /*model*/, Layer& layer) {
+    layer.kind = AveragePoolLayer{};
+}
+
+void read_reorg(SectionReader& section, Model& /*model*/, Layer& layer) {
+    layer.kind = ReorgLayer{section.integer("stride", 1, {1, 64}), section.section().name == "reorg"};
+    section.refuse({"reverse"});
+}
+
+void read_gate(SectionReader& section, Model& model, Layer& layer) {
+    const std::vector<int> sources = read_references(section, "from", model);
+    if (sources.size() > 1) {
+        section.diagnostics().error(section.where("from"), "from: [{}] takes one layer, not {}",
+                                    section.section().name, sources.size());
+    }
+    if (sources.size() == 1) {
+        layer.inputs.push_back(sources[0]);
+    } else {
+        layer.inputs.clear();
+    }
+    GateLayer gate{.activation = read_activation(section, Activation::linear)};
+    if (section.section().name != "sam")
+        gate.per = section.flag("scale_wh") ? GateLayer::Per::pixel : GateLayer::Per::channel;
+    layer.kind = gate;
+}
+
 LayerTraining read_training(SectionReader& section) {
     constexpr Range<int> kCount{0, INT_MAX};
     return {.learning_rate = section.number("learning_rate", 1, {0, INFINITY}),
@@ -132,16 +178,47 @@ struct LayerType {
     void (*read)(SectionReader&, Model&, Layer&);
 };
 
-/// In the order of Layer::kind's alternatives.
-constexpr std::array<LayerType, std::variant_size_v<decltype(Layer::kind)>> kLayerTypes = {{
+constexpr LayerType kLayerTypes[] = {
     {"convolutional", "conv", read_convolution},
     {"maxpool", "max", read_max_pool},
+    {"avgpool", "avg", read_average_pool},
     {"route", "route", read_route},
     {"shortcut", "shortcut", read_shortcut},
     {"upsample", "upsample", read_upsample},
     {"dropout", "dropout", read_dropout},
+    {"reorg", "reorg", read_reorg},
+    {"reorg3d", "reorg3d", read_reorg},
+    {"sam", "sam", read_gate},
+    {"scale_channels", "scale_channels", read_gate},
     {"yolo", "yolo", read_yolo},
-}};
+    {"Gaussian_yolo", "Gaussian_yolo", read_gaussian_yolo},
+    {"region", "region", read_region},
+};
+
+/// Darknet's other sections, which are no misspellings of ours.
+constexpr std::string_view kLackedSections[] = {
+    "activation",    "batchnorm",    "conn",      "connected", "contrastive",   "conv_lstm", "cost",
+    "crnn",          "crop",         "detection", "empty",     "gru",           "history",   "implicit",
+    "implicit_add",  "implicit_mul", "local",     "local_avg", "local_avgpool", "lrn",       "lstm",
+    "normalization", "rnn",          "silence",   "soft",      "softmax"};
+
+struct SectionName {
+    const char* operator()(const ConvolutionLayer& /*layer*/) const { return "convolutional"; }
+    const char* operator()(const MaxPoolLayer& /*layer*/) const { return "maxpool"; }
+    const char* operator()(const AveragePoolLayer& /*layer*/) const { return "avgpool"; }
+    const char* operator()(const RouteLayer& /*layer*/) const { return "route"; }
+    const char* operator()(const ShortcutLayer& /*layer*/) const { return "shortcut"; }
+    const char* operator()(const UpsampleLayer& /*layer*/) const { return "upsample"; }
+    const char* operator()(const DropoutLayer& /*layer*/) const { return "dropout"; }
+    const char* operator()(const ReorgLayer& reorg) const { return reorg.yolov2_order ? "reorg" : "reorg3d"; }
+    const char* operator()(const GateLayer& gate) const {
+        return gate.per == GateLayer::Per::value ? "sam" : "scale_channels";
+    }
+    const char* operator()(const YoloLayer& yolo) const {
+        constexpr const char* kNames[] = {"yolo", "Gaussian_yolo", "region"};
+        return kNames[static_cast<int>(yolo.head.kind)];
+    }
+};
 
 void report_unknown_section(SectionReader& section) {
     std::vector<std::string> names;
@@ -151,7 +228,8 @@ void report_unknown_section(SectionReader& section) {
         list += fmt::format("{}[{}]", list.empty() ? "" : ", ", type.name);
     }
     const Section& unknown = section.section();
-    const auto meant = nearest_word(unknown.name, names);
+    const bool lacked = std::ranges::count(kLackedSections, unknown.name) > 0;
+    const auto meant = lacked ? std::nullopt : nearest_word(unknown.name, names);
     section.diagnostics().error(
         unknown.where, "[{:.60}] is not supported. {}", unknown.name,
         meant ? fmt::format("Did you mean [{}]?", *meant) : fmt::format("The layers are {}.", list));
@@ -160,16 +238,16 @@ void report_unknown_section(SectionReader& section) {
 }  // namespace
 
 const char* Layer::type_name() const {
-    return kLayerTypes[kind.index()].name;
+    return std::visit(SectionName{}, kind);
 }
 
 void read_layer(SectionReader& section, Model& model) {
     const std::string& name = section.section().name;
-    const auto type = std::ranges::find_if(
+    const LayerType* type = std::ranges::find_if(
         kLayerTypes, [&](const LayerType& t) { return name == t.name || name == t.alias; });
     Layer layer;
     layer.where = section.section().where;
-    if (type != kLayerTypes.end()) {
+    if (type != std::end(kLayerTypes)) {
         layer.inputs = {static_cast<int>(model.layers.size()) - 1};
         type->read(section, model, layer);
         layer.training = read_training(section);

@@ -4,10 +4,15 @@
 
 namespace stoker {
 
+/// The GPU keeps two sums for each channel in a scratch buffer of a fixed size.
+constexpr int kMaxChannels = 1 << 18;
+
 /// Reads the section that follows the model's layers so far, and appends it, without its shape.
 void read_layer(SectionReader& section, Model& model);
 
 void read_yolo(SectionReader& section, Model& model, Layer& layer);
+void read_gaussian_yolo(SectionReader& section, Model& model, Layer& layer);
+void read_region(SectionReader& section, Model& model, Layer& layer);
 
 /// Checks each head against the convolution that feeds it and against the other heads.
 /// Section i + 1 is layer i's.

@@ -17,7 +17,7 @@ void lay_out_parameters(Model& model, Diagnostics& diagnostics) {
     };
     for (Layer& layer : model.layers) {
         auto* c = std::get_if<ConvolutionLayer>(&layer.kind);
-        if (c == nullptr) continue;
+        if (layer.stored() == nullptr) continue;
         const double fan_in =
             static_cast<double>(model.shape_of(layer.inputs[0]).channels) / c->groups * c->size * c->size;
         if (static_cast<double>(end) + fan_in * c->filters > kMaxParameters) {
@@ -33,9 +33,13 @@ void lay_out_parameters(Model& model, Diagnostics& diagnostics) {
     model.trainable_count = end;
     for (Layer& layer : model.layers) {
         auto* c = std::get_if<ConvolutionLayer>(&layer.kind);
-        if (c == nullptr || !c->batch_normalize) continue;
-        c->offsets.rolling_mean = take(c->filters);
-        c->offsets.rolling_variance = take(c->filters);
+        if (c == nullptr) continue;
+        if (c->share_index >= 0) {
+            c->offsets = model.layers[c->share_index].stored()->offsets;
+        } else if (c->batch_normalize) {
+            c->offsets.rolling_mean = take(c->filters);
+            c->offsets.rolling_variance = take(c->filters);
+        }
     }
     model.parameter_count = end;
 }
@@ -45,6 +49,23 @@ double layer_flops(const Layer& layer) {
     return c == nullptr
                ? 0
                : 2.0 * static_cast<double>(c->offsets.kernel_count) * layer.shape.height * layer.shape.width;
+}
+
+void warn_of_unused_layers(const Model& model, Diagnostics& diagnostics) {
+    const std::vector<bool> used = layers_in_use(model);
+    for (size_t first = 0; first < used.size(); ++first) {
+        if (used[first]) continue;
+        size_t last = first;
+        while (last + 1 < used.size() && !used[last + 1]) ++last;
+        diagnostics.warn(model.layers[first].where,
+                         "{} cannot reach a loss, as no head depends on {}. Check the layer numbers in the "
+                         "[route] and [shortcut] layers that follow.",
+                         first == last
+                             ? fmt::format("layer {}, [{}],", first, model.layers[first].type_name())
+                             : fmt::format("layers {} to {}", first, last),
+                         first == last ? "it" : "them");
+        first = last;
+    }
 }
 
 }  // namespace
@@ -85,10 +106,26 @@ Model read_model(const Path& cfg) {
     return model;
 }
 
+std::vector<bool> layers_in_use(const Model& model) {
+    std::vector<bool> used(model.layers.size());
+    for (const int head : model.heads) used[head] = true;
+    for (size_t index = used.size(); index-- > 0;) {
+        for (const int input : model.layers[index].inputs) {
+            if (used[index] && input != kNetworkInput) used[input] = true;
+        }
+    }
+    return used;
+}
+
 void check_detector(const Model& model, Diagnostics& diagnostics) {
     if (diagnostics.has_errors()) return;
-    if (model.heads.empty())
-        diagnostics.error({model.file}, "there is no [yolo] layer, so this is not a detector");
+    if (model.heads.empty()) {
+        diagnostics.error(
+            {model.file},
+            "there is no [yolo] layer, nor a [region] or [Gaussian_yolo], so this is not a detector");
+    } else {
+        warn_of_unused_layers(model, diagnostics);
+    }
     if (model.net.channels != 1 && model.net.channels != 3) {
         diagnostics.error({model.file}, "channels={} in [net] must be 3 for colour images or 1 for grey",
                           model.net.channels);

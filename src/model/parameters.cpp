@@ -9,7 +9,7 @@ namespace stoker {
 Parameters initial_parameters(const Model& model, uint64_t seed) {
     Parameters parameters(model.parameter_count);
     for (size_t index = 0; index < model.layers.size(); ++index) {
-        const auto* c = model.layers[index].as<ConvolutionLayer>();
+        const auto* c = model.layers[index].stored();
         if (c == nullptr) continue;
         Random random(seed, Purpose::weights, {index});
         const float bound = std::sqrt(2.F * c->filters / static_cast<float>(c->offsets.kernel_count));
@@ -22,7 +22,7 @@ Parameters initial_parameters(const Model& model, uint64_t seed) {
 
 Parameters fold_batch_norm(const Model& model, Parameters parameters) {
     for (const Layer& layer : model.layers) {
-        const auto* c = layer.as<ConvolutionLayer>();
+        const auto* c = layer.stored();
         if (c == nullptr || !c->batch_normalize) continue;
         const ParameterOffsets& at = c->offsets;
         const size_t fan_in = at.kernel_count / c->filters;

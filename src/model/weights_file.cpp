@@ -117,7 +117,7 @@ WeightsInfo read_weights(const Path& path, const Model& model, Parameters& param
     parameters.resize(model.parameter_count);
     for (; info.layers < std::min(layer_limit, static_cast<int>(model.layers.size())); ++info.layers) {
         const Layer& layer = model.layers[info.layers];
-        const auto* c = layer.as<ConvolutionLayer>();
+        const auto* c = layer.stored();
         if (c == nullptr || c->dont_load) continue;
         if (reader.at_end()) break;
         reader.read_layer(layer, info.layers, parameters);
@@ -154,7 +154,7 @@ void write_weights(const Path& path, const Model& model, const Parameters& param
     file.write(&seen, sizeof seen);
     std::vector<float> kernel;
     for (int index = 0; index < std::min(layer_limit, static_cast<int>(model.layers.size())); ++index) {
-        const auto* c = model.layers[index].as<ConvolutionLayer>();
+        const auto* c = model.layers[index].stored();
         if (c == nullptr) continue;
         for (const size_t offset : channel_arrays(*c, c->batch_normalize)) {
             file.write(&parameters[offset], c->filters * sizeof(float));

@@ -22,16 +22,17 @@ void read_anchors(SectionReader& section, int highest_in_mask, YoloHead& head) {
                          head.anchor_count, listed, listed);
         head.anchor_count = listed;
     }
+    const bool in_cells = head.kind == HeadKind::region;
     const size_t wanted = 2 * static_cast<size_t>(head.anchor_count);
     if (sizes.size() != wanted) {
-        diagnostics.warn(
-            where, "anchors has {} pairs, but num={}: {}", static_cast<double>(sizes.size()) / 2,
-            head.anchor_count,
-            sizes.size() > wanted
-                ? "the last ones are unused"
-                : fmt::format("the missing ones are 0.5 pixels. You may mean num={}.", sizes.size() / 2));
+        diagnostics.warn(where, "anchors has {} pairs, but num={}: {}", static_cast<double>(sizes.size()) / 2,
+                         head.anchor_count,
+                         sizes.size() > wanted
+                             ? "the last ones are unused"
+                             : fmt::format("the missing ones are 0.5 {}. You may mean num={}.",
+                                           in_cells ? "cells" : "pixels", sizes.size() / 2));
     }
-    if (!sizes.empty() && std::ranges::max(sizes) < 4) {
+    if (!in_cells && !sizes.empty() && std::ranges::max(sizes) < 4) {
         diagnostics.warn(where,
                          "[yolo] anchors are in pixels, and these are implausibly small. If they are in grid "
                          "cells, multiply them by 32.");
@@ -42,7 +43,8 @@ void read_anchors(SectionReader& section, int highest_in_mask, YoloHead& head) {
 }
 
 void read_mask_and_anchors(SectionReader& section, YoloHead& head) {
-    std::vector<int> mask = section.integers("mask");
+    std::vector<int> mask;
+    if (head.kind != HeadKind::region) mask = section.integers("mask");
     read_anchors(section, mask.empty() ? 0 : std::ranges::max(mask), head);
     if (mask.empty()) {
         mask.resize(head.anchor_count);
@@ -78,7 +80,6 @@ void read_loss(SectionReader& section, YoloHead& head) {
     head.max_delta = section.number("max_delta", head.max_delta, kNotNegative);
     head.label_smooth_eps = section.number("label_smooth_eps", 0, {0, 1});
     head.objectness_smooth = section.flag("objectness_smooth");
-    head.focal_loss = section.flag("focal_loss");
     head.show_details = section.flag("show_details", true);
 }
 
@@ -129,6 +130,9 @@ void read_network_keys(SectionReader& section, Model& model) {
         section.diagnostics().error(section.where("random"), "random must be 0, 1, or a size factor above 1");
     }
     augment.max_boxes = section.integer("max", 200, {1, 100000});
+}
+
+void read_nms_and_map(SectionReader& section, Model& model) {
     model.nms_kind = section.choice<NmsKind>(
         "nms_kind", NmsKind::plain,
         {{"default", NmsKind::plain}, {"greedynms", NmsKind::greedy}, {"diounms", NmsKind::diou}});
@@ -141,23 +145,63 @@ Location key_location(const Section& section, std::string_view key) {
     return entry == section.entries.end() ? section.where : Location{section.where.file, entry->line};
 }
 
+/// Reads what all kinds of head have, and makes the layer one.
+YoloLayer& read_head(SectionReader& section, Model& model, Layer& layer, HeadKind kind) {
+    YoloLayer& yolo = layer.kind.emplace<YoloLayer>();
+    yolo.head.kind = kind;
+    model.classes = yolo.head.classes = section.integer("classes", yolo.head.classes, {1, 100000});
+    read_mask_and_anchors(section, yolo.head);
+    read_network_keys(section, model);
+    model.heads.push_back(static_cast<int>(model.layers.size()));
+    return yolo;
+}
+
+/// The keys that [yolo] and [Gaussian_yolo] share.
+YoloHead& read_masked_head(SectionReader& section, Model& model, Layer& layer, HeadKind kind) {
+    YoloLayer& yolo = read_head(section, model, layer, kind);
+    yolo.head.scale_x_y = section.number("scale_x_y", 1, {0.01F, 100});
+    read_loss(section, yolo.head);
+    yolo.class_weights = read_class_weights(section, yolo.head);
+    read_nms_and_map(section, model);
+    return yolo.head;
+}
+
 }  // namespace
 
 void read_yolo(SectionReader& section, Model& model, Layer& layer) {
-    YoloLayer yolo;
-    YoloHead& head = yolo.head;
-    model.classes = head.classes = section.integer("classes", head.classes, {1, 100000});
-    read_mask_and_anchors(section, head);
-    head.scale_x_y = section.number("scale_x_y", 1, {0.01F, 100});
+    YoloHead& head = read_masked_head(section, model, layer, HeadKind::yolo);
     head.new_coords = section.flag("new_coords");
-    read_loss(section, head);
-    yolo.class_weights = read_class_weights(section, head);
-    read_network_keys(section, model);
+    head.focal_loss = section.flag("focal_loss");
     section.refuse({"embedding_layer"});
     section.ignore({"track_history_size", "sim_thresh", "dets_for_track", "dets_for_show", "track_ciou_norm",
                     "uc_normalizer"});
-    model.heads.push_back(static_cast<int>(model.layers.size()));
-    layer.kind = std::move(yolo);
+}
+
+void read_gaussian_yolo(SectionReader& section, Model& model, Layer& layer) {
+    YoloHead& head = read_masked_head(section, model, layer, HeadKind::gaussian);
+    head.uc_normalizer = section.number("uc_normalizer", 1, kNotNegative);
+    section.choice<bool>("yolo_point", false, {{"center", false}});
+}
+
+void read_region(SectionReader& section, Model& model, Layer& layer) {
+    YoloHead& head = read_head(section, model, layer, HeadKind::region).head;
+    head.softmax = section.flag("softmax");
+    head.bias_match = section.flag("bias_match");
+    head.rescore = section.flag("rescore");
+    head.focal_loss = section.flag("focal_loss");
+    head.ignore_thresh = section.number("thresh", 0.5F);
+    head.coord_scale = section.number("coord_scale", 1, kNotNegative);
+    head.object_scale = section.number("object_scale", 1, kNotNegative);
+    head.noobject_scale = section.number("noobject_scale", 1, kNotNegative);
+    head.class_scale = section.number("class_scale", 1, kNotNegative);
+    if (head.focal_loss && !head.softmax) {
+        section.diagnostics().error(section.where("focal_loss"),
+                                    "focal_loss needs probabilities, so in a [region] it needs softmax=1");
+    }
+    if (section.integer("coords", 4) != 4)
+        section.diagnostics().error(section.where("coords"), "coords other than 4 is not supported");
+    section.refuse({"tree", "map", "classfix"});
+    section.ignore({"absolute", "log", "sqrt", "mask_scale"});
 }
 
 void check_heads(const Model& model, const std::vector<Section>& sections, Diagnostics& diagnostics) {
@@ -174,9 +218,12 @@ void check_heads(const Model& model, const std::vector<Section>& sections, Diagn
         }
         const auto* feeder = index > 0 ? model.layers[index - 1].as<ConvolutionLayer>() : nullptr;
         const int channels = model.shape_of(index - 1).channels;
-        const int slot = kFirstClass + model.classes;
+        const int fixed = head.place_of(kFirstClass);
+        const int slot = fixed + model.classes;
         if (channels == 0 || channels == head.mask_count * slot) continue;
-        const std::string rule = fmt::format("({} classes + 5) x {} in mask", model.classes, head.mask_count);
+        const bool masked = head.kind != HeadKind::region;
+        const std::string rule = fmt::format("({} classes + {}) x {} {}", model.classes, fixed,
+                                             head.mask_count, masked ? "in mask" : "in num");
         if (feeder == nullptr) {
             diagnostics.error(classes_line, "this head gets {} channels but needs {}, which is {}", channels,
                               head.mask_count * slot, rule);
@@ -184,9 +231,10 @@ void check_heads(const Model& model, const std::vector<Section>& sections, Diagn
         }
         diagnostics.error(
             key_location(sections[index], "filters"),
-            "filters={} does not fit the [yolo] on line {}. Set filters={}, which is {}.{}", channels,
-            model.layers[index].where.line, head.mask_count * slot, rule,
-            head.mask_count == 3 ? "" : fmt::format(" The usual 3 in mask need filters={}.", 3 * slot));
+            "filters={} does not fit the [{}] on line {}. Set filters={}, which is {}.{}", channels,
+            model.layers[index].type_name(), model.layers[index].where.line, head.mask_count * slot, rule,
+            !masked || head.mask_count == 3 ? ""
+                                            : fmt::format(" The usual 3 in mask need filters={}.", 3 * slot));
     }
 }
 

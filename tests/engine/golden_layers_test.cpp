@@ -33,7 +33,7 @@ std::string generated_weights(const Model& model, double gain) {
         file.append(reinterpret_cast<const char*>(values.data()), count * sizeof(float));
     };
     for (const Layer& layer : model.layers) {
-        const auto* c = layer.as<ConvolutionLayer>();
+        const auto* c = layer.stored();
         if (c == nullptr) continue;
         for (int array = 0; array < (c->batch_normalize ? 4 : 1); ++array)
             draw(c->filters, array % 2, array % 2 == 0 ? 0.125 : 0.25);
@@ -43,6 +43,15 @@ std::string generated_weights(const Model& model, double gain) {
     return file;
 }
 
+float head_output(const YoloHead& head, const std::vector<float>& input, size_t index) {
+    const int place = static_cast<int>(index % head.slot_size());
+    const float* raw = &input[index - place];
+    if (head.kind == HeadKind::region && place < kObjectness) return raw[place];
+    if (head.kind != HeadKind::gaussian) return slot_output(head, raw, place);
+    if (place >= 8) return slot_output(head, raw, place - 4);
+    return place % 2 == 0 ? slot_output(head, raw, place / 2) : slot_uncertainty(head, raw, place / 2);
+}
+
 /// In Darknet's order, and with a head's own functions applied.
 std::vector<float> darknet_output(Predictor& predictor, int index) {
     const Layer& layer = predictor.model().layers[index];
@@ -50,12 +59,10 @@ std::vector<float> darknet_output(Predictor& predictor, int index) {
     const size_t channels = layer.shape.channels;
     std::vector<float> nchw(nhwc.size());
     for (size_t i = 0; i < nhwc.size(); ++i) {
-        float value = nhwc[i];
-        if (const auto* yolo = layer.as<YoloLayer>()) {
-            const size_t entry = i % yolo->head.slot_size();
-            value = slot_output(yolo->head, &nhwc[i - entry], static_cast<int>(entry));
-        }
-        nchw[i % channels * (nhwc.size() / channels) + i / channels] = value;
+        const auto* yolo = layer.as<YoloLayer>();
+        const float value = yolo != nullptr ? head_output(yolo->head, nhwc, i) : nhwc[i];
+        const bool keeps_order = yolo != nullptr && yolo->head.kind == HeadKind::region;
+        nchw[keeps_order ? i : i % channels * (nhwc.size() / channels) + i / channels] = value;
     }
     return nchw;
 }
@@ -100,8 +107,7 @@ TEST_CASE("every layer of the published networks gives Darknet's output") {
     int networks = 0;
     for (const auto& row : read_table(shared_path("golden/layers/index.txt"))) {
         const std::string& name = row[0];
-        // The others need layers that we lack.
-        if (!name.starts_with("yolov") || name == "yolov2" || name.starts_with("yolov4-sam")) continue;
+        if (name == "rare-layers") continue;  // it has layers that no published detector uses
         INFO(name);
         ++networks;
         const Model model = read_model(shared_path("cfgs/upstream/" + name + ".cfg"))
@@ -113,7 +119,7 @@ TEST_CASE("every layer of the published networks gives Darknet's output") {
         check_layer_table(predictor, folder.write("weights", weights),
                           shared_path("golden/layers/" + name + ".txt"));
     }
-    CHECK(networks == 7);
+    CHECK(networks == 11);
 }
 
 TEST_CASE("trained Yolo-Fastest gives Darknet's layers and heads") {

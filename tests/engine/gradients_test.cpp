@@ -42,7 +42,7 @@ void check_gradients(Backend& backend, const Model& model) {
         CHECK(std::abs(measured - expected) < 0.02 * std::sqrt(squares));
     };
     for (const Layer& layer : model.layers) {
-        const auto* c = layer.as<ConvolutionLayer>();
+        const auto* c = layer.stored();
         if (c == nullptr) continue;
         INFO("line ", layer.where.line);
         check_array(c->offsets.kernel, c->offsets.kernel_count);
@@ -69,8 +69,19 @@ TEST_CASE("the backward pass agrees with finite differences") {
         // Chains of shortcuts, with an activation, several sources, and sources wider and narrower.
         conv(4) + conv(4) + "[shortcut]\nfrom=0\n" + conv(4) + "[shortcut]\nfrom=-2,0\nactivation=mish\n",
         conv(3) + conv(8) + conv(5) + "[shortcut]\nfrom=0,1\n",
+        conv(4) + "[reorg]\nstride=2\n",
+        conv(3) + "[reorg3d]\nstride=2\n" + conv(4, "stride=2") + "[route]\nlayers=0\n[reorg3d]\nstride=4\n" +
+            "[route]\nlayers=-1,2\n",
+        // Gates of each kind, of which one scales itself.
+        conv(4) + conv(4, "activation=logistic") + "[sam]\nfrom=-2\nactivation=tanh\n[sam]\nfrom=-1\n",
+        conv(4, "stride_x=2") + "[avgpool]\n" + conv(4, "activation=logistic") + "[scale_channels]\nfrom=0\n",
+        conv(4) + conv(1) + "[scale_channels]\nfrom=0\nscale_wh=1\nactivation=mish\n",
+        // Three users of one kernel and batch norm, in series and side by side.
+        conv(4) + conv(4, "batch_normalize=1") + conv(4, "batch_normalize=1\nshare_index=1\ndilation=2") +
+            "[route]\nlayers=0\n" + conv(4, "batch_normalize=1\nshare_index=-2") + "[shortcut]\nfrom=2\n",
     };
-    for (const std::string activation : {"linear", "leaky", "relu", "logistic", "mish", "swish"}) {
+    for (int index = 0; index < kActivationCount; ++index) {
+        const std::string activation = name_of(static_cast<Activation>(index));
         networks.push_back(conv(4) + conv(4, "batch_normalize=1\nactivation=" + activation));
     }
     for (const auto& backend : {make_cpu_backend(), make_reference_backend()}) {

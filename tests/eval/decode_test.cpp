@@ -56,6 +56,44 @@ TEST_CASE("a letterboxed box is mapped back to the picture") {
     CHECK(found.boxes[0].h == Approx(0.5));
 }
 
+TEST_CASE("a proposal needs only objectness") {
+    SmallHead small;
+    small.set(1, 2, 1, {0, 0, 0, 0, 0, -20, -20});
+    const HeadOutput output{&small.head, {3, 2, 96, 64}, small.values.data()};
+    const Detections found = decode_proposals({&output, 1}, 1, {{96, 64}, {96, 64}, {96, 64}}, 0.3F);
+    REQUIRE(found.by_class[0].size() == 1);
+    CHECK(found.by_class[0][0].score == Approx(0.5));
+    CHECK(found.boxes[0].w == Approx(0.5));
+}
+
+TEST_CASE("a [region] has its anchors in cells, and a softmax over the classes") {
+    SmallHead small;
+    small.head.kind = HeadKind::region;
+    small.head.softmax = true;
+    small.head.anchors[2] = {1.5F, 0.5F};
+    small.set(1, 2, 1, {0, 0, 0, std::log(2.F), 0, 100 + std::log(3.F), 100});
+    const Detections found = small.decode(1, 0.1F);
+    REQUIRE(found.boxes.size() == 1);
+    CHECK(found.boxes[0].x == Approx(2.5 / 3));
+    CHECK(found.boxes[0].w == Approx(0.5));
+    CHECK(found.boxes[0].h == Approx(0.5));
+    CHECK(found.by_class[0].at(0).score == Approx(0.375));
+    CHECK(found.by_class[1].at(0).score == Approx(0.125));
+}
+
+TEST_CASE("a [Gaussian_yolo] lowers its scores by the mean uncertainty") {
+    const YoloHead head{.classes = 1, .anchors = {{24, 16}}, .kind = HeadKind::gaussian};
+    const std::vector<float> raw = {0, 0, 20, 0, std::log(2.F), -20, 0, -20, 20, 0};
+    const HeadOutput output{&head, {1, 1, 96, 64}, raw.data()};
+    const Detections found = decode_heads({&output, 1}, 0, {{96, 64}, {96, 64}, {96, 64}}, 0.1F);
+    REQUIRE(found.boxes.size() == 1);
+    CHECK(found.boxes[0].x == Approx(0.5));
+    CHECK(found.boxes[0].y == Approx(1));
+    CHECK(found.boxes[0].w == Approx(0.5));
+    CHECK(found.boxes[0].h == Approx(0.25));
+    CHECK(found.by_class[0].at(0).score == Approx(0.5 * 0.75));
+}
+
 TEST_CASE("a diverged network's values give no detections") {
     SmallHead small;
     small.set(0, 0, 0, {NAN, 0, 0, 0, 20, 20, 20});

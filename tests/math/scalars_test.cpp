@@ -56,12 +56,12 @@ TEST_CASE("the vectorisable exponential agrees with the C library's") {
 }
 
 TEST_CASE("activations stay finite far out, and pass on a NaN") {
-    for (const Activation activation : {Activation::linear, Activation::leaky, Activation::relu,
-                                        Activation::logistic, Activation::mish, Activation::swish}) {
+    for (int index = 0; index < kActivationCount; ++index) {
+        const auto activation = static_cast<Activation>(index);
         with_activation(activation, []<Activation kind>(ActivationConstant<kind>) {
             for (const float x : {-1e6F, -100.F, 100.F, 1e6F}) {
                 CHECK(std::isfinite(activate<kind>(x)));
-                CHECK(std::abs(activation_slope<kind>(x)) <= 1.001F);
+                CHECK(std::abs(activation_slope<kind>(x)) <= 1.101F);
             }
             CHECK(std::isnan(activate<kind>(NAN)));
         });

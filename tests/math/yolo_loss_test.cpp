@@ -5,10 +5,10 @@
 namespace stoker::test {
 namespace {
 
-constexpr size_t kImages = 2, kChannels = 24, kCells = 24, kMaxTruths = 8;
+constexpr size_t kImages = 2, kCells = 24, kMaxTruths = 8;
 
-size_t to_nhwc(size_t nchw) {
-    return (nchw / (kChannels * kCells) * kCells + nchw % kCells) * kChannels + nchw / kCells % kChannels;
+size_t to_nhwc(size_t nchw, size_t channels) {
+    return (nchw / (channels * kCells) * kCells + nchw % kCells) * channels + nchw / kCells % channels;
 }
 
 bool close(double found, double expected) {
@@ -17,7 +17,7 @@ bool close(double found, double expected) {
 
 }  // namespace
 
-TEST_CASE("[yolo] gives Darknet's deltas and costs") {
+TEST_CASE("each kind of head gives Darknet's deltas and costs") {
     if (!have_shared()) return;
     std::vector<Truth> truths(kImages * kMaxTruths);
     std::vector<int32_t> counts(kImages);
@@ -30,35 +30,42 @@ TEST_CASE("[yolo] gives Darknet's deltas and costs") {
     int cases = 0;
     for (const auto& row : read_table(shared_path("golden/loss/costs.txt"))) {
         const std::string& name = row[0];
-        if (name.starts_with("gaussian") || name.starts_with("region")) continue;  // other kinds of head
         INFO(name);
         ++cases;
         const Model model = read_model(shared_path("golden/loss/" + name + ".cfg"));
         const YoloLayer& yolo = *model.layers.back().as<YoloLayer>();
-        std::vector<float> raw(kImages * kChannels * kCells);
+        const int channels = model.net.channels;
+        const StepValues step{.images_seen = std::stoll(row[1])};
+        std::vector<float> raw(kImages * channels * kCells);
         for (size_t k = 0; k < raw.size(); ++k) {
             const double u = (static_cast<double>((7 * k * k + 37 * k + 11) % 101) + 0.5) / 101;
-            raw[to_nhwc(k)] = static_cast<float>(yolo.head.new_coords ? u : 4 * u - 2);
+            raw[to_nhwc(k, channels)] = static_cast<float>(yolo.head.new_coords ? u : 4 * u - 2);
         }
 
         std::vector<float> delta(raw.size());
         HeadFigures figures;
         const float* weights = yolo.class_weights.empty() ? nullptr : yolo.class_weights.data();
         make_cpu_backend()->yolo_loss(
-            dense_tensor(raw.data(), DataType::f32, kImages, 4, 6, kChannels),
-            {yolo.head, {6, 4, 96, 64}, weights, truths.data(), counts.data(), kMaxTruths, &figures},
-            dense_tensor(delta.data(), DataType::f32, kImages, 4, 6, kChannels));
+            dense_tensor(raw.data(), DataType::f32, kImages, 4, 6, channels),
+            {yolo.head, {6, 4, 96, 64}, weights, truths.data(), counts.data(), kMaxTruths, &figures, &step},
+            dense_tensor(delta.data(), DataType::f32, kImages, 4, 6, channels));
 
         const std::vector<float> golden = read_floats(shared_path("golden/loss/" + name + ".delta.f32"));
         REQUIRE(golden.size() == delta.size());
         for (size_t k = 0; k < golden.size(); ++k) {
-            if (!close(delta[to_nhwc(k)], golden[k]))
-                FAIL_CHECK("delta " << k << ": " << delta[to_nhwc(k)] << ", not " << golden[k]);
+            if (!close(delta[to_nhwc(k, channels)], golden[k]))
+                FAIL_CHECK("delta " << k << ": " << delta[to_nhwc(k, channels)] << ", not " << golden[k]);
         }
+        double class_squares = 0;
+        for (size_t k = 0; k < golden.size(); ++k) {
+            if (static_cast<int>(k / kCells % yolo.head.slot_size()) >= yolo.head.slot_size() - model.classes)
+                class_squares += golden[k] * golden[k];
+        }
+        CHECK(close(figures.class_squares, class_squares));
         CHECK(close(reported_cost(yolo.head, figures), std::stod(row[2])));
         CHECK(close(figures.box_squares + figures.score_squares, std::stod(row[3])));
     }
-    CHECK(cases == 10);
+    CHECK(cases == 14);
 }
 
 }  // namespace stoker::test

@@ -77,14 +77,14 @@ TEST_CASE("each upstream cfg has Darknet's layers and file size, or is refused b
         ++loaded;
         size_t floats = 0;
         for (const Layer& layer : model.layers) {
-            const auto* c = layer.as<ConvolutionLayer>();
+            const auto* c = layer.stored();
             if (c != nullptr)
                 floats +=
                     c->offsets.kernel_count + static_cast<size_t>(c->filters) * (c->batch_normalize ? 4 : 1);
         }
         CHECK(20 + 4 * floats == std::stoul(row[2]));
     }
-    CHECK(loaded == 33);
+    CHECK(loaded == 49);
 }
 
 }  // namespace stoker::test

@@ -83,6 +83,13 @@ public:
     virtual void convert(const Tensor& x, const Tensor& y, float factor, const float* device_factor) = 0;
     /// y may be a.
     virtual void add(const Tensor& a, const Tensor& b, const Tensor& y) = 0;
+    /// y = x * gate. The gate has x's shape, or one pixel for each image, or one channel.
+    virtual void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) = 0;
+    /// y has one pixel for each image: factor times the sum of a * b over that image, or of a if b has no
+    /// data.
+    virtual void sum_pixels(const Tensor& a, const Tensor& b, float factor, const Tensor& y) = 0;
+    /// y has one channel: the sum of a * b over the channels.
+    virtual void sum_channels(const Tensor& a, const Tensor& b, const Tensor& y) = 0;
 
     virtual void batch_statistics(const Tensor& x, const BatchStatistics& statistics) = 0;
     virtual void normalize(const Tensor& x, const Normalization& normalization, const Tensor& y) = 0;
@@ -94,13 +101,16 @@ public:
     virtual void max_pool(const Tensor& x, const PoolWindow& window, const Tensor& y, uint8_t* winners) = 0;
     virtual void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners,
                                    const Tensor& dx) = 0;
-    /// Repeats pixels, and sums blocks: each is the other's backward pass. The shapes give the stride.
+    /// Repeats pixels, and sums blocks: each is the other's backward pass. The shapes give the stride, which
+    /// for upsample() may differ between the axes.
     virtual void upsample(const Tensor& x, float factor, const Tensor& y) = 0;
     virtual void sum_blocks(const Tensor& x, float factor, const Tensor& y) = 0;
+    /// Turns blocks of pixels into channels if y has fewer pixels than x, and else undoes that.
+    virtual void reorganize(const Tensor& x, ReorgOrder order, const Tensor& y) = 0;
     /// Its own backward pass. An element's index is pixel * channels + channel.
     virtual void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) = 0;
 
-    /// Both tensors are dense FP32. The deltas lack the head's delta_normalizer.
+    /// For every kind of head. Both tensors are dense FP32. The deltas lack the head's delta_normalizer.
     virtual void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) = 0;
 
     /// Divides the deltas by the loss scale and applies them, unless one is not finite: then weights and
@@ -113,6 +123,12 @@ public:
         auto& plan = plans_[{shape, pass}];
         if (!plan) plan = plan_convolution(shape, pass);
         return *plan;
+    }
+
+    /// Null if the back end has nothing better for inference than convolution() and normalize().
+    virtual std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& /*shape*/,
+                                                   Activation /*activation*/) {
+        return nullptr;
     }
 
     /// Blocking copies, for set-up and tests.

@@ -51,4 +51,16 @@ public:
     virtual void run(const ConvolutionData& data) = 0;
 };
 
+/// For inference: a convolution, its bias and its activation in one pass, on weights that are packed once.
+/// All pointers are to the back end's memory, and 128-byte aligned.
+class FusedConvolution {
+public:
+    virtual ~FusedConvolution() = default;
+    virtual size_t packed_bytes() const = 0;
+    virtual size_t workspace_bytes() const = 0;
+    virtual void pack(const float* kernel, const float* bias, void* packed) const = 0;
+    /// x and y may be slices.
+    virtual void run(const Tensor& x, const void* packed, const Tensor& y, void* workspace) const = 0;
+};
+
 }  // namespace stoker

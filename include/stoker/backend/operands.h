@@ -3,6 +3,7 @@
 #include "stoker/backend/tensor.h"
 #include "stoker/math/activation.h"
 #include "stoker/math/optimizer.h"
+#include "stoker/math/region_loss.h"
 #include "stoker/math/yolo_loss.h"
 
 // The arguments of the larger operations. Every pointer is to the back end's memory.
@@ -38,6 +39,15 @@ struct PoolWindow {
     int32_t size = 1, stride_y = 1, stride_x = 1, offset = 0;
 };
 
+/// How the values of a block of pixels become the channels of one pixel.
+enum class ReorgOrder : int32_t {
+    /// [reorg3d]: the block's pixels one after another, row by row.
+    blocks,
+    /// [reorg]: that rule, applied to an image's NCHW memory read as if it had stride² times fewer channels
+    /// and stride times longer sides.
+    yolov2,
+};
+
 struct DropoutMask {
     const StepValues* step = nullptr;
     int32_t layer = 0;
@@ -51,18 +61,28 @@ struct YoloLoss {
     const Truth* truths = nullptr;  ///< [images][max_truths]
     const int32_t* truth_counts = nullptr;
     int32_t max_truths = 0;
-    HeadFigures* figures = nullptr;  ///< Written.
+    HeadFigures* figures = nullptr;    ///< Written.
+    const StepValues* step = nullptr;  ///< Without it, a [region] is past its warm-up.
 };
 
-/// Writes the deltas of slot number `slot` of one image.
-STOKER_INLINE HeadFigures compute_slot(const YoloLoss& loss, const Tensor& raw, const Tensor& delta,
-                                       size_t image, int slot) {
-    const size_t offset =
-        image * raw.height * raw.width * raw.channels + static_cast<size_t>(slot) * loss.head.slot_size();
-    return SlotLoss(loss.head, loss.grid, loss.class_weights, slot_at(loss.head, loss.grid, slot),
-                    raw.pixel<float>(0) + offset, delta.pixel<float>(0) + offset)
-        .compute(loss.truths + image * loss.max_truths, loss.truth_counts[image]);
+/// Writes the deltas of slot number `slot` of one image. `raw` and `delta` point to that slot.
+template <HeadKind kind>
+STOKER_INLINE HeadFigures compute_slot(const YoloLoss& loss, size_t image, int slot, const float* raw,
+                                       float* delta) {
+    const Slot at = slot_at(loss.head, loss.grid, slot);
+    const Truth* truths = loss.truths + image * loss.max_truths;
+    const int count = loss.truth_counts[image];
+    if constexpr (kind == HeadKind::region) {
+        const bool warming_up = loss.step != nullptr && loss.step->images_seen < kRegionWarmUpImages;
+        return RegionSlotLoss(loss.head, loss.grid, warming_up, at, raw, delta).compute(truths, count);
+    } else {
+        return SlotLoss<kind == HeadKind::gaussian>(loss.head, loss.grid, loss.class_weights, at, raw, delta)
+            .compute(truths, count);
+    }
 }
+
+/// The same for all slots of one image, on the host. `raw` and `delta` point to that image.
+HeadFigures compute_image(const YoloLoss& loss, size_t image, const float* raw, float* delta);
 
 /// The flat buffers, each of `count` floats, which the segments cover in order and without gaps.
 struct Update {
@@ -80,6 +100,8 @@ struct Update {
     void* working_weights = nullptr;
     DataType working_type = DataType::f32;
     LossScale* loss_scale = nullptr;
+    /// Written: the length of the deltas, unscaled and for one image. After an overflow it is not finite.
+    float* gradient_norm = nullptr;
 };
 
 }  // namespace stoker

@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-/// What feeds one [yolo] layer, on the host: [images][rows][columns][mask_count][slot_size].
+/// What feeds one head, on the host: [images][rows][columns][mask_count][slot_size].
 struct HeadOutput {
     const YoloHead* head = nullptr;
     HeadGrid grid;

@@ -28,6 +28,10 @@ struct StepResult {
     float loss = 0;                  ///< As Darknet reports it.
     std::vector<HeadFigures> heads;  ///< Summed over the subdivisions.
     LossScale loss_scale;
+    LossParts parts;  ///< Their total is `loss`.
+    /// The length of the iteration's gradient for one image, without decay or loss scale. It is not finite
+    /// if the update was skipped.
+    float gradient_norm = 0;
 };
 
 struct ReplicaOptions {

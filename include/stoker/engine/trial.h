@@ -9,7 +9,7 @@
 
 namespace stoker {
 
-/// A tiny detector with every kind of layer, for inputs of 32x32.
+/// A tiny detector with the common kinds of layer, for inputs of 32x32.
 constexpr int kTrialSize = 32;
 std::string_view trial_cfg();
 

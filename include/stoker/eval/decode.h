@@ -13,6 +13,11 @@ namespace stoker {
 Detections decode_heads(std::span<const HeadOutput> heads, int image, const Placement& placement,
                         float threshold);
 
+/// Every box whose objectness is above `threshold`, before NMS, as claims of the one class 0 whose score is
+/// the objectness.
+Detections decode_proposals(std::span<const HeadOutput> heads, int image, const Placement& placement,
+                            float threshold);
+
 /// decode_heads(), and then the NMS that the cfg asks for.
 Detections detect(const Model& model, std::span<const HeadOutput> heads, int image,
                   const Placement& placement, float threshold);

@@ -28,6 +28,7 @@ struct StepValues {
     float learning_rate = 0;
     float adam_correction1 = 1, adam_correction2 = 1;  ///< 1 / (1 - beta^iteration)
     AverageAction average = AverageAction::none;
+    int64_t images_seen = 0;  ///< The current mini-batch included. A Replica sets it.
 };
 
 /// A run of the flat parameter buffer that is updated alike.

@@ -35,6 +35,7 @@ struct ConvolutionLayer {
     Activation activation = Activation::logistic;
     bool dont_load = false, dont_load_scales = false;
     ParameterOffsets offsets;
+    int share_index = -1;  ///< The layer that owns the arrays at `offsets`, if it is not this one.
 
     bool operator==(const ConvolutionLayer&) const = default;
 };
@@ -71,6 +72,30 @@ struct DropoutLayer {
     bool operator==(const DropoutLayer&) const = default;
 };
 
+/// The mean of each channel over the whole image.
+struct AveragePoolLayer {
+    bool operator==(const AveragePoolLayer&) const = default;
+};
+
+/// [reorg3d] and [reorg]: blocks of pixels become channels.
+struct ReorgLayer {
+    int stride = 1;
+    bool yolov2_order = false;
+
+    bool operator==(const ReorgLayer&) const = default;
+};
+
+/// [sam] and [scale_channels]: the second input times the first, which is its gate.
+struct GateLayer {
+    /// What the gate has one factor for.
+    enum class Per { value, channel, pixel };
+    Per per = Per::value;
+    Activation activation = Activation::linear;
+
+    bool operator==(const GateLayer&) const = default;
+};
+
+/// A head of any kind.
 struct YoloLayer {
     YoloHead head;
     std::vector<float> class_weights;  ///< From counters_per_class; empty without it.
@@ -91,7 +116,7 @@ constexpr int kNetworkInput = -1;
 
 struct Layer {
     std::variant<ConvolutionLayer, MaxPoolLayer, RouteLayer, ShortcutLayer, UpsampleLayer, DropoutLayer,
-                 YoloLayer>
+                 AveragePoolLayer, ReorgLayer, GateLayer, YoloLayer>
         kind;
     std::vector<int> inputs;  ///< Layer numbers.
     Shape shape;              ///< Of the output, at the cfg's own size.
@@ -101,6 +126,12 @@ struct Layer {
     template <typename Kind>
     const Kind* as() const {
         return std::get_if<Kind>(&kind);
+    }
+
+    /// The convolution, if the layer has arrays of its own in the parameters and in a .weights file.
+    const ConvolutionLayer* stored() const {
+        const auto* c = as<ConvolutionLayer>();
+        return c != nullptr && c->share_index < 0 ? c : nullptr;
     }
 
     /// The section's name, such as "convolutional".

@@ -21,7 +21,7 @@ struct Model {
     std::string file;
     NetSettings net;
     std::vector<Layer> layers;
-    std::vector<int> heads;  ///< The numbers of the [yolo] layers.
+    std::vector<int> heads;  ///< The numbers of the [yolo], [Gaussian_yolo] and [region] layers.
 
     // Darknet reads these from the last head.
     int classes = 0;
@@ -46,7 +46,10 @@ struct Model {
 /// Adds every fault to `diagnostics`. The model is usable only if there is no error among them.
 Model parse_model(std::string_view text, const std::string& file, Diagnostics& diagnostics);
 
-/// Adds an error unless the model takes images and has a head.
+/// For each layer, whether it is a head or some head depends on it.
+std::vector<bool> layers_in_use(const Model& model);
+
+/// Adds an error unless the model takes images and has a head, and a warning for layers that reach no head.
 void check_detector(const Model& model, Diagnostics& diagnostics);
 
 /// Prints the warnings, and throws on errors.

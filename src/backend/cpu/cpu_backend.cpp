@@ -55,6 +55,32 @@ public:
         });
     }
 
+    void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) override {
+        for_each_row(y, [&](size_t row) {
+            const size_t begin = row * y.width, end = begin + y.width, image = row / y.height;
+            const Tensor factors = gate.pixels() == y.pixels() ? pixel_range(gate, begin, end)
+                                                               : pixel_range(gate, image, image + 1);
+            kernels().gate.multiply(pixel_range(x, begin, end), factors, pixel_range(y, begin, end));
+        });
+    }
+
+    void sum_pixels(const Tensor& a, const Tensor& b, float factor, const Tensor& y) override {
+        const size_t pixels = a.pixels() / a.images;
+        team_.deal(a.images, [&](size_t /*part*/, size_t image) {
+            const size_t begin = image * pixels, end = begin + pixels;
+            kernels().gate.sum_pixels(pixel_range(a, begin, end),
+                                      b.data != nullptr ? pixel_range(b, begin, end) : b, factor,
+                                      pixel_range(y, image, image + 1));
+        });
+    }
+
+    void sum_channels(const Tensor& a, const Tensor& b, const Tensor& y) override {
+        team_.deal_ranges(y.pixels(), a.channels, [&](size_t begin, size_t end) {
+            kernels().gate.sum_channels(pixel_range(a, begin, end), pixel_range(b, begin, end),
+                                        pixel_range(y, begin, end));
+        });
+    }
+
     void batch_statistics(const Tensor& x, const BatchStatistics& statistics) override {
         normalizer_.statistics(x, statistics);
     }
@@ -86,6 +112,14 @@ public:
         for_each_row(y, [&](size_t row) { kernels().spatial.sum_blocks(x, factor, row, y); });
     }
 
+    void reorganize(const Tensor& x, ReorgOrder order, const Tensor& y) override {
+        const bool forward = y.pixels() < x.pixels();
+        const Tensor& coarse = forward ? y : x;
+        for_each_row(coarse, [&](size_t row) {
+            kernels().spatial.reorganize(forward ? x : y, order, forward, row, coarse);
+        });
+    }
+
     void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) override {
         team_.deal_ranges(y.pixels(), y.channels, [&](size_t begin, size_t end) {
             kernels().element.dropout(pixel_range(x, begin, end), mask, begin * y.channels,
@@ -94,24 +128,18 @@ public:
     }
 
     void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) override {
-        const int slots = raw.height * raw.width * loss.head.mask_count;
         image_figures_.resize(raw.images);
         team_.deal(raw.images, [&](size_t /*part*/, size_t image) {
-            HeadFigures figures;
-            for (int slot = 0; slot < slots; ++slot) {
-                figures.add(compute_slot(loss, raw, delta, image, slot));
-            }
-            image_figures_[image] = figures;
+            const size_t first = image * raw.height * raw.width;
+            image_figures_[image] =
+                compute_image(loss, image, raw.pixel<float>(first), delta.pixel<float>(first));
         });
         *loss.figures = {};
         for (const HeadFigures& figures : image_figures_) loss.figures->add(figures);
     }
 
     void update(const Update& u) override {
-        std::atomic<bool> overflowed = false;
-        team_.deal_ranges(u.count, 1, [&](size_t begin, size_t end) {
-            if (!kernels().element.all_finite(u.deltas + begin, end - begin)) overflowed = true;
-        });
+        const bool overflowed = !measure_deltas(u);
         const float unscale = overflowed ? 0 : 1 / u.loss_scale->scale;
         const std::span segments(u.segments, u.segment_count);
         team_.deal_ranges(u.count, 1, [&](size_t begin, size_t end) {
@@ -127,6 +155,22 @@ public:
 
 private:
     const Kernels& kernels() const { return team_.kernels(); }
+
+    /// Writes the gradient's norm, and tells whether all deltas are finite. The pieces have a fixed size and
+    /// are added up in order, so the norm does not depend on the threads.
+    bool measure_deltas(const Update& u) {
+        constexpr size_t kPiece = 8192;
+        delta_summaries_.resize((u.count + kPiece - 1) / kPiece);
+        team_.deal(delta_summaries_.size(), [&](size_t /*part*/, size_t piece) {
+            const size_t begin = piece * kPiece;
+            delta_summaries_[piece] = kernels().element.summarize(
+                u.deltas + begin, std::min(kPiece, u.count - begin), 1 / u.loss_scale->scale);
+        });
+        double squares = 0;
+        for (const DeltaSummary& summary : delta_summaries_) squares += summary.squares;
+        *u.gradient_norm = static_cast<float>(std::sqrt(squares) / u.rule.images);
+        return std::ranges::all_of(delta_summaries_, &DeltaSummary::finite);
+    }
 
     template <typename Work>
     void for_each_row(const Tensor& t, Work work) {
@@ -153,6 +197,7 @@ private:
     bool library_only_;
     Normalizer normalizer_{team_};
     std::vector<HeadFigures> image_figures_;
+    std::vector<DeltaSummary> delta_summaries_;
 };
 
 }  // namespace

@@ -17,11 +17,16 @@ struct ChannelMap {
     Activation activation;
 };
 
+struct DeltaSummary {
+    float squares;
+    bool finite;
+};
+
 struct ElementKernels {
     void (*convert)(const Tensor& x, float factor, const Tensor& y);
     void (*add)(const Tensor& a, const Tensor& b, const Tensor& y);
     void (*dropout)(const Tensor& x, const DropoutMask& mask, size_t first_index, const Tensor& y);
-    bool (*all_finite)(const float* values, size_t count);
+    DeltaSummary (*summarize)(const float* deltas, size_t count, float unscale);
     /// `unscale` is 0 after an overflow.
     void (*update)(const Update& update, const ParameterSegment& segment, size_t begin, size_t end,
                    float unscale);
@@ -39,6 +44,14 @@ struct NormalizeKernels {
                          const float* constant, const Tensor& dx);
 };
 
+struct GateKernels {
+    /// The gate has x's pixels or only one, and x's channels or only one.
+    void (*multiply)(const Tensor& x, const Tensor& gate, const Tensor& y);
+    /// Into y's one pixel.
+    void (*sum_pixels)(const Tensor& a, const Tensor& b, float factor, const Tensor& y);
+    void (*sum_channels)(const Tensor& a, const Tensor& b, const Tensor& y);
+};
+
 /// Each computes one row of its last tensor; rows are counted through all images.
 struct SpatialKernels {
     void (*max_pool)(const Tensor& x, const PoolWindow& window, uint8_t* winners, size_t row,
@@ -47,6 +60,8 @@ struct SpatialKernels {
                               const Tensor& dx);
     void (*upsample)(const Tensor& x, float factor, size_t row, const Tensor& y);
     void (*sum_blocks)(const Tensor& x, float factor, size_t row, const Tensor& y);
+    /// Unless `forward`, the row is read and its values are written to `fine`.
+    void (*reorganize)(const Tensor& fine, ReorgOrder order, bool forward, size_t row, const Tensor& coarse);
 };
 
 /// The 36 matrices of a Winograd-transformed operand. Each is stored in panels of kPanel columns:
@@ -96,6 +111,7 @@ struct WinogradKernels {
 
 struct Kernels {
     ElementKernels element;
+    GateKernels gate;
     NormalizeKernels normalize;
     SpatialKernels spatial;
     WinogradKernels winograd;
@@ -104,6 +120,7 @@ struct Kernels {
 #define STOKER_DECLARE_KERNELS(level)     \
     namespace level {                     \
     ElementKernels element_kernels();     \
+    GateKernels gate_kernels();           \
     NormalizeKernels normalize_kernels(); \
     SpatialKernels spatial_kernels();     \
     WinogradKernels winograd_kernels();   \

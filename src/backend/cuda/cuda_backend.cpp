@@ -80,6 +80,15 @@ public:
         cuda::convert(lane(), x, y, factor, device_factor);
     }
     void add(const Tensor& a, const Tensor& b, const Tensor& y) override { cuda::add(lane(), a, b, y); }
+    void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) override {
+        cuda::multiply(lane(), x, gate, y);
+    }
+    void sum_pixels(const Tensor& a, const Tensor& b, float factor, const Tensor& y) override {
+        cuda::sum_pixels(lane(), a, b, factor, y);
+    }
+    void sum_channels(const Tensor& a, const Tensor& b, const Tensor& y) override {
+        cuda::sum_channels(lane(), a, b, y);
+    }
     void batch_statistics(const Tensor& x, const BatchStatistics& statistics) override {
         cuda::batch_statistics(lane(), x, statistics);
     }
@@ -102,6 +111,9 @@ public:
     }
     void sum_blocks(const Tensor& x, float factor, const Tensor& y) override {
         cuda::sum_blocks(lane(), x, factor, y);
+    }
+    void reorganize(const Tensor& x, ReorgOrder order, const Tensor& y) override {
+        cuda::reorganize(lane(), x, order, y);
     }
     void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) override {
         cuda::dropout(lane(), x, mask, y);

@@ -20,6 +20,11 @@ size_t pixel_at(const Tensor& t, size_t image, int y, int x) {
     return (image * t.height + y) * t.width + x;
 }
 
+float& nchw_value(const Tensor& t, size_t image, size_t index) {
+    const size_t plane = static_cast<size_t>(t.height) * t.width;
+    return at(t, image * plane + index % plane, static_cast<int>(index / plane));
+}
+
 template <typename Visitor>
 void for_each_value(const Tensor& t, Visitor visit) {
     for (size_t pixel = 0; pixel < t.pixels(); ++pixel) {
@@ -44,6 +49,18 @@ double activated(Activation kind, double x) {
         case Activation::logistic: return 1 / (1 + std::exp(-x));
         case Activation::swish: return x / (1 + std::exp(-x));
         case Activation::mish: return x * std::tanh(std::log1p(std::exp(x)));
+        case Activation::relu6: return x < 0 ? 0 : x > 6 ? 6 : x;
+        case Activation::relie: return x > 0 ? x : 0.01 * x;
+        case Activation::ramp: return x > 0 ? 1.1 * x : 0.1 * x;
+        case Activation::loggy: return 2 / (1 + std::exp(-x)) - 1;
+        case Activation::tanh: return std::tanh(x);
+        case Activation::elu: return x >= 0 ? x : std::expm1(x);
+        case Activation::selu: return 1.0507 * (x >= 0 ? x : 1.6732 * std::expm1(x));
+        case Activation::gelu: return x / 2 * (1 + std::tanh(0.797885 * x + 0.035677 * x * x * x));
+        case Activation::hard_mish: return x > 0 ? x : x > -2 ? x * x / 2 + x : 0;
+        case Activation::hardtan: return x < -1 ? -1 : x > 1 ? 1 : x;
+        case Activation::lhtan: return x < 0 ? 0.001 * x : x > 1 ? 1 + 0.001 * (x - 1) : x;
+        case Activation::plse: return x < -4 ? 0.01 * (x + 4) : x > 4 ? 1 + 0.01 * (x - 4) : x / 8 + 0.5;
         default: return x;
     }
 }
@@ -90,6 +107,32 @@ public:
 
     void add(const Tensor& a, const Tensor& b, const Tensor& y) override {
         for_each_value(y, [&](size_t p, int c) { at(y, p, c) = at(a, p, c) + at(b, p, c); });
+    }
+
+    void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) override {
+        for_each_value(y, [&](size_t p, int c) {
+            const Position position(y, p);
+            const size_t pixel =
+                pixel_at(gate, position.image, position.y % gate.height, position.x % gate.width);
+            at(y, p, c) = at(x, p, c) * at(gate, pixel, c % gate.channels);
+        });
+    }
+
+    void sum_pixels(const Tensor& a, const Tensor& b, float factor, const Tensor& y) override {
+        for_each_value(y, [&](size_t image, int c) {
+            double sum = 0;
+            for (size_t p = pixel_at(a, image, 0, 0); p < pixel_at(a, image + 1, 0, 0); ++p)
+                sum += double{at(a, p, c)} * (b.data != nullptr ? at(b, p, c) : 1);
+            at(y, image, c) = static_cast<float>(factor * sum);
+        });
+    }
+
+    void sum_channels(const Tensor& a, const Tensor& b, const Tensor& y) override {
+        for (size_t p = 0; p < y.pixels(); ++p) {
+            double sum = 0;
+            for (int c = 0; c < a.channels; ++c) sum += double{at(a, p, c)} * at(b, p, c);
+            at(y, p, 0) = static_cast<float>(sum);
+        }
     }
 
     void batch_statistics(const Tensor& x, const BatchStatistics& s) override {
@@ -170,6 +213,29 @@ public:
         for_each_value(x, [&](size_t p, int c) { at(y, coarse_pixel(y, x, p), c) += factor * at(x, p, c); });
     }
 
+    // In NCHW memory, both orders are one rule, on sources of different shapes.
+    void reorganize(const Tensor& x, ReorgOrder order, const Tensor& y) override {
+        const bool forward = y.pixels() < x.pixels();
+        const Tensor& fine = forward ? x : y;
+        const Tensor& coarse = forward ? y : x;
+        const size_t stride = fine.width / coarse.width;
+        const size_t stretch = order == ReorgOrder::yolov2 ? stride : 1;
+        const size_t channels = fine.channels / stretch / stretch;
+        const size_t height = fine.height * stretch, width = fine.width * stretch;
+        for (int image = 0; image < fine.images; ++image) {
+            for (size_t source = 0; source < channels * height * width; ++source) {
+                const size_t c = source / width / height, row = source / width % height,
+                             column = source % width;
+                const size_t plane = (row % stride * stride + column % stride) * channels + c;
+                const size_t target =
+                    (plane * (height / stride) + row / stride) * (width / stride) + column / stride;
+                float& in_fine = nchw_value(fine, image, source);
+                float& in_coarse = nchw_value(coarse, image, target);
+                (forward ? in_coarse : in_fine) = forward ? in_fine : in_coarse;
+            }
+        }
+    }
+
     void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) override {
         for_each_value(y, [&](size_t p, int c) {
             at(y, p, c) = at(x, p, c) * dropout_factor(mask.step->dropout_key, mask.layer, p * y.channels + c,
@@ -178,17 +244,19 @@ public:
     }
 
     void yolo_loss(const Tensor& raw, const YoloLoss& loss, const Tensor& delta) override {
-        const int slots = raw.height * raw.width * loss.head.mask_count;
         *loss.figures = {};
         for (int image = 0; image < raw.images; ++image) {
-            for (int slot = 0; slot < slots; ++slot)
-                loss.figures->add(compute_slot(loss, raw, delta, image, slot));
+            const size_t first = pixel_at(raw, image, 0, 0);
+            loss.figures->add(compute_image(loss, image, raw.pixel<float>(first), delta.pixel<float>(first)));
         }
     }
 
     void update(const Update& u) override {
         const bool overflowed =
             !std::all_of(u.deltas, u.deltas + u.count, [](float d) { return std::isfinite(d); });
+        double squares = 0;
+        for (size_t i = 0; i < u.count; ++i) squares += std::pow(u.deltas[i] / u.loss_scale->scale, 2);
+        *u.gradient_norm = static_cast<float>(std::sqrt(squares) / u.rule.images);
         for (int s = 0; s < u.segment_count; ++s) {
             const ParameterSegment& segment = u.segments[s];
             for (size_t i = segment.offset; i < segment.offset + segment.count; ++i) {
@@ -219,8 +287,8 @@ private:
 
     static size_t coarse_pixel(const Tensor& coarse, const Tensor& fine, size_t fine_pixel) {
         const Position position(fine, fine_pixel);
-        const int stride = fine.width / coarse.width;
-        return pixel_at(coarse, position.image, position.y / stride, position.x / stride);
+        return pixel_at(coarse, position.image, position.y / (fine.height / coarse.height),
+                        position.x / (fine.width / coarse.width));
     }
 
     static void update_weight(const Update& u, const ParameterSegment& segment, size_t i) {

@@ -1,7 +1,9 @@
 // The real kernels, built for the host. This is also how clang-tidy sees them.
 
 #include "backend/cuda/kernels/elementwise.cu"
+#include "backend/cuda/kernels/gate.cu"
 #include "backend/cuda/kernels/normalization.cu"
 #include "backend/cuda/kernels/optimizer.cu"
 #include "backend/cuda/kernels/pooling.cu"
+#include "backend/cuda/kernels/reorg.cu"
 #include "backend/cuda/kernels/yolo_loss.cu"

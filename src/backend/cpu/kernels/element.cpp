@@ -61,11 +61,15 @@ void dropout(const Tensor& x, const DropoutMask& mask, size_t first_index, const
     });
 }
 
-bool all_finite(const float* values, size_t count) {
+DeltaSummary summarize(const float* deltas, size_t count, float unscale) {
     int faults = 0;
-#pragma omp simd reduction(| : faults)
-    for (size_t i = 0; i < count; ++i) faults |= is_finite(values[i]) ? 0 : 1;
-    return faults == 0;
+    float squares = 0;
+#pragma omp simd reduction(| : faults) reduction(+ : squares)
+    for (size_t i = 0; i < count; ++i) {
+        faults |= is_finite(deltas[i]) ? 0 : 1;
+        squares += (deltas[i] * unscale) * (deltas[i] * unscale);
+    }
+    return {squares, faults == 0};
 }
 
 // The rule, step and segment come by value so that the compiler knows that no store changes them.
@@ -106,7 +110,7 @@ void update(const Update& u, const ParameterSegment& segment, size_t begin, size
 }  // namespace
 
 ElementKernels element_kernels() {
-    return {convert, add, dropout, all_finite, update};
+    return {convert, add, dropout, summarize, update};
 }
 
 }  // namespace stoker::STOKER_LEVEL

@@ -109,8 +109,9 @@ void max_pool_backward_row(const Tensor& dy, const PoolWindow& window, const uin
 template <typename T>
 void upsample_row(const Tensor& x, float factor, size_t row, const Tensor& y) {
     const int stride = y.width / x.width;
+    const size_t source_row = row / (y.height / x.height);
     for_each_chunk(y, [&](int column, int first, int count) {
-        const T* in = x.pixel<T>(row / stride * x.width + column / stride) + first;
+        const T* in = x.pixel<T>(source_row * x.width + column / stride) + first;
         T* out = y.pixel<T>(row * y.width + column) + first;
 #pragma omp simd
         for (int c = 0; c < count; ++c) store(out[c], factor * widen(in[c]));
@@ -131,6 +132,48 @@ void sum_blocks_row(const Tensor& x, float factor, size_t row, const Tensor& y) 
             for (int c = 0; c < count; ++c) sum[c] += widen(in[c]);
         }
         store_chunk(sum, factor, count, y.pixel<T>(row * y.width + column) + first);
+    });
+}
+
+template <typename T>
+void reorganize_blocks_row(const Tensor& fine, bool forward, size_t row, const Tensor& coarse) {
+    const size_t stride = fine.width / coarse.width;
+    for (int column = 0; column < coarse.width; ++column) {
+        T* stacked = coarse.pixel<T>(row * coarse.width + column);
+        for (size_t cell = 0; cell < stride * stride; ++cell, stacked += fine.channels) {
+            T* pixel =
+                fine.pixel<T>((row * stride + cell / stride) * fine.width + column * stride + cell % stride);
+            memcpy(forward ? stacked : pixel, forward ? pixel : stacked, fine.channels * sizeof(T));
+        }
+    }
+}
+
+/// `target` and `source` are places in one image's NCHW memory.
+template <typename T>
+void reorganize_yolov2_row(const Tensor& fine, bool forward, size_t row, const Tensor& coarse) {
+    const int stride = fine.width / coarse.width;
+    const int plane = fine.height * fine.width, thin = fine.channels / (stride * stride);
+    const size_t image = row / coarse.height;
+    const int y = static_cast<int>(row % coarse.height);
+    for (int c = 0; c < coarse.channels; ++c) {
+        // A row of one channel lies inside one row of the memory as the rule sees it.
+        const int target = (c * coarse.height + y) * coarse.width;
+        const int cell = target / plane / thin;
+        const int line =
+            (target / plane % thin * fine.height + target % plane / fine.width) * stride + cell / stride;
+        int source = (line * fine.width + target % fine.width) * stride + cell % stride;
+        for (int x = 0; x < coarse.width; ++x, source += stride) {
+            T& stacked = coarse.pixel<T>(row * coarse.width + x)[c];
+            T& spread = fine.pixel<T>(image * plane + source % plane)[source / plane];
+            (forward ? stacked : spread) = forward ? spread : stacked;
+        }
+    }
+}
+
+void reorganize(const Tensor& fine, ReorgOrder order, bool forward, size_t row, const Tensor& coarse) {
+    with_storage(fine.type, [&]<typename T>(T /*type*/) {
+        (order == ReorgOrder::blocks ? reorganize_blocks_row<T> : reorganize_yolov2_row<T>)(fine, forward,
+                                                                                            row, coarse);
     });
 }
 
@@ -155,7 +198,7 @@ void sum_blocks(const Tensor& x, float factor, size_t row, const Tensor& y) {
 }  // namespace
 
 SpatialKernels spatial_kernels() {
-    return {max_pool, max_pool_backward, upsample, sum_blocks};
+    return {max_pool, max_pool_backward, upsample, sum_blocks, reorganize};
 }
 
 }  // namespace stoker::STOKER_LEVEL

@@ -33,6 +33,10 @@ void add(const Lane& lane, const Tensor& a, const Tensor& b, const Tensor& y);
 void accumulate(const Lane& lane, const Tensor& x, float* sums);
 void dropout(const Lane& lane, const Tensor& x, const DropoutMask& mask, const Tensor& y);
 
+void multiply(const Lane& lane, const Tensor& x, const Tensor& gate, const Tensor& y);
+void sum_pixels(const Lane& lane, const Tensor& a, const Tensor& b, float factor, const Tensor& y);
+void sum_channels(const Lane& lane, const Tensor& a, const Tensor& b, const Tensor& y);
+
 void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& statistics);
 void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y);
 void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& normalization,
@@ -43,6 +47,7 @@ void max_pool_backward(const Lane& lane, const Tensor& dy, const PoolWindow& win
                        const Tensor& dx);
 void upsample(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
 void sum_blocks(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
+void reorganize(const Lane& lane, const Tensor& x, ReorgOrder order, const Tensor& y);
 
 void yolo_loss(const Lane& lane, const Tensor& raw, const YoloLoss& loss, const Tensor& delta);
 void update(const Lane& lane, const Update& update);

@@ -4,6 +4,8 @@
 
 // Batch norm or bias, fused with the activation. Each direction reads the tensor twice: the pass that sums
 // runs from the last pixel to the first, so that each pass starts on what the one before left in the cache.
+// The activation is a uniform branch for each pack, which costs nothing beside its memory access and keeps
+// the number of kernels down.
 
 namespace stoker::cuda {
 namespace {
@@ -12,20 +14,6 @@ namespace {
 constexpr int kPixelsPerSum = 8;
 /// Enough that a thread's pixels outweigh the loading of its channels' parameters.
 constexpr int kPixelsPerAffine = 4;
-
-/// with_activation() for kernels. One uniform branch for each pack costs nothing beside its memory access,
-/// and keeps the number of kernels down.
-template <typename Visitor>
-__device__ __forceinline__ void branch_on(Activation kind, const Visitor& visit) {
-    switch (kind) {
-        case Activation::linear: return visit(ActivationConstant<Activation::linear>{});
-        case Activation::leaky: return visit(ActivationConstant<Activation::leaky>{});
-        case Activation::relu: return visit(ActivationConstant<Activation::relu>{});
-        case Activation::logistic: return visit(ActivationConstant<Activation::logistic>{});
-        case Activation::mish: return visit(ActivationConstant<Activation::mish>{});
-        case Activation::swish: return visit(ActivationConstant<Activation::swish>{});
-    }
-}
 
 /// The values of N channels, in as few loads as their address allows. Without an array, all are `absent`.
 template <int N>
@@ -70,7 +58,7 @@ struct Affine {
                                              float (&delta)[N]) const {
         centre(loaded.first, centred);
         loaded.second.unpack(delta);
-        branch_on(activation, [&](auto kind) {
+        with_activation(activation, [&](auto kind) {
 #pragma unroll
             for (int i = 0; i < N; ++i)
                 delta[i] *= activation_slope<decltype(kind)::value>(centred[i] * gain[i] + bias[i]);
@@ -134,7 +122,7 @@ __global__ void __launch_bounds__(kBlockThreads)
         [&](uint32_t pixel, const auto& pack) {
             float values[N];
             affine.centre(pack, values);
-            branch_on(affine.activation, [&](auto kind) {
+            with_activation(affine.activation, [&](auto kind) {
 #pragma unroll
                 for (int i = 0; i < N; ++i)
                     values[i] = activate<decltype(kind)::value>(values[i] * affine.gain[i] + affine.bias[i]);

@@ -13,16 +13,43 @@ __device__ __forceinline__ size_t own_index(int pack) {
     return blockIdx.x * kBlockFloats + static_cast<size_t>(pack * kBlockThreads + threadIdx.x) * 4;
 }
 
-__global__ void find_overflow_kernel(const float* deltas, size_t count, int32_t* overflowed) {
+/// Every thread of the block calls it; the first gets the sum. The order is fixed.
+__device__ __forceinline__ float block_sum(float own) {
+    constexpr unsigned kRow = 16;
+    __shared__ float staged[kBlockThreads];
+    staged[threadIdx.x] = own;
+    __syncthreads();
+    if (threadIdx.x < kRow) {
+        for (unsigned i = threadIdx.x + kRow; i < kBlockThreads; i += kRow) own += staged[i];
+        staged[threadIdx.x] = own;
+    }
+    __syncthreads();
+    if (threadIdx.x == 0) {
+        for (unsigned i = 1; i < kRow; ++i) own += staged[i];
+    }
+    return own;
+}
+
+/// One pass over the deltas finds an overflow, and leaves each block's sum of squares.
+__global__ void __launch_bounds__(kBlockThreads)
+    measure_deltas_kernel(const float* deltas, size_t count, const LossScale* loss_scale,
+                          float* block_squares, int32_t* overflowed) {
+    const float unscale = 1 / loss_scale->scale;
     bool finite = true;
+    float squares = 0;
 #pragma unroll
     for (int pack = 0; pack < kPacksPerThread; ++pack) {
         float values[4] = {};
         if (own_index(pack) < count) Floats::load(deltas + own_index(pack)).unpack(values);
 #pragma unroll
-        for (const float value : values) finite &= is_finite(value);
+        for (const float value : values) {
+            finite &= is_finite(value);
+            squares += (value * unscale) * (value * unscale);
+        }
     }
     if (!finite) *overflowed = 1;  // all who write it write the same
+    squares = block_sum(squares);
+    if (threadIdx.x == 0) block_squares[blockIdx.x] = squares;
 }
 
 /// The last segment that starts at or before `index`.
@@ -90,8 +117,15 @@ __global__ void __launch_bounds__(kBlockThreads) update_kernel(Update update, co
 }
 
 /// A kernel of its own, since every block of the update reads what it changes.
-__global__ void loss_scale_kernel(LossScale* loss_scale, int32_t* overflowed) {
-    loss_scale->after_update(*overflowed != 0);
+__global__ void __launch_bounds__(kBlockThreads)
+    finish_update_kernel(Update update, const float* block_squares, unsigned blocks, int32_t* overflowed) {
+    float squares = 0;
+#pragma unroll 4
+    for (unsigned i = threadIdx.x; i < blocks; i += kBlockThreads) squares += block_squares[i];
+    squares = block_sum(squares);
+    if (threadIdx.x != 0) return;
+    *update.gradient_norm = sqrtf(squares) / update.rule.images;
+    update.loss_scale->after_update(*overflowed != 0);
     *overflowed = 0;
 }
 
@@ -100,15 +134,17 @@ __global__ void loss_scale_kernel(LossScale* loss_scale, int32_t* overflowed) {
 void update(const Lane& lane, const Update& update) {
     const dim3 grid(static_cast<unsigned>(divide_up(update.count, kBlockFloats)));
     const dim3 block(kBlockThreads);
+    require(grid.x <= kScratchFloats, "at most 2^32 parameters");
     if (update.count > 0) {
-        launch(find_overflow_kernel, grid, block, lane.stream, update.deltas, update.count, lane.overflowed);
+        launch(measure_deltas_kernel, grid, block, lane.stream, update.deltas, update.count,
+               update.loss_scale, lane.scratch, lane.overflowed);
         with_type(update.working_type, [&](auto value) {
             using T = decltype(value);
             launch(update.rule.adam ? update_kernel<T, true> : update_kernel<T, false>, grid, block,
                    lane.stream, update, lane.overflowed);
         });
     }
-    launch(loss_scale_kernel, dim3(1), dim3(1), lane.stream, update.loss_scale, lane.overflowed);
+    launch(finish_update_kernel, dim3(1), block, lane.stream, update, lane.scratch, grid.x, lane.overflowed);
 }
 
 }  // namespace stoker::cuda

@@ -87,13 +87,14 @@ __global__ void max_pool_backward_kernel(Extent extent, V dy, PixelGrid y_grid, 
 }
 
 template <typename V>
-__global__ void upsample_kernel(Extent extent, V x, PixelGrid x_grid, Divisor stride, float factor, V y,
-                                PixelGrid y_grid) {
+__global__ void upsample_kernel(Extent extent, V x, PixelGrid x_grid, Divisor stride_y, Divisor stride_x,
+                                float factor, V y, PixelGrid y_grid) {
     const int channel = own_channel<V::kWidth>();
     if (channel >= extent.channels) return;
     for_own_pixels(extent.pixels, [&](uint32_t pixel) {
         const Position at = y_grid.position(pixel);
-        const uint32_t source = x_grid.pixel(at.image, stride.quotient(at.row), stride.quotient(at.column));
+        const uint32_t source =
+            x_grid.pixel(at.image, stride_y.quotient(at.row), stride_x.quotient(at.column));
         float values[V::kWidth];
         x.load(source, channel).unpack(values);
 #pragma unroll
@@ -149,8 +150,8 @@ void max_pool_backward(const Lane& lane, const Tensor& dy, const PoolWindow& win
 void upsample(const Lane& lane, const Tensor& x, float factor, const Tensor& y) {
     with_view({x, y}, [&](auto view) {
         using V = decltype(view);
-        launch_over(lane, upsample_kernel<V>, y, V::kWidth, view, PixelGrid(x), Divisor(y.width / x.width),
-                    factor, V(y), PixelGrid(y));
+        launch_over(lane, upsample_kernel<V>, y, V::kWidth, view, PixelGrid(x), Divisor(y.height / x.height),
+                    Divisor(y.width / x.width), factor, V(y), PixelGrid(y));
     });
 }
 

@@ -7,22 +7,27 @@ constexpr int kSlotThreads = 64;
 /// Slots up to the larger size, which 80 classes are within, are computed in shared memory and then written
 /// out together. A thread that writes its own slot to global memory touches a sector for each value. The
 /// smaller size leaves room for more blocks at a time.
-constexpr int kSmallStage = 25, kLargeStage = 85;
+constexpr int kSmallStage = 25, kLargeStage = 89;
 
 /// Every thread of the block calls it; the first gets the sum.
 template <int threads>
 __device__ __forceinline__ HeadFigures block_total(const HeadFigures& own) {
-    __shared__ float4 staged[threads];
-    staged[threadIdx.x] = {own.box_squares, own.score_squares, own.iou_sum, own.assignments};
+    __shared__ float staged[threads][5];
+    float* row = staged[threadIdx.x];
+    row[0] = own.box_squares;
+    row[1] = own.score_squares;
+    row[2] = own.iou_sum;
+    row[3] = own.assignments;
+    row[4] = own.class_squares;
     __syncthreads();
     HeadFigures total;
     if (threadIdx.x != 0) return total;
-    for (const float4& part : staged) total.add({part.x, part.y, part.z, part.w});
+    for (const float* part : staged) total.add({part[0], part[1], part[2], part[3], part[4]});
     return total;
 }
 
 /// A thread takes one slot at a time; blockIdx.y is the image.
-template <int stage_size>
+template <HeadKind kind, int stage_size>
 __global__ void __launch_bounds__(kSlotThreads)
     slot_loss_kernel(const float* raw, YoloLoss loss, float* delta, HeadFigures* partial) {
     __shared__ float staged[kSlotThreads * stage_size];
@@ -30,8 +35,6 @@ __global__ void __launch_bounds__(kSlotThreads)
     const int slots = loss.grid.rows * loss.grid.columns * loss.head.mask_count;
     const int size = loss.head.slot_size();
     const bool stage = size <= stage_size;
-    const Truth* truths = loss.truths + static_cast<size_t>(image) * loss.max_truths;
-    const int truth_count = loss.truth_counts[image];
 
     HeadFigures figures;
     for (int first = blockIdx.x * kSlotThreads; first < slots; first += gridDim.x * kSlotThreads) {
@@ -39,10 +42,8 @@ __global__ void __launch_bounds__(kSlotThreads)
         const int count = smaller(slots - first, int{kSlotThreads});
         if (thread < count) {
             const int own = thread * size;
-            SlotLoss slot(loss.head, loss.grid, loss.class_weights,
-                          slot_at(loss.head, loss.grid, first + thread), raw + start + own,
-                          (stage ? staged : delta + start) + own);
-            figures.add(slot.compute(truths, truth_count));
+            figures.add(compute_slot<kind>(loss, image, first + thread, raw + start + own,
+                                           (stage ? staged : delta + start) + own));
         }
         if (!stage) continue;
         __syncthreads();
@@ -60,14 +61,22 @@ __global__ void figures_kernel(const HeadFigures* partial, int count, HeadFigure
     if (threadIdx.x == 0) *figures = total;
 }
 
+/// Each kind of head has kernels of its own, so that none pays for the registers of another.
+template <HeadKind kind>
+auto* slot_kernel_for(int size) {
+    return size > kSmallStage && size <= kLargeStage ? &slot_loss_kernel<kind, kLargeStage>
+                                                     : &slot_loss_kernel<kind, kSmallStage>;
+}
+
 }  // namespace
 
 void yolo_loss(const Lane& lane, const Tensor& raw, const YoloLoss& loss, const Tensor& delta) {
     require(raw.images <= 32768, "at most 32768 images in a mini-batch: raise subdivisions");
     const int slots = loss.grid.rows * loss.grid.columns * loss.head.mask_count;
     const int size = loss.head.slot_size();
-    auto* kernel = size > kSmallStage && size <= kLargeStage ? &slot_loss_kernel<kLargeStage>
-                                                             : &slot_loss_kernel<kSmallStage>;
+    auto* kernel = slot_kernel_for<HeadKind::yolo>(size);
+    if (loss.head.kind == HeadKind::gaussian) kernel = slot_kernel_for<HeadKind::gaussian>(size);
+    if (loss.head.kind == HeadKind::region) kernel = slot_kernel_for<HeadKind::region>(size);
     // Slots with truths take far longer than the rest, so a few waves balance better than one.
     const int wanted = std::min(4 * resident_blocks(lane, kernel, kSlotThreads), 32768);
     const int blocks = std::min(divide_up(slots, kSlotThreads), divide_up(wanted, raw.images));

@@ -1,0 +1,72 @@
+#pragma once
+
+#include "stoker/math/yolo.h"
+
+namespace stoker {
+
+/// Sums over the slots of one head and one mini-batch.
+struct HeadFigures {
+    float box_squares = 0;    ///< Of the box deltas.
+    float score_squares = 0;  ///< Of the objectness and class deltas.
+    float iou_sum = 0;        ///< Over the assignments; GIoU if that is the loss.
+    float assignments = 0;
+    float class_squares = 0;  ///< The classes' part of score_squares.
+
+    STOKER_INLINE void add(const HeadFigures& other) {
+        box_squares += other.box_squares;
+        score_squares += other.score_squares;
+        iou_sum += other.iou_sum;
+        assignments += other.assignments;
+        class_squares += other.class_squares;
+    }
+
+    /// Adds the squares of one slot's deltas. Most slots have none for their classes.
+    STOKER_INLINE void add_deltas(const YoloHead& head, const float* delta, bool has_class_deltas) {
+        const int objectness = head.place_of(kObjectness);
+        for (int i = 0; i < objectness; ++i) box_squares += delta[i] * delta[i];
+        float classes = 0;
+        if (has_class_deltas) {
+            for (int i = objectness + 1; i < head.slot_size(); ++i) classes += delta[i] * delta[i];
+        }
+        score_squares += delta[objectness] * delta[objectness] + classes;
+        class_squares += classes;
+    }
+};
+
+/// A reported loss, by what it is owed to.
+struct LossParts {
+    float box = 0, objectness = 0, classes = 0;
+
+    float total() const { return box + objectness + classes; }
+    void add(const LossParts& other, float weight = 1) {
+        box += weight * other.box;
+        objectness += weight * other.objectness;
+        classes += weight * other.classes;
+    }
+};
+
+/// Whether the box part of the head's cost is a mean over the mini-batch, where all else is a sum.
+inline bool reports_mean_iou(const YoloHead& head) {
+    return head.kind == HeadKind::yolo && head.iou_loss != BoxLoss::mse && head.show_details;
+}
+
+/// The cost that Darknet displays for one mini-batch. Training does not depend on it.
+inline LossParts reported_parts(const YoloHead& head, const HeadFigures& figures) {
+    const float objectness = larger(figures.score_squares - figures.class_squares, 0.F);
+    if (!reports_mean_iou(head)) return {figures.box_squares, objectness, figures.class_squares};
+    const float mean_miss = figures.assignments > 0 ? 1 - figures.iou_sum / figures.assignments : 0;
+    return {head.iou_normalizer * mean_miss, head.obj_normalizer * objectness,
+            head.obj_normalizer * figures.class_squares};
+}
+
+inline float reported_cost(const YoloHead& head, const HeadFigures& figures) {
+    return reported_parts(head, figures).total();
+}
+
+/// What the focal loss multiplies a slot's class deltas by, given the probability of the right class.
+STOKER_INLINE float focal_factor(float probability) {
+    const float q = probability + 1e-15F;
+    return -0.5F * (1 - q) * (2 * q * logf(q) + q - 1);
+}
+
+}  // namespace stoker

@@ -1,0 +1,110 @@
+#pragma once
+
+#include "stoker/math/head_figures.h"
+
+namespace stoker {
+
+/// Until so many images have been seen, a [region] also pulls every box towards its anchor.
+constexpr int64_t kRegionWarmUpImages = 12800;
+
+/// The deltas of one slot of a [region]. As in SlotLoss, the slot gathers the truths that chose it. Each
+/// replaces the deltas of the one before.
+class RegionSlotLoss {
+public:
+    /// `raw` lies among the other slots of its cell. `delta` gets slot_size() values.
+    STOKER_INLINE RegionSlotLoss(const YoloHead& head, const HeadGrid& grid, bool warming_up, Slot slot,
+                                 const float* raw, float* delta)
+        : head_(head),
+          grid_(grid),
+          warming_up_(warming_up),
+          slot_(slot),
+          raw_(raw),
+          delta_(delta),
+          box_(slot_box(head, grid, slot, raw)) {}
+
+    STOKER_INLINE HeadFigures compute(const Truth* truths, int count) {
+        HeadFigures figures;
+        float best = 0;
+        int assigned = -1;
+        for (int i = 0; i < count; ++i) {
+            const float overlap = iou(box_, truths[i].box);
+            best = larger(best, overlap);
+            if (!is_in_cell(truths[i].box, grid_, slot_) || best_anchor(truths[i].box) != slot_.mask_index)
+                continue;
+            assigned = i;
+            figures.iou_sum += overlap;
+            figures.assignments += 1;
+        }
+        for (int entry = 0; entry < head_.slot_size(); ++entry) delta_[entry] = 0;
+        if (assigned >= 0) {
+            assign(truths[assigned]);
+        } else {
+            if (!(best > head_.ignore_thresh)) pull_objectness(head_.noobject_scale, 0);
+            if (warming_up_) pull_box(0.01F, 0.5F, 0.5F, 0, 0);
+        }
+        figures.add_deltas(head_, delta_, assigned >= 0);
+        return figures;
+    }
+
+private:
+    STOKER_INLINE int best_anchor(const Box& truth) const {
+        const Box centred{0, 0, truth.w, truth.h};
+        int winner = 0;
+        float best = 0;
+        for (int index = 0; index < head_.anchor_count; ++index) {
+            Box candidate = anchor_box(head_, grid_, index);
+            if (!head_.bias_match) {
+                const float* other = raw_ + ptrdiff_t{index - slot_.mask_index} * head_.slot_size();
+                candidate.w *= bounded_exp(other[kBoxW]);
+                candidate.h *= bounded_exp(other[kBoxH]);
+            }
+            const float overlap = iou(candidate, centred);
+            if (overlap > best) {
+                best = overlap;
+                winner = index;
+            }
+        }
+        return winner;
+    }
+
+    STOKER_INLINE void assign(const Truth& truth) {
+        const Box& goal = truth.box;
+        const Box anchor = anchor_box(head_, grid_, slot_.mask_index);
+        pull_box(head_.coord_scale, goal.x * grid_.columns - slot_.column, goal.y * grid_.rows - slot_.row,
+                 logf(goal.w / anchor.w), logf(goal.h / anchor.h));
+        pull_objectness(head_.object_scale, head_.rescore ? iou(box_, goal) : 1);
+
+        const ClassProbabilities probability(head_, raw_);
+        const float scale =
+            head_.class_scale * (head_.focal_loss ? focal_factor(probability[truth.class_id]) : 1);
+        for (int k = 0; k < head_.classes; ++k)
+            delta_[kFirstClass + k] = scale * ((k == truth.class_id ? 1.F : 0.F) - probability[k]);
+    }
+
+    /// The delta of a squared error behind a logistic.
+    STOKER_INLINE void pull_logistic(int entry, float scale, float target) {
+        const float output = logistic(raw_[entry]);
+        delta_[entry] = scale * (target - output) * output * (1 - output);
+    }
+
+    STOKER_INLINE void pull_objectness(float scale, float target) {
+        pull_logistic(kObjectness, scale, target);
+    }
+
+    STOKER_INLINE void pull_box(float scale, float x, float y, float log_w, float log_h) {
+        pull_logistic(kBoxX, scale, x);
+        pull_logistic(kBoxY, scale, y);
+        delta_[kBoxW] = scale * (log_w - raw_[kBoxW]);
+        delta_[kBoxH] = scale * (log_h - raw_[kBoxH]);
+    }
+
+    const YoloHead& head_;
+    const HeadGrid& grid_;
+    bool warming_up_;
+    Slot slot_;
+    const float* raw_;
+    float* delta_;
+    Box box_;
+};
+
+}  // namespace stoker
