@@ -6,7 +6,6 @@
 #include <thread>
 #include <utility>
 
-#include "image/library.h"
 #include "monitor/chart.h"
 #include "monitor/metrics_file.h"
 #include "monitor/server.h"
@@ -135,7 +134,7 @@ private:
     void publish(const History& history, bool to_files) {
         const Image chart = draw_chart(history, options_);
         std::string png;
-        image_library::encode(chart.view(), image_library::Format::png, 0, png);
+        encode_png(chart.view(), png);
         if (server_) {
             std::string jpeg;
             encode_jpeg(chart.view(), kJpegQuality, jpeg);

@@ -31,6 +31,7 @@ void check_same(const YoloLayer& our_layer, const YoloLayer& published_layer) {
     CHECK_SAME(obj_normalizer);
     CHECK_SAME(cls_normalizer);
     CHECK_SAME(max_delta);
+    CHECK_SAME(objectness_smooth);
 }
 
 /// All but the batch, which two of the published files have set for inference.
@@ -73,7 +74,8 @@ void check_same(const Model& ours, const Model& published) {
 
 TEST_CASE("our cfgs have the published layers and training settings") {
     if (!have_shared()) return;
-    for (const char* name : {"yolov3-tiny.cfg", "yolov4-tiny.cfg", "yolov3.cfg", "yolov4.cfg"}) {
+    for (const char* name : {"yolov3-tiny.cfg", "yolov4-tiny.cfg", "yolov3.cfg", "yolov4.cfg",
+                             "yolov4-tiny-3l.cfg", "yolov7-tiny.cfg"}) {
         INFO(std::string(name));
         check_same(read_detector(source_path("cfg") / name),
                    read_detector(shared_path("cfgs/upstream") / name));
@@ -83,6 +85,7 @@ TEST_CASE("our cfgs have the published layers and training settings") {
 TEST_CASE("every cfg that we ship is ready for training, without a warning") {
     int count = 0;
     for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
+        if (entry.path().extension() != ".cfg") continue;
         Diagnostics diagnostics;
         const Model model = parse_model(read_file(entry.path()), to_text(entry.path()), diagnostics);
         for (const Finding& finding : diagnostics.findings()) FAIL_CHECK(finding.text());
@@ -90,7 +93,7 @@ TEST_CASE("every cfg that we ship is ready for training, without a warning") {
         CHECK(model.net.schedule.max_batches > model.net.schedule.burn_in);
         ++count;
     }
-    CHECK(count >= 5);
+    CHECK(count >= 7);
 }
 
 }  // namespace
