@@ -1,8 +1,12 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cstring>
 #include <set>
+#include <thread>
 
 #include "backend/cuda/engines.h"
+#include "backend/cuda/plan_cache.h"
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
 
@@ -53,6 +57,43 @@ TEST_CASE("the fastest engine wins, and later runs use it without timing") {
     CHECK(second.engines == std::vector{fastest, fastest});
     CHECK(second.workspace_bytes == first.workspace_bytes);
     CHECK(run_twice(1).engines.size() > 2);
+}
+
+TEST_CASE("identical GPUs that time their plans at once agree on each winner, and lose none") {
+    const TempFolder folder;
+    const Path file = folder / "plans.txt";
+    constexpr int kGpus = 8;
+    std::vector<std::string> agreed(kGpus);
+    {
+        std::vector<cuda::PlanCache> caches;
+        std::vector<std::jthread> threads(kGpus);
+        std::generate_n(std::back_inserter(caches), kGpus, [&] { return cuda::PlanCache(file); });
+        for (int gpu = 0; gpu < kGpus; ++gpu) {
+            threads[gpu] = std::jthread([&, gpu] {
+                agreed[gpu] = caches[gpu].remember("common", fmt::format("engine{}", gpu));
+                caches[gpu].remember(fmt::format("own{}", gpu), "engine9");
+                caches[gpu].save();
+            });
+        }
+    }
+    const cuda::PlanCache next_run(file);
+    for (int gpu = 0; gpu < kGpus; ++gpu) {
+        CHECK(next_run.winner("common") == agreed[gpu]);
+        CHECK(next_run.winner(fmt::format("own{}", gpu)) == "engine9");
+    }
+}
+
+TEST_CASE("a GPU does not time what its twin has timed since they planned it") {
+    if (!have_shared()) return;
+    const stand_in::Installed machine({.cards = std::vector<stand_in::Card>(2)});
+    const auto twin = make_cuda_backend({.device = 1});
+    ConvolutionPlan& plan = twin->convolution({DataType::f16, 2, 6, 6, 16, 16, 3}, ConvolutionPass::forward);
+    const Run first = run_twice();
+    const Buffer tensors = twin->allocate(size_t{3} << 14),
+                 workspace = twin->allocate(plan.workspace_bytes());
+    plan.run({tensors.data(), tensors.data() + (1 << 14), tensors.data() + (2 << 14), workspace.data()});
+    twin->finish();
+    CHECK(stand_in::take_engines_run() == std::vector{first.engines.back()});
 }
 
 TEST_CASE("an engine that is far behind runs only to be loaded and tried") {

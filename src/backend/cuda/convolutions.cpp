@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <mutex>
 
 #include "backend/cuda/engines.h"
 #include "backend/cuda/status.h"
@@ -28,6 +29,9 @@ Path cache_file(const Gpu& gpu) {
 }
 
 cudnnHandle_t create_handle() {
+    // The first call sets the library up, and must be over before another thread makes its own.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
     cudnnHandle_t handle = nullptr;
     check(cudnn().create(&handle), "starting");
     return handle;
@@ -52,8 +56,7 @@ public:
             fresh_delta_ = dense_tensor(nullptr, shape.type, shape.filters, shape.size, shape.size,
                                         shape.channels / shape.groups);
         }
-        const auto known = std::ranges::find(engines_, owner.cache_.winner(name_), &Engine::name);
-        if (known != engines_.end()) keep_only(*known);
+        keep_only(owner.cache_.winner(name_));
     }
 
     size_t workspace_bytes() const override { return engine_bytes_ + fresh_delta_.bytes(); }
@@ -68,6 +71,7 @@ public:
             addresses.kernel = fresh_delta_.data;
         }
         const Descriptor operands = describe_operands(addresses);
+        if (engines_.size() > 1) keep_only(owner_.cache_.winner(name_));  // a twin GPU may have timed it
         if (engines_.size() > 1) choose(operands);
         check(queue(engines_.front(), operands), "running a convolution");
         if (accumulates) accumulate(owner_.lane_, fresh_delta_, static_cast<float*>(data.kernel));
@@ -78,7 +82,11 @@ private:
         return execute(owner_.handle_.get(), engine, operands);
     }
 
-    void keep_only(const Engine& engine) { engines_ = {Engine(engine)}; }
+    /// Does nothing if there is no engine of that name.
+    void keep_only(const std::string& name) {
+        const auto found = std::ranges::find(engines_, name, &Engine::name);
+        if (found != engines_.end()) engines_ = {Engine(*found)};
+    }
 
     /// Every engine overwrites the same result, so running them all does no harm.
     void choose(const Descriptor& operands) {
@@ -97,8 +105,9 @@ private:
             if (trial[i] <= kHopeless * std::ranges::min(trial)) finalists.push_back(working[i]);
         }
         const std::vector<float> cost = costs(finalists, operands, kTimingRounds, kRunsPerTiming);
-        keep_only(finalists[std::ranges::min_element(cost) - cost.begin()]);
-        owner_.cache_.remember(name_, engines_.front().name);
+        const Engine& best = finalists[std::ranges::min_element(cost) - cost.begin()];
+        keep_only(owner_.cache_.remember(name_, best.name));
+        if (engines_.size() > 1) engines_ = {best};
     }
 
     /// Each engine's best time, with its handicap. They take turns, so that a rising clock favours none.
@@ -119,7 +128,7 @@ private:
                 check(queue(engines[turn % engines.size()], operands), "timing a convolution");
             mark(turn + 1);
         }
-        check(cudaEventSynchronize(marks.back().get()), "timing a convolution");
+        owner_.streams_.wait(marks.back().get());
 
         std::vector<float> best(engines.size(), INFINITY);
         for (size_t turn = 0; turn < turns; ++turn) {
@@ -142,6 +151,10 @@ private:
 Convolutions::Convolutions(const Gpu& gpu, const Streams& streams, const Lane& lane)
     : streams_(streams), lane_(lane), handle_(create_handle(), cudnn().destroy), cache_(cache_file(gpu)) {
     check(cudnn().set_stream(handle_.get(), lane.stream), "starting");
+}
+
+Convolutions::~Convolutions() {
+    if (streams_.is_abandoned()) std::ignore = handle_.release();  // destroying it waits for the device
 }
 
 std::unique_ptr<ConvolutionPlan> Convolutions::plan(const ConvolutionShape& shape, ConvolutionPass pass) {

@@ -12,6 +12,7 @@ namespace stoker::cuda {
 class Convolutions {
 public:
     Convolutions(const Gpu& gpu, const Streams& streams, const Lane& lane);
+    ~Convolutions();
 
     /// The plan holds several engines, and its first run times them on the real tensors. So planning takes
     /// no device memory, and a mini-batch that turns out not to fit is never timed.

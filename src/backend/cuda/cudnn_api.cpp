@@ -60,8 +60,8 @@ std::string cudnn_release() {
 void check(cudnnStatus_t status, const char* doing) {
     if (status == CUDNN_STATUS_SUCCESS) return;
     if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED) check_device(doing);
-    fail("cuDNN failed while {}: {}. Set CUDNN_LOGLEVEL_DBG=2 and CUDNN_LOGDEST_DBG=stderr to see why.",
-         doing, cudnn().error_text(status));
+    fail("cuDNN failed on GPU {} while {}: {}. CUDNN_LOGLEVEL_DBG=2 with CUDNN_LOGDEST_DBG=stderr shows why.",
+         selected_gpu(), doing, cudnn().error_text(status));
 }
 
 Descriptor::State::~State() {

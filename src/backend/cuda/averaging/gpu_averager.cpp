@@ -1,10 +1,10 @@
 #include "backend/cuda/averaging/gpu_averager.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "backend/cuda/status.h"
 #include "stoker/base/error.h"
+#include "stoker/base/stopwatch.h"
 
 namespace stoker::cuda {
 
@@ -106,12 +106,13 @@ void GpuAverager::abort() {
 }
 
 void GpuAverager::await(const std::string& awaited, const std::function<bool()>& done) {
-    const auto start = std::chrono::steady_clock::now();
+    Stopwatch watch;
+    double waited = 0;
     poll_until([&] {
         if (!aborted_ && done()) return true;
         check();
-        const std::chrono::duration<double> waited = std::chrono::steady_clock::now() - start;
-        if (waited.count() < timeout_seconds_) return false;
+        waited += std::min(watch.lap(), 1.);  // a longer gap means that the process was suspended
+        if (waited < timeout_seconds_) return false;
         std::string culprits;
         for (const int late : late_replicas()) culprits += fmt::format(" GPU {} is not done.", gpu(late));
         fail("gave up after waiting {:g} s for {}.{} -sync_timeout sets the limit.", timeout_seconds_,
