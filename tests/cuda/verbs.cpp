@@ -35,7 +35,7 @@ Printed run_verb(int (*verb)(Command&), std::vector<std::string> words) {
     int status = kFault;
     const std::string error = error_of([&] {
         const Redirection out(STDOUT_FILENO, log), err(STDERR_FILENO, log);
-        Command command("verb", "", std::move(words));
+        Command command({"verb", "", "verb", std::move(words)});
         status = verb(command);
     });
     return {status, read_file(log) + error};
