@@ -1,7 +1,8 @@
 stoker_part(base
   SOURCES console.cpp container_limits.cpp cpu_info.cpp diagnostics.cpp file_lock_posix.cpp files.cpp
-          progress_bar.cpp system_posix.cpp text.cpp
-  USES fmt::fmt Threads::Threads)
+          progress_bar.cpp system_posix.cpp
+          fields.cpp modules_posix.cpp parallel.cpp path_finder.cpp text.cpp text_reader.cpp
+  USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 # For executables that compute with OpenMP. Nothing calls it, so it cannot be part of a static library.
 add_library(process_start INTERFACE)

@@ -1,48 +1,72 @@
 #include "stoker/config/data_file.h"
 
+#include "config/stand_ins.h"
+#include "stoker/base/fields.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
+#include "stoker/base/text_reader.h"
 #include "stoker/config/section.h"
 
 namespace stoker {
 namespace {
 
+constexpr size_t kNowhere = std::string_view::npos;
+
 /// Why a path cannot be meant as it is written; null if it may well be.
 const char* misspelling(std::string_view written) {
-    const bool has_drive =
-        written.size() > 2 && written[1] == ':' && (written[2] == '/' || written[2] == '\\');
-    if (has_drive && !to_path(written).is_absolute()) {
+    const std::string path = unquote(written);
+    const bool has_drive = path.size() > 2 && path[1] == ':' && (path[2] == '/' || path[2] == '\\');
+    if ((has_drive || path.starts_with("\\\\")) && !to_path(path).is_absolute()) {
         return "This is a Windows path. Give a path on this machine, or a relative one.";
     }
-    if (written.find("\\ ") != std::string_view::npos)
-        return "A space needs no escape here: remove the backslash.";
-    if (written.find('"') != std::string_view::npos) return "A path needs no quotes here: remove them.";
+    if (path.find("\\ ") != kNowhere) return "A space needs no escape here: remove the backslash.";
+    if (path.find('"') != kNowhere) return "A path needs no quotes here: remove them.";
     return nullptr;
 }
 
-/// Darknet deletes all blanks, so some working files hold paths with stray ones.
+/// A # may be part of a name, but hardly one that follows a blank.
+std::string_view without_comment(std::string_view written) {
+    return trim(written.substr(0, std::min(written.find(" #"), written.find("\t#"))));
+}
+
 std::optional<Path> find_existing(const DataPath& path) {
-    const Path named_in = to_path(path.where.file);
-    if (auto found = find_path(path.written, named_in)) return found;
-    std::string packed = path.written;
-    std::erase_if(packed, [](char letter) { return letter == ' ' || letter == '\t'; });
-    return find_path(packed, named_in);
+    if (!path.found.empty()) return path.found.front();
+    const PathFinder finder = PathFinder::named_in(to_path(path.where.file));
+    if (auto found = finder.find(path.written)) return found;
+    if (auto found = finder.find(without_comment(path.written))) return found;
+    // Darknet deletes all blanks, so some working files hold paths with stray ones.
+    return finder.find(without_blanks(path.written));
 }
 
 DataPath read_path(SectionReader& reader, const std::string& key, std::string_view fallback) {
     return {key, reader.text(key, fallback), reader.where(key)};
 }
 
+/// Windows hides extensions, so a .txt file may well be a .data file.
+bool is_list(const Path& path) {
+    if (extension_of(path) != ".txt") return false;
+    std::string head;
+    TextReader(path).read(head);
+    Diagnostics ignored;
+    for (const Entry& entry : parse_key_values(head, "", ignored).entries) {
+        for (const char* key : {"train", "valid", "names", "classes"}) {
+            if (lower_case(entry.key) == key) return false;
+        }
+    }
+    return true;
+}
+
 }  // namespace
 
 Path DataPath::find(Diagnostics& diagnostics) const {
-    if (auto found = find_existing(*this)) return *found;
+    if (auto path = find_existing(*this)) return *path;
     if (!given()) {
         diagnostics.error(where, "there is no line {0}=, and the default, {1}, does not exist. Add {0}=FILE.",
                           key, written);
     } else {
         const char* advice = misspelling(written);
         diagnostics.error(
-            where, "{}={} was not found. {}", key, written,
+            where, "{}={:.500} was not found. {}", key, written,
             advice != nullptr
                 ? advice
                 : "A relative path is tried from the working directory, then from this file's folder.");
@@ -51,14 +75,15 @@ Path DataPath::find(Diagnostics& diagnostics) const {
 }
 
 Path DataPath::output_folder(Diagnostics& diagnostics) const {
-    if (auto found = find_existing(*this)) return *found;
-    if (const char* advice = misspelling(written))
-        diagnostics.error(where, "{}={}: {}", key, written, advice);
-    return expand_home(written);
+    if (auto path = find_existing(*this)) return *path;
+    const std::string_view path = without_comment(written);
+    if (const char* advice = misspelling(path))
+        diagnostics.error(where, "{}={:.500}: {}", key, written, advice);
+    return expand_home(respell_path(path));
 }
 
-DataFile read_data_file(const Path& path, Diagnostics& diagnostics) {
-    const Section section = parse_key_values(read_text(path), to_text(path), diagnostics);
+DataFile parse_data_file(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
+    const Section section = parse_key_values(text, file, diagnostics);
     SectionReader reader(section, diagnostics);
     DataFile data;
     data.train = read_path(reader, "train", "data/train.txt");
@@ -66,31 +91,48 @@ DataFile read_data_file(const Path& path, Diagnostics& diagnostics) {
     data.valid = data.has_valid ? read_path(reader, "valid", "") : data.train;
     data.names = read_path(reader, "names", "data/names.list");
     data.backup = read_path(reader, "backup", "backup");
+    data.results = read_path(reader, "results", "results");
     if (reader.find("difficult") != nullptr) data.difficult = read_path(reader, "difficult", "");
     if (reader.find("classes") != nullptr) data.classes = reader.integer("classes", 0, {1, INT_MAX});
     data.classes_where = reader.where("classes");
+    data.eval = unquote(without_comment(reader.text("eval", data.eval)));
+    data.eval_where = reader.where("eval");
     if (reader.find("saveweights") != nullptr)
         data.save_weights = reader.integer("saveweights", 1, {1, INT_MAX});
     data.save_last = reader.integer("savelast", data.save_last, {1, INT_MAX});
-    reader.ignore({"results", "eval", "map", "labels", "top"});
+    reader.ignore({"map", "labels", "top"});
     reader.report_unknown_keys();
     return data;
 }
 
-std::vector<std::string> read_class_names(const DataFile& data, int classes, Diagnostics& diagnostics) {
-    const Path path = data.names.find(diagnostics);
-    if (path.empty()) return {};
-    const std::string text = read_text(path);
+DataFile read_data_file(const Path& path, Diagnostics& diagnostics) {
+    if (!path.empty() && is_folder(path)) {
+        const std::optional<Path> description = find_description(path);
+        return description ? read_data_file(*description, diagnostics) : describe_set(path);
+    }
+    const std::string extension = extension_of(path);
+    if (extension == ".yaml" || extension == ".yml")
+        return parse_data_yaml(read_text(path), path, diagnostics);
+    if (path_exists(path) && (extension == ".json" || extension == ".xml" || is_list(path)))
+        return describe_set(path);
+    return parse_data_file(read_text(path), to_text(path), diagnostics);
+}
+
+std::vector<std::string> parse_class_names(std::string_view text, int classes) {
+    text = trim(text);
+    std::string lines(text);
+    if (classes != 1 && text.find('\n') == kNowhere) {
+        if (text.starts_with('[') && text.ends_with(']')) lines = text.substr(1, text.size() - 2);
+        bool quoted = false;
+        for (char& letter : lines) {
+            quoted ^= letter == '"';
+            if (!quoted && (letter == ',' || letter == ';' || letter == '\t')) letter = '\n';
+        }
+    }
     std::vector<std::string> names;
-    for (const std::string_view line : split(text, '\n')) {
-        if (!trim(line).empty()) names.emplace_back(trim(line));
-    }
-    if (static_cast<int>(names.size()) != classes) {
-        diagnostics.error({to_text(path), 0},
-                          "{} names, but the cfg has classes={}. Give one name for each class, or "
-                          "correct classes= in every head of the cfg.",
-                          names.size(), classes);
-    }
+    for_each_line(lines, [&](std::string_view line, int) {
+        if (const std::string name = unquote(line); !name.empty()) names.push_back(to_valid_utf8(name));
+    });
     return names;
 }
 

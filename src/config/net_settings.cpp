@@ -146,8 +146,9 @@ NetSettings read_net_settings(SectionReader& net) {
     settings.optimizer = read_optimizer(net);
     settings.optimizer.images = static_cast<float>(settings.batch());
     settings.augment = read_augment(net);
+    settings.max_chart_loss = net.number("max_chart_loss", settings.max_chart_loss, {1e-6F, INFINITY});
 
-    net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs", "max_chart_loss",
+    net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs",
                 "optimized_memory", "workspace_size_limit_MB", "use_cuda_graph", "show_receptive_field"});
     // These only tune the experiments refused below.
     net.ignore({"augment_speed", "sequential_subdivisions", "seq_scales", "contrastive_jit_flip",

@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "stoker/base/fields.h"
 #include "stoker/base/text.h"
+#include "stoker/base/text_reader.h"
 #include "stoker/config/section.h"
 
 namespace stoker {
@@ -11,21 +13,20 @@ struct Line {
     int number = 0;
 };
 
-std::vector<Line> meaningful_lines(std::string_view text) {
-    std::vector<Line> lines;
-    int number = 0;
-    for (std::string_view line : split(text, '\n')) {
-        line = trim(line);
-        ++number;
-        if (!line.empty() && line[0] != '#' && line[0] != ';') lines.push_back({line, number});
-    }
-    return lines;
-}
+constexpr size_t kMaxLines = 250'000, kMaxKeys = 1000;
 
-std::string without_blanks(std::string_view text) {
-    std::string packed(text);
-    std::erase_if(packed, [](char letter) { return letter == ' ' || letter == '\t'; });
-    return packed;
+std::vector<Line> meaningful_lines(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
+    std::vector<Line> lines;
+    for_each_line(text, [&](std::string_view line, int number) {
+        line = trim(line);
+        if (!line.empty() && line[0] != '#' && line[0] != ';' && lines.size() <= kMaxLines)
+            lines.push_back({line, number});
+    });
+    if (lines.size() <= kMaxLines) return lines;
+    diagnostics.error(
+        {file, lines.back().number},
+        "the file has more than the limit of {} lines. Check that it is the file that you mean.", kMaxLines);
+    return {};
 }
 
 /// Keeps the first side of each git conflict. That is safe only if the other side says the same.
@@ -56,7 +57,7 @@ std::vector<Line> resolve_conflicts(const std::vector<Line>& lines, const std::s
     return kept;
 }
 
-void add_entry(Section& section, const Line& line, Diagnostics& diagnostics) {
+void add_entry(Section& section, const Line& line, bool keep_blanks, Diagnostics& diagnostics) {
     const Location where{section.where.file, line.number};
     const size_t equals = line.text.find('=');
     if (equals == std::string_view::npos) {
@@ -64,16 +65,21 @@ void add_entry(Section& section, const Line& line, Diagnostics& diagnostics) {
                          line.text);
         return;
     }
-    Entry entry{without_blanks(line.text.substr(0, equals)), std::string(trim(line.text.substr(equals + 1))),
-                line.number};
+    if (section.entries.size() > kMaxKeys) return;
+    const std::string spaced(trim(line.text.substr(equals + 1)));
+    Entry entry{without_blanks(line.text.substr(0, equals)), keep_blanks ? spaced : without_blanks(spaced),
+                line.number, spaced};
     const auto first = std::ranges::find(section.entries, entry.key, &Entry::key);
     if (entry.value.empty()) {
         diagnostics.warn(where, "{} has no value, so the line is ignored", entry.key);
     } else if (first == section.entries.end()) {
         section.entries.push_back(std::move(entry));
+        if (section.entries.size() > kMaxKeys)
+            diagnostics.error(where, "more than the limit of {} keys in one section", kMaxKeys);
     } else if (first->value != entry.value) {
         diagnostics.warn(where,
-                         "{0}={1} is ignored: line {2} has {0}={3}, and the first wins. To use line {4}, "
+                         "{0:.60}={1:.200} is ignored: line {2} has {0:.60}={3:.200}, and the first wins. To "
+                         "use line {4}, "
                          "comment out line {2}.",
                          entry.key, entry.value, first->line, first->value, line.number);
     }
@@ -95,7 +101,8 @@ void report_text_before_sections(const std::vector<Line>& lines, const std::stri
 }  // namespace
 
 std::vector<Section> parse_cfg(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
-    const std::vector<Line> lines = resolve_conflicts(meaningful_lines(text), file, diagnostics);
+    const std::vector<Line> lines =
+        resolve_conflicts(meaningful_lines(text, file, diagnostics), file, diagnostics);
     report_text_before_sections(lines, file, diagnostics);
 
     std::vector<Section> sections;
@@ -110,7 +117,7 @@ std::vector<Section> parse_cfg(std::string_view text, const std::string& file, D
             }
             sections.push_back({packed.substr(1, end - 1), where, {}});
         } else if (!sections.empty()) {
-            add_entry(sections.back(), {packed, line.number}, diagnostics);
+            add_entry(sections.back(), line, false, diagnostics);
         }
     }
     return sections;
@@ -118,14 +125,14 @@ std::vector<Section> parse_cfg(std::string_view text, const std::string& file, D
 
 Section parse_key_values(std::string_view text, const std::string& file, Diagnostics& diagnostics) {
     Section section{"", {file, 0}, {}};
-    for (const Line& line : resolve_conflicts(meaningful_lines(text), file, diagnostics)) {
+    for (const Line& line : resolve_conflicts(meaningful_lines(text, file, diagnostics), file, diagnostics)) {
         if (line.text[0] == '[') {
             diagnostics.error({file, line.number},
                               "a .data file has no sections. If this is the cfg, it goes after "
                               "the .data file on the command line.");
             return {"", {file, 0}, {}};
         }
-        add_entry(section, line, diagnostics);
+        add_entry(section, line, true, diagnostics);
     }
     return section;
 }

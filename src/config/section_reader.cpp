@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "stoker/base/fields.h"
 #include "stoker/base/text.h"
 #include "stoker/config/section.h"
 
@@ -10,6 +11,30 @@ namespace {
 
 std::string_view without_comment(std::string_view value) {
     return trim(value.substr(0, value.find('#')));
+}
+
+bool is_digit(char letter) {
+    return letter >= '0' && letter <= '9';
+}
+
+/// Whether the numbers of a list are set apart by something other than commas alone.
+bool is_foreign_list(std::string_view list) {
+    if (list.find_first_of("[(\"';") != std::string_view::npos) return true;
+    for (std::string_view item : split(list, ',')) {
+        item = trim(item);
+        if (without_blanks(item).size() != item.size()) return true;
+    }
+    return false;
+}
+
+/// A semicolon starts a comment, unless it stands between two numbers.
+std::string_view without_remark(std::string_view list) {
+    for (size_t at = 1; (at = list.find(';', at)) != std::string_view::npos; ++at) {
+        const bool after_number = is_digit(list[at - 1]);
+        const bool before_number = parse_number_prefix(trim(list.substr(at + 1))).length > 0;
+        if (!after_number || !before_number) return trim(list.substr(0, at));
+    }
+    return list;
 }
 
 template <typename T>
@@ -36,24 +61,40 @@ Location SectionReader::where(std::string_view key) {
     return entry != nullptr ? Location{section_.where.file, entry->line} : section_.where;
 }
 
-// Darknet takes the longest numeric prefix. So do we, but not in silence where that changes the value.
+// Darknet takes the longest numeric prefix. Where the text plainly means another number, we take that one,
+// and either way nothing changes a value in silence.
 bool SectionReader::read_number(const Entry& entry, std::string_view item, bool whole, double& value) {
     const Location at{section_.where.file, entry.line};
-    const NumberPrefix written = parse_number_prefix(item);
-    const std::string_view rest = item.substr(written.length);
+    const std::string_view cell = item.substr(0, item.find(';'));
+    const double darknets =
+        parse_number_prefix(whole ? item.substr(0, item.find_first_of(".eE")) : item).value;
+    std::string text = unquote(cell);
+    const size_t comma = text.find(',');
+    if (comma != std::string::npos) {
+        // 10,000 and 1,500 may be thousands.
+        const bool thousands = text.size() - comma == 4 && comma > 0 && text[0] != '0';
+        text[comma] = '.';
+        if (thousands || !parse_number(text)) {
+            diagnostics_.error(at,
+                               "{}={:.60}: one number is expected, with a point for decimals and no comma",
+                               entry.key, entry.value);
+            return false;
+        }
+    }
+    const NumberPrefix written = parse_number_prefix(text);
     if (written.length == 0 || std::abs(written.value) > (whole ? INT_MAX : 3e38)) {
         diagnostics_.error(at, "{}={:.60}: '{:.60}' is not a usable number", entry.key, entry.value, item);
         return false;
     }
-    if (rest.size() > 1 && rest[0] == ',') {
-        diagnostics_.error(at, "{}={:.60}: one number is expected, with a point for decimals", entry.key,
-                           entry.value);
-        return false;
-    }
-    value = whole ? parse_number_prefix(item.substr(0, item.find_first_of(".eE"))).value : written.value;
-    if (value != written.value || (!rest.empty() && rest[0] != ';')) {
+    value = whole ? std::trunc(written.value) : written.value;
+    const char* plain = whole ? "integer" : "number";
+    if (value != darknets) {
+        diagnostics_.warn(at, "{}: '{:.60}' is read as {}, but Darknet would read {}. Write a plain {}.",
+                          entry.key, item, value, darknets, plain);
+    } else if (value != written.value || written.length < text.size() ||
+               (whole && text.ends_with(".000") && value != 0)) {
         diagnostics_.warn(at, "{}: '{:.60}' is read as {}, as Darknet reads it. Write a plain {}.", entry.key,
-                          item, value, whole ? "integer" : "number");
+                          item, value, plain);
     }
     return true;
 }
@@ -88,10 +129,44 @@ std::string SectionReader::text(std::string_view key, std::string_view fallback)
     return entry != nullptr ? entry->value : std::string(fallback);
 }
 
+// A list from numpy or a spreadsheet. Darknet would run its numbers together, or stop at the first.
+std::optional<std::vector<double>> SectionReader::read_foreign_list(const Entry& entry, bool whole) {
+    std::string list(without_remark(without_comment(entry.spaced)));
+    if (!is_foreign_list(list)) return std::nullopt;
+    // Among whole numbers and pairs of pixels, no comma is a decimal mark.
+    if (whole || (entry.key == "anchors" && list.find(';') == std::string::npos))
+        std::ranges::replace(list, ',', ' ');
+    std::vector<double> values;
+    if (!parse_numbers(list, values).empty() || values.empty()) return std::nullopt;
+
+    const Location at{section_.where.file, entry.line};
+    const auto unusable = [&](double value) {
+        return std::abs(value) > (whole ? INT_MAX : 3e38) || (whole && value != std::trunc(value));
+    };
+    // "400 000" is one number, and in anchors "10,14; 23,27" may be two or four.
+    if (entry.key == "steps" && entry.spaced.find_first_of(",;") != std::string::npos &&
+        std::ranges::any_of(values, [](double step) { return step >= 0 && step < 1000; }) &&
+        entry.spaced.find_first_of("[(\"';") == std::string::npos) {
+        return std::nullopt;
+    }
+    const bool ambiguous =
+        entry.key == "anchors" && list.find(';') != std::string::npos && list.find(',') != std::string::npos;
+    if (ambiguous || std::ranges::any_of(values, unusable)) {
+        diagnostics_.error(at, "{}={:.60}: write plain {} with commas between them", entry.key, entry.spaced,
+                           whole ? "integers" : "numbers");
+        return std::vector<double>();
+    }
+    diagnostics_.warn(at, "this is read as {}={:.200}. Write it so, as Darknet would misread it.", entry.key,
+                      fmt::format("{}", fmt::join(values, ",")));
+    return values;
+}
+
 std::vector<double> SectionReader::read_list(std::string_view key, bool whole) {
     const Entry* entry = find(key);
     if (entry == nullptr) return {};
-    std::string_view list = without_comment(entry->value);
+    if (auto values = read_foreign_list(*entry, whole)) return std::move(*values);
+    const std::string packed = without_blanks(without_remark(without_comment(entry->spaced)));
+    std::string_view list = packed;
     if (key == "layers" || key == "from") {
         if (entry->value.find(',', list.size()) != std::string::npos) {
             diagnostics_.error(where(key),
@@ -105,11 +180,11 @@ std::vector<double> SectionReader::read_list(std::string_view key, bool whole) {
     std::vector<std::string_view> items = split(list, ',');
     std::vector<double> values(items.size());
     for (size_t i = 0; i < items.size(); ++i) {
-        if (!items[i].empty()) read_number(*entry, items[i], whole, values[i]);
+        if (!items[i].empty() && !read_number(*entry, items[i], whole, values[i])) break;
     }
     if (std::erase(items, std::string_view()) > 0) {
-        diagnostics_.warn(where(key), "{0} has an empty item, which is read as 0. You may mean {0}={1}", key,
-                          fmt::join(items, ","));
+        diagnostics_.warn(where(key), "{0} has an empty item, which is read as 0. You may mean {0}={1:.200}",
+                          key, fmt::format("{}", fmt::join(items, ",")));
     }
     return values;
 }
@@ -127,7 +202,7 @@ std::vector<int> SectionReader::integers(std::string_view key) {
 int SectionReader::choose(std::string_view key, const std::vector<std::string>& names) {
     const Entry* entry = find(key);
     if (entry == nullptr) return -1;
-    const std::string_view name = without_comment(entry->value);
+    const std::string name = unquote(without_comment(entry->value));
     const auto match = std::ranges::find(names, name);
     if (match == names.end()) {
         diagnostics_.error(where(key), "{}={:.60} is not supported. Choose from: {}.", key, name,
@@ -135,10 +210,11 @@ int SectionReader::choose(std::string_view key, const std::vector<std::string>& 
         return -1;
     }
     if (name.size() != entry->value.size()) {
-        diagnostics_.warn(where(key),
-                          "{}={} is used, but Darknet would take the comment as part of the name and "
-                          "fall back to another. Move the comment to a line of its own.",
-                          key, name);
+        diagnostics_.warn(
+            where(key),
+            "{}={} is used, but Darknet would take the rest of the line as part of the name and "
+            "fall back to another. Leave only the name there.",
+            key, name);
     }
     return static_cast<int>(match - names.begin());
 }

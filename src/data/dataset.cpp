@@ -1,183 +1,86 @@
 #include "stoker/data/dataset.h"
 
 #include <algorithm>
-#include <atomic>
-#include <future>
 
-#include "data/labels.h"
-#include "stoker/base/system.h"
-#include "stoker/base/text.h"
+#include "data/dataset_builder.h"
+#include "stoker/base/bytes.h"
 
 namespace stoker {
 namespace {
 
-struct ListEntry {
-    std::string_view written;
-    int line;
-    uint32_t position;
-};
-
-std::vector<ListEntry> entries_of(std::string_view list) {
-    std::vector<ListEntry> entries;
-    int line = 0;
-    for (const std::string_view text : split(list, '\n')) {
-        ++line;
-        if (!trim(text).empty()) entries.push_back({trim(text), line, static_cast<uint32_t>(entries.size())});
+Dataset read_sources(std::span<const Path> sources, DatasetOptions options, Diagnostics& diagnostics) {
+    const std::string name = to_text(sources.front());
+    const size_t given_names = options.class_names.size();
+    DatasetBuilder builder(options);
+    try {
+        for (const Path& source : sources) {
+            if (const std::optional<Path> json = find_coco_json(source)) {
+                read_coco_set(*json, builder);
+                continue;
+            }
+            if (options.class_names.empty()) options.class_names = class_names_near(source, options.classes);
+            read_image_list(source, builder);
+        }
+    } catch (const Error& error) {
+        diagnostics.add(Finding::from(error));
+        return {};
     }
-    return entries;
+    if (given_names > 0 || builder.names_met.empty()) return std::move(builder).finish(name, diagnostics);
+    // Only now are VOC's names known, and with them the numbers of its classes.
+    options.class_names.assign(builder.names_met.begin(), builder.names_met.end());
+    return read_sources(sources, std::move(options), diagnostics);
 }
 
-/// A list that was written on Windows works everywhere.
-std::optional<Path> find_image(std::string_view written, const Path& list) {
-    std::optional<Path> path = find_path(written, list);
-    if (path || written.find('\\') == std::string_view::npos) return path;
-    std::string slashed(written);
-    std::ranges::replace(slashed, '\\', '/');
-    return find_path(slashed, list);
-}
-
-void report_group(const FaultLog::Group& group, const char* what, const Location& list,
-                  Diagnostics& diagnostics) {
-    for (const Finding& finding : group.first)
-        diagnostics.warn(finding.where, "skipped: {}", finding.message);
-    if (group.count > group.first.size())
-        diagnostics.warn(list, "in all, {} {} were skipped.", group.count, what);
-}
-
-void report_faults(const FaultLog& faults, size_t images, const Location& list, Diagnostics& diagnostics) {
-    report_group(faults.of(Fault::missing_image), "missing images", list, diagnostics);
-    report_group(faults.of(Fault::unreadable_labels), "unreadable label files", list, diagnostics);
-    report_group(faults.of(Fault::bad_line), "lines that are not labels", list, diagnostics);
-    report_group(faults.of(Fault::bad_class), "labels with a wrong class", list, diagnostics);
-    report_group(faults.of(Fault::bad_box), "labels with a wrong box", list, diagnostics);
-    if (const FaultLog::Group& unlabelled = faults.of(Fault::missing_labels); unlabelled.count > 0) {
-        diagnostics.warn(list,
-                         "{} of {} images have no label file, and count as background. The first would be "
-                         "{}. An empty file says that this is meant.",
-                         unlabelled.count, images, unlabelled.first.front().message);
-    }
+template <typename T>
+std::string_view bytes_of(std::span<const T> values) {
+    return values.empty()
+               ? ""
+               : std::string_view(reinterpret_cast<const char*>(values.data()), values.size_bytes());
 }
 
 }  // namespace
 
-/// Reads a stretch of a list. Stretches are read in parallel and then joined in order.
-class DatasetBuilder {
-public:
-    Dataset dataset;
-    FaultLog faults;
+Dataset Dataset::load(const Path& source, const DatasetOptions& options, Diagnostics& diagnostics) {
+    return read_sources({&source, 1}, options, diagnostics);
+}
 
-    void add(const ListEntry& entry, const Path& list, const DatasetOptions& options) {
-        const std::optional<Path> image = find_image(entry.written, list);
-        if (!image && !options.labels_only) {
-            faults.add(
-                Fault::missing_image, {to_text(list), entry.line},
-                fmt::format("{} does not exist, seen from the working directory or from the list's folder.",
-                            entry.written.substr(0, 300)));
-            return;
-        }
-        const std::string found = image ? to_text(*image) : std::string(entry.written);
-        std::optional<Path> labels = find_labels(found);
-        if (!labels && !image) labels = find_labels(to_text(list.parent_path() / to_path(found)));
+Dataset Dataset::load(const DataFile& data, const DataPath& set, DatasetOptions options,
+                      Diagnostics& diagnostics) {
+    const std::vector<Path> sources = set.found.empty() ? std::vector{set.find(diagnostics)} : set.found;
+    if (sources.front().empty()) return {};
+    options.long_labels = data.long_labels;
+    if (options.class_names.empty()) options.class_names = given_class_names(data, options.classes);
+    if (!options.class_names.empty()) return read_sources(sources, options, diagnostics);
 
-        const size_t truths_begin = dataset.truths_.size();
-        if (labels) {
-            read_labels(*labels, options, dataset.truths_, faults);
-        } else {
-            faults.add(Fault::missing_labels, {}, darknet_label_path(found));
-        }
-        const size_t text_begin = dataset.text_.size();
-        dataset.text_ += found;
-        if (!found.ends_with(entry.written)) dataset.text_ += entry.written;
-        dataset.entries_.push_back(
-            {text_begin, truths_begin, static_cast<uint32_t>(dataset.text_.size() - text_begin),
-             static_cast<uint32_t>(found.size()), static_cast<uint32_t>(entry.written.size()),
-             static_cast<uint32_t>(dataset.truths_.size() - truths_begin), entry.position});
+    // The set's own names number its classes, unless the training set numbers them otherwise.
+    Diagnostics own;
+    Dataset dataset = read_sources(sources, options, own);
+    if (set.written == data.train.written) {
+        data.training_names = dataset.class_names();
+    } else if (dataset.layout() != Layout::darknet) {
+        options.class_names = training_class_names(data, options.classes);
+        if (!options.class_names.empty() && options.class_names != dataset.class_names())
+            return read_sources(sources, options, diagnostics);
     }
-
-    /// Reading in waves keeps the parts, which are a second copy, small.
-    static DatasetBuilder read(std::span<const ListEntry> entries, const Path& list,
-                               const DatasetOptions& options) {
-        constexpr size_t kWave = 16384;
-        DatasetBuilder whole;
-        for (size_t first = 0; first < entries.size(); first += kWave) {
-            const auto wave = entries.subspan(first, std::min(kWave, entries.size() - first));
-            for (const DatasetBuilder& part : read_parts(wave, list, options)) whole.append(part);
-            if (first == 0 && entries.size() > kWave) whole.reserve_times(entries.size() / kWave + 2);
-        }
-        return whole;
-    }
-
-private:
-    void reserve_times(size_t factor) {
-        dataset.entries_.reserve(factor * dataset.entries_.size());
-        dataset.text_.reserve(factor * dataset.text_.size());
-        dataset.truths_.reserve(factor * dataset.truths_.size());
-    }
-
-    static std::vector<DatasetBuilder> read_parts(std::span<const ListEntry> entries, const Path& list,
-                                                  const DatasetOptions& options) {
-        constexpr size_t kStretch = 64;
-        constexpr size_t kLeastThreads = 8;  // They mostly wait for the disk.
-        std::vector<DatasetBuilder> parts((entries.size() + kStretch - 1) / kStretch);
-        std::atomic<size_t> next = 0;
-        const auto work = [&] {
-            for (size_t part = 0; (part = next++) < parts.size();) {
-                const size_t end = std::min(entries.size(), (part + 1) * kStretch);
-                for (size_t i = part * kStretch; i < end; ++i) parts[part].add(entries[i], list, options);
-            }
-        };
-        std::vector<std::future<void>> threads(
-            std::min(parts.size(), std::max<size_t>(usable_cores(), kLeastThreads)));
-        for (auto& thread : threads) thread = std::async(std::launch::async, work);
-        for (auto& thread : threads) thread.get();
-        return parts;
-    }
-
-    void append(const DatasetBuilder& part) {
-        for (Dataset::Entry entry : part.dataset.entries_) {
-            entry.text_begin += dataset.text_.size();
-            entry.truths_begin += dataset.truths_.size();
-            dataset.entries_.push_back(entry);
-        }
-        dataset.text_ += part.dataset.text_;
-        dataset.truths_.insert(dataset.truths_.end(), part.dataset.truths_.begin(),
-                               part.dataset.truths_.end());
-        faults.append(part.faults);
-    }
-};
-
-Dataset Dataset::load(const Path& list, const DatasetOptions& options, Diagnostics& diagnostics) {
-    const Location where{to_text(list)};
-    const std::string text = read_text(list);
-    const std::vector<ListEntry> entries = entries_of(text);
-    DatasetBuilder builder = DatasetBuilder::read(entries, list, options);
-    report_faults(builder.faults, builder.dataset.size(), where, diagnostics);
-
-    if (entries.empty()) {
-        diagnostics.error(where, "the list is empty. Write the path of one image on each line.");
-    } else if (builder.dataset.empty()) {
-        diagnostics.error(
-            where,
-            "none of its {} images exists. Correct the paths, or run from the folder that they start in.",
-            entries.size());
-    } else if (options.for_training && builder.dataset.truth_count() == 0) {
-        diagnostics.error(where,
-                          "none of its {} images has a usable box, so there is nothing to learn. Each needs "
-                          "a .txt file of the same name, with lines of `class x y w h`.",
-                          builder.dataset.size());
-        return {};
-    }
-    return std::move(builder.dataset);
+    for (const Finding& finding : own.findings()) diagnostics.add(finding);
+    // The missing file may have had them in another order.
+    if (dataset.layout() != Layout::darknet && data.names.given()) data.names.find(diagnostics);
+    return dataset;
 }
 
 Dataset Dataset::subset(size_t count) const {
-    Dataset part;
+    Dataset part = *this;
     count = std::min(count, size());
-    part.text_ = text_;
+    part.entries_.clear();
+    part.truths_.clear();
+    part.areas_.clear();
+    part.image_ids_.clear();
     for (size_t i = 0; i < count; ++i) {
         const size_t index = i * size() / count;
         part.entries_.emplace_back(entries_[index]).truths_begin = part.truths_.size();
         part.truths_.insert(part.truths_.end(), truths(index).begin(), truths(index).end());
+        part.areas_.insert(part.areas_.end(), areas(index).begin(), areas(index).end());
+        if (!image_ids_.empty()) part.image_ids_.push_back(image_ids_[index]);
     }
     return part;
 }
@@ -194,8 +97,43 @@ std::string_view Dataset::written_path(size_t index) const {
 }
 
 std::span<const Truth> Dataset::truths(size_t index) const {
-    const Entry& entry = entries_[index];
-    return std::span(truths_).subspan(entry.truths_begin, entry.truth_count);
+    return std::span(truths_).subspan(entries_[index].truths_begin, entries_[index].truth_count);
+}
+
+std::span<const Truth> Dataset::ignored(size_t index) const {
+    return std::span(ignored_).subspan(entries_[index].ignored_begin, entries_[index].ignored_count);
+}
+
+std::span<const float> Dataset::areas(size_t index) const {
+    if (image_ids_.empty()) return {};
+    return std::span(areas_).subspan(entries_[index].truths_begin, entries_[index].truth_count);
+}
+
+std::span<const float> Dataset::ignored_areas(size_t index) const {
+    if (image_ids_.empty()) return {};
+    return std::span(ignored_areas_).subspan(entries_[index].ignored_begin, entries_[index].ignored_count);
+}
+
+std::optional<int64_t> Dataset::image_id(size_t index) const {
+    return image_ids_.empty() ? std::nullopt : std::optional(image_ids_[index]);
+}
+
+int Dataset::class_count() const {
+    auto count = static_cast<int>(class_names_.size());
+    for (const Truth& truth : truths_) count = std::max(count, truth.class_id + 1);
+    return count;
+}
+
+uint64_t Dataset::fingerprint() const {
+    static_assert(sizeof(Truth) == 20, "padding would be hashed");
+    uint64_t hash = size();
+    for (size_t index = 0; index < size(); ++index) {
+        const std::string_view file = image_file(index);
+        hash = hash_bytes(file.substr(file.find_last_of("/\\") + 1), hash);
+        hash = hash_bytes(bytes_of(truths(index)), hash);
+        hash = hash_bytes(bytes_of(ignored(index)), hash);
+    }
+    return hash;
 }
 
 }  // namespace stoker

@@ -1,12 +1,11 @@
 #include "data/disk_cache.h"
 
-#include <bit>
 #include <chrono>
 #include <cstring>
 
+#include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
-#include "stoker/base/random.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -32,26 +31,6 @@ struct Header {
     uint64_t checksum = 0;  ///< Of the header with this field at zero, and of the content.
 };
 static_assert(sizeof(Header) == 72 && std::has_unique_object_representations_v<Header>);
-
-/// Four independent lanes keep up with memory.
-uint64_t hash_bytes(std::string_view bytes, uint64_t seed) {
-    std::array<uint64_t, 4> lanes{seed, seed + 1, seed + 2, seed + 3};
-    std::array<uint64_t, 4> words{};
-    const auto absorb = [&] {
-        for (size_t i = 0; i < lanes.size(); ++i)
-            lanes[i] = std::rotl((lanes[i] ^ words[i]) * 0x9e3779b97f4a7c15ULL, 29);
-    };
-    uint64_t hash = bytes.size();
-    for (; bytes.size() >= sizeof(words); bytes.remove_prefix(sizeof(words))) {
-        std::memcpy(words.data(), bytes.data(), sizeof(words));
-        absorb();
-    }
-    words = {};
-    bytes.copy(reinterpret_cast<char*>(words.data()), bytes.size());
-    absorb();
-    for (const uint64_t lane : lanes) hash = mix_bits(hash + lane);
-    return hash;
-}
 
 uint64_t checksum_of(Header header, std::string_view content) {
     header.checksum = 0;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "data/labels.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -14,34 +15,12 @@ std::string with_slashes(std::string_view path) {
     return text;
 }
 
-std::string beside(std::string_view image) {
-    image = trim(image);
+std::string_view without_extension(std::string_view image) {
     const size_t mark = image.find_last_of("./\\");
-    return std::string(mark != kNowhere && image[mark] == '.' ? image.substr(0, mark) : image) + ".txt";
+    return mark != kNowhere && image[mark] == '.' ? image.substr(0, mark) : image;
 }
 
-/// a/images/b/c.jpg has a/labels/b/c.txt. Only a folder named `images` counts: from any other, a picture
-/// could take the labels of a namesake.
-std::string in_labels_folder(std::string_view image) {
-    std::error_code ignored;
-    const Path path = std::filesystem::absolute(to_path(beside(image)), ignored).lexically_normal();
-    std::string mirrored = to_text(path);
-    const size_t images = with_slashes(mirrored).rfind("/images/");
-    if (images != kNowhere) mirrored.replace(images + 1, 6, "labels");
-    return mirrored;
-}
-
-std::optional<Path> existing(std::string_view text) {
-    std::error_code ignored;
-    Path path = to_path(text);
-    if (!std::filesystem::exists(path, ignored)) return std::nullopt;
-    return path;
-}
-
-}  // namespace
-
-std::string darknet_label_path(std::string_view image) {
-    std::string path = beside(image);
+std::string with_darknets_folders(std::string path) {
     for (const std::string_view folders : {"/JPEGImages/", "/images/train2014/", "/images/val2014/",
                                            "/images/train2017/", "/images/val2017/"}) {
         const size_t at = with_slashes(path).find(folders);
@@ -50,15 +29,80 @@ std::string darknet_label_path(std::string_view image) {
     return path;
 }
 
-std::optional<Path> find_labels(std::string_view image) {
-    if (auto path = existing(darknet_label_path(image))) return path;
-    if (auto path = existing(beside(image))) return path;
-    return existing(in_labels_folder(image));
+std::string upper_case(std::string_view text) {
+    std::string upper(text);
+    for (char& letter : upper) {
+        if (letter >= 'a' && letter <= 'z') letter -= 'a' - 'A';
+    }
+    return upper;
+}
+
+constexpr std::array kLabelFolders = {"labels", "Labels", "Annotations", "annotations"};
+
+}  // namespace
+
+std::string darknet_label_path(std::string_view image) {
+    return with_darknets_folders(std::string(without_extension(trim(image))) + ".txt");
+}
+
+std::vector<LabelFinder::Place> LabelFinder::places_for(const std::string& folder) {
+    std::vector<Place> places;
+    const auto add = [&](const std::string& place) {
+        const bool is_new = std::ranges::find(places, place, &Place::folder) == places.end();
+        if (!is_new || !is_folder(to_path(place))) return false;
+        places.push_back({place, {}});
+        return true;
+    };
+    add(with_darknets_folders(folder));
+    add(folder);
+
+    // a/images/b/c.jpg has a/labels/b/c.txt.
+    std::error_code ignored;
+    const Path full =
+        (std::filesystem::absolute(to_path(folder.empty() ? "." : folder), ignored) / "").lexically_normal();
+    const std::string text = to_text(full), lower = lower_case(with_slashes(text));
+    for (const std::string_view images : {"/images/", "/jpegimages/"}) {
+        const size_t at = lower.rfind(images);
+        if (at == kNowhere) continue;
+        for (const char* labels : kLabelFolders)
+            add(text.substr(0, at + 1) + labels + text.substr(at + images.size() - 1));
+    }
+
+    // A folder of any other name shares its sibling `labels` with its other siblings.
+    const Path self = full.parent_path(), parent = self.parent_path();
+    for (const char* labels : kLabelFolders) {
+        if (!add(to_text(parent / labels / ""))) continue;
+        for (const Path& sibling : list_folder(parent)) {
+            if (sibling != self && is_folder(sibling)) places.back().rivals.push_back(sibling);
+        }
+    }
+    return places;
+}
+
+std::optional<Path> LabelFinder::find(std::string_view image, std::string_view extension) const {
+    const size_t name_start = image.find_last_of(Path::preferred_separator == '/' ? "/" : "/\\") + 1;
+    const std::string_view name = image.substr(name_start);
+    const std::vector<Place>& places = [&]() -> const std::vector<Place>& {
+        const std::lock_guard lock(mutex_);
+        const auto [entry, is_new] = places_.try_emplace(std::string(image.substr(0, name_start)));
+        if (is_new) entry->second = places_for(entry->first);
+        return entry->second;
+    }();
+    const std::string upper = upper_case(extension);
+    for (const std::string& ending :
+         {std::string(extension), upper, upper.substr(0, 2).append(extension.substr(2))}) {
+        for (const Place& place : places) {
+            Path path = to_path(std::string(place.folder).append(without_extension(name)).append(ending));
+            const auto has_namesake = [&](const Path& rival) { return path_exists(rival / to_path(name)); };
+            if (path_exists(path) && std::ranges::none_of(place.rivals, has_namesake)) return path;
+        }
+    }
+    return std::nullopt;
 }
 
 Path label_path_for(const Path& image) {
     const std::string text = to_text(image);
-    return find_labels(text).value_or(to_path(darknet_label_path(text)));
+    return LabelFinder().find(text, ".txt").value_or(to_path(darknet_label_path(text)));
 }
 
 }  // namespace stoker

@@ -1,40 +1,34 @@
 #pragma once
 
-#include <array>
-#include <optional>
-#include <vector>
+#include <mutex>
+#include <unordered_map>
 
-#include "stoker/data/dataset.h"
+#include "data/dataset_builder.h"
 
 namespace stoker {
 
-enum class Fault { missing_image, missing_labels, unreadable_labels, bad_line, bad_class, bad_box, count };
-
-/// Counts the faults of a data set by kind, and keeps the first few of each.
-class FaultLog {
+/// Finds the label files of images. It looks at each folder's surroundings once. Any thread may call.
+class LabelFinder {
 public:
-    static constexpr size_t kShown = 5;
-
-    struct Group {
-        size_t count = 0;
-        std::vector<Finding> first;
-    };
-
-    void add(Fault fault, Location where, std::string message);
-    void append(const FaultLog& later);
-    const Group& of(Fault fault) const { return groups_[static_cast<size_t>(fault)]; }
+    /// `extension` is in lower case.
+    std::optional<Path> find(std::string_view image, std::string_view extension) const;
 
 private:
-    std::array<Group, static_cast<size_t>(Fault::count)> groups_;
+    struct Place {
+        std::string folder;
+        std::vector<Path> rivals;  ///< Other folders whose images might own the labels there.
+    };
+
+    static std::vector<Place> places_for(const std::string& folder);
+
+    mutable std::mutex mutex_;
+    mutable std::unordered_map<std::string, std::vector<Place>> places_;
 };
 
-/// The label file of an image, if it has one.
-std::optional<Path> find_labels(std::string_view image);
-/// Where Darknet looks for it.
+/// Where Darknet looks for the labels of an image.
 std::string darknet_label_path(std::string_view image);
 
-/// Appends the usable labels of a file to `truths`, and logs the others.
-void read_labels(const Path& path, const DatasetOptions& options, std::vector<Truth>& truths,
-                 FaultLog& faults);
+/// Adds the labels of a .txt file.
+void parse_labels(std::string_view text, std::string_view file, DatasetBuilder& builder);
 
 }  // namespace stoker

@@ -19,9 +19,15 @@ std::string findings_of(const std::string& rest) {
 
 TEST_CASE("a value that Darknet would misread is never taken in silence") {
     CHECK(findings_of("learning_rate = 1e-3 # slow\n[conv]") == "");
-    CHECK_CONTAINS(findings_of("learning_rate=0,001\n[conv]"), "error 5");
+    CHECK_CONTAINS(findings_of("learning_rate=0,001\n[conv]"),
+                   "warning 5: learning_rate: '0,001' is read as 0.001, but Darknet would read 0.");
+    CHECK_CONTAINS(findings_of("max_batches=10,000\n[conv]"), "error 5");
+    CHECK_CONTAINS(findings_of("max_batches=10.000\n[conv]"), "warning 5");
+    CHECK_CONTAINS(findings_of("policy=steps\nsteps=4800 5400\nscales=0,1;0,1\n[conv]"), "steps=4800,5400.");
+    CHECK_CONTAINS(findings_of("policy=steps\nsteps=4800 5400\nscales=0,1;0,1\n[conv]"), "scales=0.1,0.1.");
+    CHECK(findings_of("policy=steps\nsteps=400 000,450 000 ; late\nscales=.1, .1\n[conv]") == "");
     CHECK_CONTAINS(findings_of("momentum=high\n[conv]"), "error 5");
-    CHECK_CONTAINS(findings_of("max_batches=1e4\n[conv]"), "warning 5: max_batches: '1e4' is read as 1,");
+    CHECK_CONTAINS(findings_of("max_batches=1e4\n[conv]"), "warning 5: max_batches: '1e4' is read as 10000,");
     CHECK_CONTAINS(findings_of("batch=99999999999\n[conv]"), "error 5");
     CHECK_CONTAINS(findings_of("policy=steps\nsteps=1,2\nscales=.1\n[conv]"), "error 7");
     CHECK_CONTAINS(findings_of("[conv]\nactivation=leaky#x"), "warning 6");
@@ -83,10 +89,9 @@ TEST_CASE("paths in a .data file keep their spaces, or lose them if only that ex
         diagnostics);
     CHECK(data.train.find(diagnostics) == spaced);
     CHECK(data.valid.find(diagnostics) == packed);
-    CHECK(read_class_names(data, 2, diagnostics) == std::vector<std::string>{"cat", "wild dog"});
+    CHECK(parse_class_names(read_text(data.names.find(diagnostics)), 2) ==
+          std::vector<std::string>{"cat", "wild dog"});
     CHECK(diagnostics.findings().empty());
-    read_class_names(data, 3, diagnostics);
-    CHECK_CONTAINS(list_findings(diagnostics), "2 names, but the cfg has classes=3");
 }
 
 }  // namespace stoker::test

@@ -42,6 +42,9 @@ TEST_CASE("a labels folder serves where no file lies beside the image") {
     const Path sibling = folder.write("labels/b.txt", "");
     CHECK(label_path_for(folder / "images/train/a.jpg") == mirrored);
     CHECK(label_path_for(folder / "images/b.jpg") == sibling);
+    folder.write("photos/b.jpg", "");
+    CHECK(label_path_for(folder / "photos/b.jpg") == sibling);
+    folder.write("images/b.jpg", "");  // The labels may be those of this namesake.
     CHECK(label_path_for(folder / "photos/b.jpg") == folder / "photos/b.txt");
     const Path beside = folder.write("images/train/a.txt", "");
     CHECK(label_path_for(folder / "images/train/a.jpg") == beside);
@@ -74,14 +77,11 @@ TEST_CASE("a faulty label is named with its line and skipped, and the next one i
              {"3 0.5 0.5 0.1 0.1", "the cfg has 3 classes"},
              {"-1 0.5 0.5 0.1 0.1", "whole number"},
              {"cat 0.5 0.5 0.1 0.1", "names file"},
-             {"0 0,5 0,5 0,1 0,1", "with a point"},
              {"0 nan 0.5 0.1 0.1", "not a number"},
-             {"0,0.5,0.5,0.1,0.1", "not commas"},
              {"0 0.5 0.5 0.1 0.1 0.9", "confidence"},
-             {"0 .1 .1 .2 .1 .3 .2 .3 .3 .2 .4 .1 .3 .1 .2", "polygon"},
-             {"0 320 240 50 60", "not in pixels"},
+             {"0 320 240 50 60", "in pixels"},
              {"0 0.5 0.5 0 0.1", "no area"},
-             {"0 0 0 0.1 0.1", "not its corner"}}) {
+             {"0 0 0 0.1 0.1", "not the corner"}}) {
         folder.write("a.txt", fmt::format("{0}{1}\n{0}", kLabel, line));
         const Loaded loaded = load(folder, "a.jpg");
         CHECK_CONTAINS(loaded.messages, "a.txt:2");
@@ -99,11 +99,12 @@ TEST_CASE("thousands of faults make a few lines, and the order of the list is ke
     std::string list;
     for (int i = 0; i < 4200; ++i) list += fmt::format("gone{}.jpg\ngood.jpg\nbad.jpg\nbare.jpg\n", i);
     const Loaded loaded = load(folder, list);
-    CHECK(loaded.findings < 15);
-    CHECK_CONTAINS(loaded.messages, "list.txt:5: skipped: gone1.jpg does not exist");
-    CHECK_CONTAINS(loaded.messages, "4200 missing images");
-    CHECK_CONTAINS(loaded.messages, "4200 labels with a wrong class");
-    CHECK_CONTAINS(loaded.messages, "4200 of 12600 images have no label file");
+    CHECK(loaded.findings == 3);
+    CHECK_CONTAINS(loaded.messages, "gone1.jpg: not found");
+    CHECK_CONTAINS(loaded.messages, "list.txt:5");
+    CHECK_CONTAINS(loaded.messages, "missing images: 4200");
+    CHECK_CONTAINS(loaded.messages, "labels with a class past the end: 4200");
+    CHECK_CONTAINS(loaded.messages, "images without a label file: 4200");
     REQUIRE(loaded.dataset.size() == 12600);
     for (size_t i = 0; i < 12600; i += 3) {
         REQUIRE(loaded.dataset.written_path(i) == "good.jpg");
@@ -116,7 +117,7 @@ TEST_CASE("a set with nothing to use is an error") {
     const TempFolder folder;
     folder.write("a.jpg", "");
     folder.write("a.txt", "");
-    CHECK_CONTAINS(load(folder, "\n").messages, "the list is empty");
+    CHECK_CONTAINS(load(folder, "\n").messages, "there is no image");
     CHECK(load(folder, "b.jpg").failed);
     CHECK(load(folder, "a.jpg").failed);
     CHECK(load(folder, "a.jpg", {.classes = 3}).messages.empty());
@@ -129,5 +130,5 @@ TEST_CASE("a class map renames classes, and labels can be read without their ima
         load(folder, "a.jpg", {.classes = 2, .labels_only = true, .class_map = {5, 0, 0, 1}});
     REQUIRE(loaded.dataset.truth_count() == 1);
     CHECK(loaded.dataset.truths(0)[0].class_id == 1);
-    CHECK(loaded.findings == 2);
+    CHECK(loaded.dataset.faults().count(Fault::class_past_end) == 2);
 }

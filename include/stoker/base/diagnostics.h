@@ -19,7 +19,11 @@ struct Finding {
     Location where;
     std::string message;
     bool is_error = false;
+    const char* kind = "";  ///< A name for scripts, where the finding has one.
+    size_t count = 1;       ///< Of the cases that it stands for.
 
+    /// Takes apart an Error's "file:line: message".
+    static Finding from(const Error& error);
     std::string text() const;
 };
 
@@ -36,14 +40,19 @@ public:
         findings_.push_back({where, fmt::format(format, std::forward<Args>(args)...), true});
     }
 
+    void add(Finding finding) { findings_.push_back(std::move(finding)); }
+
     const std::vector<Finding>& findings() const { return findings_; }
     bool has_errors() const;
+    /// With those that report() has printed.
+    size_t warning_count() const;
 
     /// Prints the warnings and forgets them. Throws one Error that lists the errors, if there are any.
     void report();
 
 private:
     std::vector<Finding> findings_;
+    size_t warnings_reported_ = 0;
 };
 
 }  // namespace stoker

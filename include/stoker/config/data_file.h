@@ -13,31 +13,47 @@ namespace stoker {
 struct DataPath {
     std::string key;
     std::string written;
-    Location where;  ///< Line 0 if the key is absent and `written` is Darknet's default.
+    Location where;           ///< Line 0 if no line gives it.
+    std::vector<Path> found;  ///< What a data.yaml or a folder has settled already. A set may have several.
 
-    bool given() const { return where.line > 0; }
+    /// False if `written` is only Darknet's default.
+    bool given() const { return where.line > 0 || !found.empty(); }
     /// The existing file. If there is none, adds an error and returns an empty path.
     Path find(Diagnostics& diagnostics) const;
     /// A folder to write to, which need not exist yet.
     Path output_folder(Diagnostics& diagnostics) const;
 };
 
+/// What a label line with more than five numbers is.
+enum class LongLabels { unexpected, polygons, keypoints };
+
 struct DataFile {
     DataPath train;
-    DataPath valid;  ///< The training list, if the key is absent.
+    DataPath valid;  ///< The training set, if there is no other.
     DataPath names;
     DataPath backup;
+    DataPath results;
     std::optional<DataPath> difficult;
     bool has_valid = false;
     std::optional<int> classes;
     Location classes_where;
+    std::string eval = "voc";
+    Location eval_where;
     std::optional<int> save_weights;
     int save_last = 100;
+
+    bool is_darknet = true;                 ///< False if something else stood in for the .data file.
+    std::vector<std::string> listed_names;  ///< A data.yaml's.
+    LongLabels long_labels = LongLabels::unexpected;
+    /// The names that the training set itself holds, kept by whoever has read it first.
+    mutable std::optional<std::vector<std::string>> training_names;
 };
 
+/// Takes a .data file or, in its place, an Ultralytics data.yaml, a data set's folder, a COCO JSON or a list.
 DataFile read_data_file(const Path& path, Diagnostics& diagnostics);
+DataFile parse_data_file(std::string_view text, const std::string& file, Diagnostics& diagnostics);
 
-/// One class name for each line. Adds an error unless there are exactly `classes` of them.
-std::vector<std::string> read_class_names(const DataFile& data, int classes, Diagnostics& diagnostics);
+/// One name on each line. Unless `classes` is 1, a single line may hold them all, as a row of a table.
+std::vector<std::string> parse_class_names(std::string_view text, int classes);
 
 }  // namespace stoker

@@ -35,6 +35,7 @@ struct NetSettings {
     ScheduleSettings schedule;
     OptimizerRule optimizer;
     AugmentSettings augment;
+    float max_chart_loss = 20;  ///< The top of the chart's loss axis.
     Location batch_where, max_batches_where;
 
     /// Images for each iteration.

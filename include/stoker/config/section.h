@@ -16,6 +16,7 @@ struct Entry {
     std::string key;
     std::string value;  ///< Trimmed, with any comment still on it.
     int line = 0;
+    std::string spaced;  ///< The value with its inner blanks, which a cfg's `value` has lost.
 };
 
 /// A cfg section, or a whole .data file. Of repeated keys it holds the first, as Darknet uses that one.
@@ -84,6 +85,7 @@ private:
 
     void remember_fallback(std::string_view key, std::string fallback);
     bool read_number(const Entry& entry, std::string_view item, bool whole, double& value);
+    std::optional<std::vector<double>> read_foreign_list(const Entry& entry, bool whole);
     std::vector<double> read_list(std::string_view key, bool whole);
     int choose(std::string_view key, const std::vector<std::string>& names);
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,27 +8,44 @@
 
 #include "stoker/base/diagnostics.h"
 #include "stoker/base/files.h"
+#include "stoker/config/data_file.h"
+#include "stoker/data/faults.h"
+#include "stoker/image/image.h"
 #include "stoker/math/box.h"
 
 namespace stoker {
 
+/// Where the labels come from: .txt files, one JSON, or .xml files.
+enum class Layout { darknet, coco, voc };
+
 struct DatasetOptions {
-    int classes = 0;
+    int classes = 0;             ///< 0 if the count is not known yet.
     bool for_training = false;   ///< A set without a single box is then an error.
     bool labels_only = false;    ///< The images need not exist, as for a `difficult` list.
+    bool images_only = false;    ///< No label file is read or missed.
     std::vector<int> class_map;  ///< If not empty, a label's class c stands for class_map[c].
+
+    // A DataFile supplies these.
+    std::vector<std::string> class_names;  ///< They number the classes of COCO and VOC.
+    LongLabels long_labels = LongLabels::unexpected;
 };
 
-/// The images of a list file, with their labels.
+/// A set of images with their labels. docs/datasets.md describes the layouts.
 class Dataset {
 public:
-    /// Reads the list and all label files. What cannot be used is skipped with a warning.
+    /// Reads `set`, which is one of the sets of `data`. What cannot be used is skipped with a warning.
     /// If nothing is left, adds an error and returns an empty set.
-    static Dataset load(const Path& list, const DatasetOptions& options, Diagnostics& diagnostics);
+    static Dataset load(const DataFile& data, const DataPath& set, DatasetOptions options,
+                        Diagnostics& diagnostics);
+    /// The same for a list, a folder, a COCO JSON or a VOC XML on its own.
+    static Dataset load(const Path& source, const DatasetOptions& options, Diagnostics& diagnostics);
 
     size_t size() const { return entries_.size(); }
     bool empty() const { return entries_.empty(); }
     size_t truth_count() const { return truths_.size(); }
+    Layout layout() const { return layout_; }
+    /// The list, folder or JSON.
+    const std::string& source() const { return source_; }
 
     /// Where the image was found.
     Path image_path(size_t index) const { return to_path(image_file(index)); }
@@ -36,7 +54,30 @@ public:
     std::string_view written_path(size_t index) const;
     /// Its place among the list's entries, from 0, counting those that were skipped.
     size_t list_position(size_t index) const { return entries_[index].position; }
+    /// The size that COCO or VOC labels give, or 0 x 0.
+    Size declared_size(size_t index) const { return entries_[index].size; }
+
     std::span<const Truth> truths(size_t index) const;
+    /// COCO's crowds and VOC's difficult objects: neither trained on nor missed.
+    std::span<const Truth> ignored(size_t index) const;
+
+    // COCO's own figures. They are empty for any other layout.
+    /// In square pixels, for each of truths() and of ignored().
+    std::span<const float> areas(size_t index) const;
+    std::span<const float> ignored_areas(size_t index) const;
+    std::optional<int64_t> image_id(size_t index) const;
+    /// For each class; -1 for one that the JSON lacks.
+    const std::vector<int64_t>& category_ids() const { return category_ids_; }
+
+    /// Empty if neither the options nor the set have any.
+    const std::vector<std::string>& class_names() const { return class_names_; }
+    /// The number of names, or the highest class plus one if that is more.
+    int class_count() const;
+
+    /// Of the order, the file names without their folders, and the boxes: equal for copies of a set.
+    uint64_t fingerprint() const;
+    /// Everything that loading warned of, in full.
+    const FaultLog& faults() const { return faults_; }
 
     /// At most `count` of the images, taken evenly from the whole list.
     Dataset subset(size_t count) const;
@@ -49,15 +90,26 @@ private:
         size_t truths_begin = 0;
         uint32_t text_length = 0, found_length = 0, written_length = 0;
         uint32_t truth_count = 0, position = 0;
+        uint32_t ignored_begin = 0, ignored_count = 0;
+        Size size;
     };
 
     std::vector<Entry> entries_;
     std::string text_;
-    std::vector<Truth> truths_;
+    std::vector<Truth> truths_, ignored_;
+    std::vector<float> areas_, ignored_areas_;
+    std::vector<int64_t> image_ids_, category_ids_;
+    std::vector<std::string> class_names_;
+    Layout layout_ = Layout::darknet;
+    std::string source_;
+    FaultLog faults_;
 };
 
-/// The label file of an image: where Darknet's rules put it, or else, if only that one exists, in a
-/// `labels` folder that mirrors the image's own.
+/// The names of the classes: the names file's, the data.yaml's, or else those that the sets hold.
+/// Adds an error unless there are exactly `classes` of them.
+std::vector<std::string> read_class_names(const DataFile& data, int classes, Diagnostics& diagnostics);
+
+/// The .txt label file of an image: the one that exists, or else where Darknet's rules put it.
 Path label_path_for(const Path& image);
 
 }  // namespace stoker

@@ -1,0 +1,115 @@
+#include "stoker/base/path_finder.h"
+
+#include <algorithm>
+
+#include "stoker/base/fields.h"
+#include "stoker/base/text.h"
+#include "stoker/base/text_reader.h"
+
+namespace stoker {
+namespace fs = std::filesystem;
+namespace {
+
+/// The same for names that differ only in case, or in whether an accent is a character of its own.
+std::string fold(std::string_view name) {
+    // The letter under each accented one, from U+00C0 on.
+    constexpr std::string_view kLetters =
+        "aaaaaa.ceeeeiiii.nooooo..uuuuy..aaaaaa.ceeeeiiii.nooooo..uuuuy.yaaaaaaccccccccdd..eeeeeeeeeegggg"
+        "gggghh..iiiiiiiii...jjkk.llllll....nnnnnn...oooooo..rrrrrrsssssssstttt..uuuuuuuuuuuuwwyyyzzzzzz.";
+    std::string folded;
+    for (size_t i = 0; i < name.size(); ++i) {
+        const bool two_bytes = (name[i] & 0xe0) == 0xc0 && i + 1 < name.size();
+        const size_t code = two_bytes ? (name[i] & 0x1f) << 6 | (name[i + 1] & 0x3f) : 0;
+        const bool accented = code >= 0xc0 && code - 0xc0 < kLetters.size() && kLetters[code - 0xc0] != '.';
+        if (accented) folded += kLetters[code - 0xc0];
+        if (accented || (code >= 0x300 && code < 0x370)) {
+            folded += '/';  // No name holds one.
+            ++i;
+        } else {
+            folded += name[i];
+        }
+    }
+    return lower_case(folded);
+}
+
+}  // namespace
+
+bool path_exists(const Path& path) {
+    std::error_code ignored;
+    return fs::exists(path, ignored);
+}
+
+bool is_folder(const Path& path) {
+    std::error_code ignored;
+    return fs::is_directory(path.empty() ? "." : path, ignored);
+}
+
+std::vector<Path> list_folder(const Path& folder) {
+    std::vector<Path> paths;
+    std::error_code error;
+    for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+        const Path name = entry->path().filename();
+        if (!to_text(name).starts_with('.')) paths.push_back(folder / name);
+    }
+    std::ranges::sort(paths, {}, &Path::native);
+    return paths;
+}
+
+std::string extension_of(const Path& path) {
+    return lower_case(to_text(path.extension()));
+}
+
+std::string respell_path(std::string_view written) {
+    std::string path = to_valid_utf8(unquote(written));
+    std::ranges::replace(path, '\\', '/');
+    return path;
+}
+
+std::optional<Path> PathFinder::find(std::string_view written) const {
+    if (auto path = find_exactly(written)) return path;
+    const std::string respelled = respell_path(written);
+    if (respelled != written) {
+        if (auto path = find_exactly(respelled)) return path;
+    }
+    const Path wanted = expand_home(respelled);
+    if (wanted.empty()) return std::nullopt;
+    if (wanted.is_absolute()) return find_loosely(wanted.root_path(), wanted.relative_path());
+    for (const Path& folder : folders_) {
+        if (auto path = find_loosely(folder, wanted)) return path;
+    }
+    return std::nullopt;
+}
+
+std::optional<Path> PathFinder::find_exactly(std::string_view written) const {
+    const Path wanted = expand_home(written);
+    if (wanted.empty()) return std::nullopt;
+    for (const Path& folder : folders_) {
+        if (Path path = folder / wanted; path_exists(path)) return path;
+    }
+    return std::nullopt;
+}
+
+std::optional<Path> PathFinder::find_loosely(Path path, const Path& rest) const {
+    for (const Path& part : rest) {
+        if (path_exists(path / part)) {
+            path /= part;
+            continue;
+        }
+        const std::lock_guard lock(mutex_);
+        const auto [listing, is_new] = listings_.try_emplace(to_text(path));
+        if (is_new) {
+            for (const Path& entry : list_folder(path)) {
+                const std::string name = to_text(entry.filename());
+                const auto [known, is_first] = listing->second.try_emplace(fold(to_valid_utf8(name)), name);
+                if (!is_first) known->second.clear();
+            }
+        }
+        const auto match = listing->second.find(fold(to_text(part)));
+        if (match == listing->second.end() || match->second.empty()) return std::nullopt;
+        path /= to_path(match->second);
+    }
+    return path_exists(path) ? std::optional(path) : std::nullopt;
+}
+
+}  // namespace stoker

@@ -1,0 +1,52 @@
+#include <algorithm>
+
+#include "stoker/check/check.h"
+#include "stoker/data/input_size.h"
+
+namespace stoker {
+namespace {
+
+/// A size that the layers do not fit must not turn up hours into the run.
+void check_random_sizes(const Model& model, Diagnostics& diagnostics) {
+    const NetSettings& net = model.net;
+    if (net.augment.random == 0) return;
+    const SizeSchedule sizes{{net.width, net.height}, net.augment, 0, INT_MAX};
+    std::vector<Size> checked;
+    for (int64_t iteration = 0; iteration < 20000; iteration += 10) {
+        const Size size = sizes.at(iteration);
+        if (std::ranges::find(checked, size) != checked.end()) continue;
+        checked.push_back(size);
+        try {
+            model.resized(size.width, size.height);
+        } catch (const Error& error) {
+            Finding finding = Finding::from(error);
+            finding.message +=
+                "\nThat size comes from `random`. Set random=0, or resize_step in [net] to the network's "
+                "largest stride.";
+            return diagnostics.add(std::move(finding));
+        }
+    }
+}
+
+}  // namespace
+
+void check_training_settings(const Model& model, Diagnostics& diagnostics) {
+    const NetSettings& net = model.net;
+    const bool is_sound = !diagnostics.has_errors();
+    if (net.batch() == 1) {
+        diagnostics.error(net.batch_where,
+                          "batch=1 is the setting for testing. For training set, for example, batch=64 and "
+                          "subdivisions=16.");
+    }
+    if (net.schedule.max_batches == 0) {
+        diagnostics.error(net.max_batches_where,
+                          "max_batches is 0 or missing, so nothing would be trained. A common choice is 2000 "
+                          "for each class, and at least 6000.");
+    }
+    if (!is_sound) return;
+    if (model.trainable_count == 0)
+        diagnostics.error({model.file}, "there is no [convolutional] layer to train");
+    check_random_sizes(model, diagnostics);
+}
+
+}  // namespace stoker

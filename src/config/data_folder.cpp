@@ -1,0 +1,99 @@
+// Finds the splits of a data set that comes without a description.
+
+#include <algorithm>
+
+#include "config/stand_ins.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
+
+namespace stoker {
+namespace {
+
+using Words = std::initializer_list<std::string_view>;
+
+/// Whether a name is the split's word alone, or has it as in `instances_train2017`.
+bool names_split(const Path& path, std::string_view word, bool alone) {
+    const std::string stem = lower_case(to_text(path.stem()));
+    std::string_view name = stem;
+    name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+    return name == word || (!alone && (name == fmt::format("instances_{}", word) ||
+                                       name == fmt::format("annotations_{}", word)));
+}
+
+/// `extension` is "" for a folder.
+std::optional<Path> find_split(const std::vector<Path>& entries, std::string_view extension, Words words) {
+    for (const std::string_view word : words) {
+        for (const Path& entry : entries) {
+            if (extension_of(entry) == extension && names_split(entry, word, extension != ".json") &&
+                is_folder(entry) == extension.empty()) {
+                return entry;
+            }
+        }
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+DataFile blank_data_file(const Path& place) {
+    Diagnostics none;
+    DataFile data = parse_data_file("", to_text(place), none);
+    data.is_darknet = false;
+    data.names.written.clear();
+    // A data set's folder is no place for a run's output.
+    data.backup.found = {"backup"};
+    data.results.found = {"results"};
+    return data;
+}
+
+std::optional<Path> find_description(const Path& folder) {
+    std::vector<Path> data_files, yaml_files;
+    for (const Path& entry : list_folder(folder)) {
+        const std::string extension = extension_of(entry), stem = lower_case(to_text(entry.stem()));
+        const bool is_yaml = (extension == ".yaml" || extension == ".yml") && stem.starts_with("data");
+        if ((is_yaml || extension == ".data") && !is_folder(entry))
+            (is_yaml ? yaml_files : data_files).push_back(entry);
+    }
+    const std::vector<Path>& files = data_files.empty() ? yaml_files : data_files;
+    if (files.size() > 1) {
+        fail("{}: both {} and {} describe this folder. Give one of them in its place.", to_text(folder),
+             to_text(files[0].filename()), to_text(files[1].filename()));
+    }
+    return files.empty() ? std::nullopt : std::optional(files[0]);
+}
+
+DataFile describe_set(const Path& path) {
+    DataFile data = blank_data_file(path);
+    const auto settle = [&](const char* key, const Path& set) {
+        return DataPath{key, to_text(set), {to_text(path)}, {set}};
+    };
+    data.valid = data.train = settle("train", path);
+    if (!is_folder(path)) return data;
+
+    // COCO's, VOC's, Darknet's, Roboflow's and Ultralytics' way, in that order.
+    const PathFinder finder({path});
+    const std::initializer_list<std::pair<const char*, const char*>> places = {{"annotations", ".json"},
+                                                                               {".", ".json"},
+                                                                               {"ImageSets/Main", ".txt"},
+                                                                               {".", ".txt"},
+                                                                               {".", ""},
+                                                                               {"images", ""}};
+    for (const auto& [place, extension] : places) {
+        const std::optional<Path> folder = place[0] == '.' ? path : finder.find(place);
+        const std::vector<Path> entries = folder ? list_folder(*folder) : std::vector<Path>();
+        const std::optional<Path> train = find_split(entries, extension, {"train", "training", "trainval"});
+        if (!train) continue;
+        // VOC's val is a part of its trainval.
+        const std::optional<Path> valid =
+            names_split(*train, "trainval", false)
+                ? find_split(entries, extension, {"test"})
+                : find_split(entries, extension, {"valid", "val", "validation", "test"});
+        data.train = settle("train", *train);
+        data.valid = valid ? settle("valid", *valid) : data.train;
+        data.has_valid = valid.has_value();
+        break;
+    }
+    return data;
+}
+
+}  // namespace stoker
