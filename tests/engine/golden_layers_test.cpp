@@ -1,5 +1,6 @@
 // The recipes for the input, the weights and the tables are in shared/golden/README.md.
 
+#include "engine/generated_weights.h"
 #include "stoker/backend/devices.h"
 #include "stoker/engine/predictor.h"
 #include "stoker/model/weights.h"
@@ -18,29 +19,6 @@ std::vector<float> test_image(Shape shape) {
         }
     }
     return image;
-}
-
-std::string generated_weights(const Model& model, double gain) {
-    std::string file("\0\0\0\0\2\0\0\0\5\0\0\0\0\0\0\0\0\0\0\0", 20);
-    file.reserve(file.size() + model.parameter_count * sizeof(float));
-    uint32_t state = 1;
-    const auto draw = [&](size_t count, double centre, double spread) {
-        std::vector<float> values(count);
-        for (float& value : values) {
-            state = 1664525 * state + 1013904223;
-            value = static_cast<float>(centre + spread * ((state >> 8) / 8388608.0 - 1));
-        }
-        file.append(reinterpret_cast<const char*>(values.data()), count * sizeof(float));
-    };
-    for (const Layer& layer : model.layers) {
-        const auto* c = layer.stored();
-        if (c == nullptr) continue;
-        for (int array = 0; array < (c->batch_normalize ? 4 : 1); ++array)
-            draw(c->filters, array % 2, array % 2 == 0 ? 0.125 : 0.25);
-        draw(c->offsets.kernel_count, 0,
-             gain * std::sqrt(3.0 * c->filters / static_cast<double>(c->offsets.kernel_count)));
-    }
-    return file;
 }
 
 float head_output(const YoloHead& head, const std::vector<float>& input, size_t index) {

@@ -1,0 +1,177 @@
+#include "onnx/graph.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <protozero/pbf_writer.hpp>
+
+namespace stoker::onnx {
+namespace {
+
+using Writer = protozero::pbf_writer;
+
+static_assert(std::endian::native == std::endian::little, "ONNX stores its tensors little-endian");
+
+/// Old enough for every runtime in use, and it has all that a detector needs.
+constexpr int kIrVersion = 7, kOperatorSet = 13;
+/// Of our inputs, outputs and properties.
+constexpr int kInterfaceVersion = 1;
+
+// The numbers of onnx.proto, by message.
+namespace model {
+constexpr int kIrVersion = 1, kProducer = 2, kProducerVersion = 3, kVersion = 5, kGraph = 7, kImport = 8,
+              kProperty = 14;
+constexpr int kImportDomain = 1, kImportVersion = 2, kKey = 1, kValue = 2;
+}  // namespace model
+namespace graph {
+constexpr int kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
+}
+namespace node {
+constexpr int kInput = 1, kOutput = 2, kName = 3, kOperation = 4, kAttribute = 5;
+}
+namespace attribute {
+constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kIntegers = 8, kType = 20;
+constexpr int kTypeOfAlternative[] = {2, 1, 3, 7};
+}  // namespace attribute
+namespace tensor {
+constexpr int kDimension = 1, kType = 2, kName = 8, kBytes = 9;
+constexpr int kFloats = 1, kIntegers = 7;
+}  // namespace tensor
+namespace value {
+constexpr int kName = 1, kType = 2, kMeaning = 3;
+constexpr int kTensor = 1, kElement = 1, kShape = 2, kDimension = 1, kSize = 1, kSymbol = 2;
+}  // namespace value
+
+void write_attribute(Writer& owner, const Attribute& from) {
+    Writer out(owner, node::kAttribute);
+    out.add_string(attribute::kName, from.name);
+    if (const auto* number = std::get_if<int>(&from.value)) out.add_int64(attribute::kInteger, *number);
+    if (const auto* number = std::get_if<float>(&from.value)) out.add_float(attribute::kFloat, *number);
+    if (const auto* text = std::get_if<const char*>(&from.value)) out.add_string(attribute::kText, *text);
+    if (const auto* list = std::get_if<Integers>(&from.value)) {
+        for (const int64_t item : *list) out.add_int64(attribute::kIntegers, item);
+    }
+    out.add_enum(attribute::kType, attribute::kTypeOfAlternative[from.value.index()]);
+}
+
+void write_value(std::string& fields, int field, const std::string& name, const Integers& shape,
+                 const std::string& meaning) {
+    Writer owner(fields);
+    Writer out(owner, field);
+    out.add_string(value::kName, name);
+    out.add_string(value::kMeaning, meaning);
+    Writer type(out, value::kType);
+    Writer tensor_type(type, value::kTensor);
+    tensor_type.add_int32(value::kElement, tensor::kFloats);
+    Writer dimensions(tensor_type, value::kShape);
+    for (const int64_t size : shape) {
+        Writer dimension(dimensions, value::kDimension);
+        if (size == Graph::kBatch) {
+            dimension.add_string(value::kSymbol, "batch");
+        } else {
+            dimension.add_int64(value::kSize, size);
+        }
+    }
+}
+
+}  // namespace
+
+void Graph::enter(std::string scope) {
+    scope_ = std::move(scope);
+    values_in_scope_ = 0;
+}
+
+void Graph::input(const std::string& name, const Integers& shape, const std::string& meaning) {
+    write_value(graph_, graph::kInput, name, shape, meaning);
+}
+
+void Graph::output(const std::string& name, const std::vector<std::string>& parts, const Integers& shape,
+                   const std::string& meaning) {
+    add_node("Concat", parts, {{"axis", 1}}, name);
+    write_value(graph_, graph::kOutput, name, shape, meaning);
+}
+
+void Graph::describe(const std::string& key, const std::string& value) {
+    Writer owner(properties_);
+    Writer out(owner, model::kProperty);
+    out.add_string(model::kKey, key);
+    out.add_string(model::kValue, value);
+}
+
+std::string Graph::floats(std::span<const float> values, const Integers& shape) {
+    return add_constant(tensor::kFloats, shape, std::as_bytes(values));
+}
+
+std::string Graph::integers(const Integers& values) {
+    return add_constant(tensor::kIntegers, {std::ssize(values)}, std::as_bytes(std::span(values)));
+}
+
+std::string Graph::node(const char* operation, const std::vector<std::string>& inputs,
+                        const std::vector<Attribute>& attributes) {
+    std::string result = new_name(operation);
+    add_node(operation, inputs, attributes, result);
+    return result;
+}
+
+std::string Graph::times(const std::string& x, float factor) {
+    return factor == 1 ? x : node("Mul", {x, scalar(factor)});
+}
+
+std::string Graph::slice(const std::string& x, int axis, int begin, int end, int step) {
+    return node("Slice", {x, integers({begin}), integers({end}), integers({axis}), integers({step})});
+}
+
+std::string Graph::concatenate(const std::vector<std::string>& parts, int axis) {
+    return parts.size() == 1 ? parts[0] : node("Concat", parts, {{"axis", axis}});
+}
+
+std::string Graph::reshape(const std::string& x, const Integers& shape) {
+    return node("Reshape", {x, integers(shape)});
+}
+
+std::string Graph::finish() {
+    Writer(graph_).add_string(graph::kName, "detector");
+    std::string file;
+    file.reserve(graph_.size() + properties_.size() + 256);
+    Writer out(file);
+    out.add_int64(model::kIrVersion, kIrVersion);
+    out.add_string(model::kProducer, "Stoker");
+    out.add_string(model::kProducerVersion, STOKER_VERSION);
+    out.add_int64(model::kVersion, kInterfaceVersion);
+    out.add_message(model::kGraph, graph_);
+    {
+        Writer operators(out, model::kImport);
+        operators.add_string(model::kImportDomain, "");
+        operators.add_int64(model::kImportVersion, kOperatorSet);
+    }
+    file += properties_;
+    return file;
+}
+
+std::string Graph::new_name(std::string_view what) {
+    return fmt::format("{}/{}_{}", scope_, what, values_in_scope_++);
+}
+
+void Graph::add_node(const char* operation, const std::vector<std::string>& inputs,
+                     const std::vector<Attribute>& attributes, const std::string& result) {
+    Writer owner(graph_);
+    Writer out(owner, graph::kNode);
+    for (const std::string& name : inputs) out.add_string(node::kInput, name);
+    out.add_string(node::kOutput, result);
+    out.add_string(node::kName, result + "_node");
+    out.add_string(node::kOperation, operation);
+    for (const Attribute& item : attributes) write_attribute(out, item);
+}
+
+std::string Graph::add_constant(int type, const Integers& shape, std::span<const std::byte> bytes) {
+    std::string name = new_name("constant");
+    Writer owner(graph_);
+    Writer out(owner, graph::kInitializer);
+    for (const int64_t size : shape) out.add_int64(tensor::kDimension, size);
+    out.add_int32(tensor::kType, type);
+    out.add_string(tensor::kName, name);
+    out.add_bytes(tensor::kBytes, reinterpret_cast<const char*>(bytes.data()), bytes.size());
+    return name;
+}
+
+}  // namespace stoker::onnx
