@@ -9,7 +9,8 @@ endif()
 
 stoker_part(backend
   SOURCES case_run.cpp head_loss.cpp operation_table.cpp user_cache.cpp
-          cpu/cpu_backend.cpp cpu/normalizer.cpp cpu/team.cpp cpu/widened_convolution.cpp cpu/winograd_convolution.cpp
+          cpu/cpu_backend.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/team.cpp
+          cpu/widened_convolution.cpp cpu/winograd_convolution.cpp
           reference/reference_backend.cpp reference/reference_convolution.cpp
   USES stoker_base
   PRIVATE ${openmp})
@@ -26,8 +27,8 @@ endif()
 # The same kernels, once for each instruction set, each in a namespace of its own.
 function(add_kernels level)
   add_library(kernels_${level} OBJECT
-    cpu/kernels/element.cpp cpu/kernels/gate.cpp cpu/kernels/normalize.cpp cpu/kernels/spatial.cpp
-    cpu/kernels/winograd.cpp)
+    cpu/kernels/element.cpp cpu/kernels/gate.cpp cpu/kernels/inference.cpp cpu/kernels/normalize.cpp
+    cpu/kernels/spatial.cpp cpu/kernels/winograd.cpp)
   target_include_directories(kernels_${level} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
   target_compile_definitions(kernels_${level} PRIVATE STOKER_LEVEL=${level})
   target_compile_options(kernels_${level} PRIVATE

@@ -191,6 +191,39 @@ void add_pool_row(Table& table, const Layout& l, int size, int stride, int paddi
                      l.quick && size == 2});
 }
 
+/// As the engine does it for inference: in one pass where the back end can, and else in two.
+void run_inference(CaseRun& r, ConvolutionShape s, Activation activation, Margins margins) {
+    s.type = r.type();
+    const Extent out{s.images, s.output_height(), s.output_width(), s.filters};
+    const Tensor x = r.tensor({s.images, s.height, s.width, s.channels}, margins);
+    const Tensor kernel = r.tensor({s.filters, s.size, s.size, s.channels / s.groups}, {}, -0.2F, 0.2F);
+    const float* bias = r.floats(s.filters);
+    const Tensor y = r.output(out, margins);
+    if (const auto fused = r.backend().fuse(s, activation)) {
+        void* packed = r.workspace(fused->packed_bytes());
+        fused->pack(kernel.pixel<float>(0), bias, packed);
+        return fused->run(x, packed, y, r.workspace(fused->workspace_bytes()));
+    }
+    ConvolutionPlan& plan = r.backend().convolution(s, ConvolutionPass::forward);
+    const size_t input_bytes = round_up(x.bytes(), 256);
+    auto* both = static_cast<std::byte*>(r.workspace(input_bytes + y.bytes()));
+    r.backend().convert(x, s.input(both), 1, nullptr);
+    plan.run({both, kernel.data, both + input_bytes, r.workspace(plan.workspace_bytes())});
+    r.backend().normalize(s.output(both + input_bytes), {.bias = bias, .activation = activation}, y);
+}
+
+void add_inference_rows(Table& table, const char* name, const ConvolutionShape& shape) {
+    // Only FP32 has code of its own for inference.
+    const auto row = [&](const char* form, Activation activation, Margins margins) {
+        const auto run = [=](CaseRun& r) {
+            if (!r.rounds_to_16_bits()) run_inference(r, shape, activation, margins);
+        };
+        table.push_back({fmt::format("inference {}, {}", name, form), run, false, 1e-4F});
+    };
+    row("leaky", Activation::leaky, {});
+    row("mish on slices", Activation::mish, {3, 2});
+}
+
 void add_convolution_rows(Table& table, const char* name, const ConvolutionShape& shape, bool quick = false) {
     constexpr const char* kPassNames[] = {"forward", "input delta", "kernel delta"};
     for (const auto pass :
@@ -212,6 +245,7 @@ void add_convolution_rows(Table& table, const char* name, const ConvolutionShape
         table.push_back(
             {fmt::format("convolution {}, {}", name, kPassNames[static_cast<int>(pass)]), run, quick, 1e-4F});
     }
+    add_inference_rows(table, name, shape);
 }
 
 void add_convolutions(Table& table) {
@@ -252,6 +286,11 @@ void add_convolutions(Table& table) {
                          true);
     add_convolution_rows(table, "depthwise 5x5",
                          with(same(2, 6, 7, 40, 40, 5), &ConvolutionShape::groups, 40));
+    add_inference_rows(table, "deep head", same(1, 9, 7, 600, 51, 1));
+    add_inference_rows(table, "of few filters", same(1, 3, 3, 530, 3, 1));
+    add_inference_rows(table, "3x3 of a wide kernel", same(1, 10, 11, 128, 160, 3));
+    add_inference_rows(table, "depthwise of long rows",
+                       with(same(2, 4, 17, 21, 21, 3), &ConvolutionShape::groups, 21));
 }
 
 void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes, int64_t images_seen) {

@@ -23,6 +23,18 @@ std::string describe_onednn();
 PlanPointer plan_widened(const Team& team, const ConvolutionShape& shape, ConvolutionPass pass,
                          ConvolutionPlan& fp32_plan);
 
+/// FP32 inference, for all but grouped layers that are not plainly depthwise.
+std::unique_ptr<FusedConvolution> plan_fused(const Team& team, const ConvolutionShape& shape,
+                                             Activation activation);
+
+/// Whether the Winograd kernels can run the shape, and how many tiles of 4x4 it then has.
+bool suits_winograd(const ConvolutionShape& shape);
+size_t count_tiles(const ConvolutionShape& shape);
+
+/// The size of the fewest equal blocks, a multiple of `parts` of them, that hold about `limit` items at most.
+/// It is a multiple of `multiple`.
+size_t even_block(size_t items, size_t limit, size_t parts, size_t multiple);
+
 /// Hands out consecutive, aligned parts of a workspace.
 class WorkspaceLayout {
 public:

@@ -153,6 +153,10 @@ public:
         u.loss_scale->after_update(overflowed);
     }
 
+    std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
+        return library_only_ ? nullptr : plan_fused(team_, shape, activation);
+    }
+
 private:
     const Kernels& kernels() const { return team_.kernels(); }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "stoker/backend/convolution.h"
 #include "stoker/backend/operands.h"
 #include "stoker/base/system.h"
 
@@ -64,6 +65,28 @@ struct SpatialKernels {
     void (*reorganize)(const Tensor& fine, ReorgOrder order, bool forward, size_t row, const Tensor& coarse);
 };
 
+/// What inference does to a convolution's sums before they leave the cache: activation(sum + bias).
+struct Epilogue {
+    const float* bias;  ///< Padded to whole panels.
+    /// max(x, slope * x) is applied in the registers. It is the whole of the commonest activations.
+    float slope;
+    Activation rest;  ///< Applied after that.
+};
+
+/// FP32 only.
+struct InferenceKernels {
+    /// product() takes its kernel in panels of so many filters, and is fastest on multiples of so many
+    /// pixels.
+    int panel, block_pixels;
+    /// Copies the windows under the output's pixels from number `first` on into the pixels of `patches`.
+    void (*gather)(const Tensor& x, const ConvolutionShape& shape, size_t first, const Tensor& patches);
+    /// A 1x1 convolution with a kernel of [filters / panel][x.channels][panel].
+    void (*product)(const Tensor& x, const float* kernel, const Epilogue& epilogue, const Tensor& y);
+    /// One row of y, with a kernel of [size][size][channels].
+    void (*depthwise)(const Tensor& x, const ConvolutionShape& shape, const float* kernel,
+                      const Epilogue& epilogue, size_t row, const Tensor& y);
+};
+
 /// The 36 matrices of a Winograd-transformed operand. Each is stored in panels of kPanel columns:
 /// [36][columns / kPanel][rows][kPanel]. Matrices are a little more than their size apart, so that the 36
 /// values of a tile do not share a cache set.
@@ -89,10 +112,15 @@ struct TileRange {
 };
 
 struct WinogradKernels {
+    /// multiply() takes multiples of so many rows. It divides PanelMatrices::kRowMultiple.
+    size_t block_rows;
+
     /// Tiles past the tensor's last one count as zeros.
     void (*transform_input)(const Tensor& x, const TileRange& tiles, const PanelMatrices& v);
     void (*transform_output_delta)(const Tensor& dy, const TileRange& tiles, const PanelMatrices& v);
     void (*restore_output)(const PanelMatrices& m, const TileRange& tiles, const Tensor& y);
+    void (*finish_output)(const PanelMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
+                          const Tensor& y);
 
     /// One panel of a [filters][9][channels] kernel: with filters as columns, or mirrored with channels as
     /// columns.
@@ -112,6 +140,7 @@ struct WinogradKernels {
 struct Kernels {
     ElementKernels element;
     GateKernels gate;
+    InferenceKernels inference;
     NormalizeKernels normalize;
     SpatialKernels spatial;
     WinogradKernels winograd;
@@ -121,6 +150,7 @@ struct Kernels {
     namespace level {                     \
     ElementKernels element_kernels();     \
     GateKernels gate_kernels();           \
+    InferenceKernels inference_kernels(); \
     NormalizeKernels normalize_kernels(); \
     SpatialKernels spatial_kernels();     \
     WinogradKernels winograd_kernels();   \

@@ -7,16 +7,6 @@ namespace {
 constexpr size_t kPanel = PanelMatrices::kPanel;
 constexpr size_t kRowMultiple = PanelMatrices::kRowMultiple;
 
-size_t count_tiles(const ConvolutionShape& s) {
-    return static_cast<size_t>(s.images) * ((s.height + 3) / 4) * ((s.width + 3) / 4);
-}
-
-/// The size of the fewest equal blocks, a multiple of `parts` of them, that hold at most `limit` tiles each.
-size_t even_block(size_t tiles, size_t limit, size_t parts) {
-    const size_t blocks = round_up((tiles + limit - 1) / limit, parts);
-    return round_up((tiles + blocks - 1) / blocks, kRowMultiple);
-}
-
 /// Transformed operands in a workspace; each thread may have its own.
 class MatricesSlot {
 public:
@@ -49,7 +39,7 @@ public:
           shape_(shape),
           forward_(forward),
           tiles_(count_tiles(shape)),
-          block_(even_block(tiles_, block_limit(shape), team.size())),
+          block_(even_block(tiles_, block_limit(shape), team.size(), kRowMultiple)),
           kernel_(layout_, forward ? shape.channels : shape.filters,
                   forward ? shape.filters : shape.channels),
           sources_(layout_, block_, forward ? shape.channels : shape.filters, team.size()),
@@ -103,7 +93,7 @@ public:
           tiles_(count_tiles(shape)),
           apart_(channel_pairs(shape) <= kSmallKernel),
           copies_(apart_ ? team.size() : 1),
-          block_(apart_ ? 32 : even_block(tiles_, 128, 1)),
+          block_(apart_ ? 32 : even_block(tiles_, 128, 1, kRowMultiple)),
           sums_(layout_, shape.filters, shape.channels, copies_),
           inputs_(layout_, block_, shape.channels, copies_),
           deltas_(layout_, block_, shape.filters, copies_) {}
@@ -175,13 +165,24 @@ private:
 
 }  // namespace
 
+bool suits_winograd(const ConvolutionShape& s) {
+    return s.type == DataType::f32 && s.size == 3 && s.stride_x == 1 && s.stride_y == 1 && s.padding == 1 &&
+           s.dilation == 1 && s.groups == 1 && s.channels % kPanel == 0 && s.filters % kPanel == 0;
+}
+
+size_t count_tiles(const ConvolutionShape& s) {
+    return static_cast<size_t>(s.images) * ((s.height + 3) / 4) * ((s.width + 3) / 4);
+}
+
+size_t even_block(size_t items, size_t limit, size_t parts, size_t multiple) {
+    const size_t blocks = round_up((items + limit - 1) / limit, parts);
+    return round_up((items + blocks - 1) / blocks, multiple);
+}
+
 PlanPointer plan_winograd(const Team& team, const ConvolutionShape& s, ConvolutionPass pass) {
-    const bool fits = s.type == DataType::f32 && s.size == 3 && s.stride_x == 1 && s.stride_y == 1 &&
-                      s.padding == 1 && s.dilation == 1 && s.groups == 1 && s.channels % kPanel == 0 &&
-                      s.filters % kPanel == 0;
     // Transforming the kernel costs about as much as 16 tiles do, and every thread needs some tiles.
     const size_t fewest_tiles = std::max<size_t>(48, 16 * static_cast<size_t>(team.size()));
-    if (!fits || count_tiles(s) < fewest_tiles) return nullptr;
+    if (!suits_winograd(s) || count_tiles(s) < fewest_tiles) return nullptr;
     if (pass == ConvolutionPass::backward_kernel) return std::make_unique<WinogradKernelDelta>(team, s);
     return std::make_unique<WinogradTiles>(team, s, pass == ConvolutionPass::forward);
 }

@@ -71,11 +71,40 @@ void max_pool_row(const Tensor& x, const PoolWindow& window, uint8_t* winners, s
         }
         const size_t pixel = row * y.width + column;
         store_chunk(best, 1, count, y.pixel<T>(pixel) + first);
-        if (winners == nullptr) return;
         uint8_t* out = winners + pixel * y.channels + first;
 #pragma omp simd
         for (int c = 0; c < count; ++c) out[c] = static_cast<uint8_t>(winner[c]);
     });
+}
+
+/// Without the winners, a few vectors of maxima stay in the registers.
+template <typename T>
+void plain_max_pool_row(const Tensor& x, const PoolWindow& window, size_t row, const Tensor& y) {
+    constexpr int kGroup = 32;
+    const int top = static_cast<int>(row % y.height) * window.stride_y - window.offset;
+    const Span rows = cells_inside(static_cast<int>(row % y.height), window.stride_y, window, x.height);
+    const size_t first_line = row / y.height * x.height + top + rows.begin;
+    for (int column = 0; column < y.width; ++column) {
+        const Span columns = cells_inside(column, window.stride_x, window, x.width);
+        const int left = column * window.stride_x - window.offset + columns.begin;
+        const auto pool = [&](int first, auto count) {
+            const T* corner = x.pixel<T>(first_line * x.width + left) + first;
+            float best[kGroup];
+            for (int c = 0; c < count; ++c) best[c] = widen(corner[c]);
+            for (ptrdiff_t i = 0; i < rows.end - rows.begin; ++i) {
+                for (ptrdiff_t j = 0; j < columns.end - columns.begin; ++j) {
+                    const T* in = corner + (i * x.width + j) * x.stride;
+#pragma omp simd
+                    for (int c = 0; c < int{count}; ++c) best[c] = larger(best[c], widen(in[c]));
+                }
+            }
+            store_chunk(best, 1, count, y.pixel<T>(row * y.width + column) + first);
+        };
+        int first = 0;
+        for (; first + kGroup <= y.channels; first += kGroup)
+            pool(first, std::integral_constant<int, kGroup>{});
+        if (first < y.channels) pool(first, y.channels - first);
+    }
 }
 
 template <typename T>
@@ -178,7 +207,10 @@ void reorganize(const Tensor& fine, ReorgOrder order, bool forward, size_t row, 
 }
 
 void max_pool(const Tensor& x, const PoolWindow& window, uint8_t* winners, size_t row, const Tensor& y) {
-    with_storage(y.type, [&]<typename T>(T /*type*/) { max_pool_row<T>(x, window, winners, row, y); });
+    with_storage(y.type, [&]<typename T>(T /*type*/) {
+        if (winners == nullptr) return plain_max_pool_row<T>(x, window, row, y);
+        max_pool_row<T>(x, window, winners, row, y);
+    });
 }
 
 void max_pool_backward(const Tensor& dy, const PoolWindow& window, const uint8_t* winners, size_t row,

@@ -1,6 +1,7 @@
 // The transforms of Winograd's F(4x4, 3x3), on the points 0, ±1, ±2 and infinity:
 //   y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A        and so        dg = Gᵀ [(A dy Aᵀ) ⊙ (Bᵀ d B)] G
 
+#include "backend/cpu/kernels/epilogue.h"
 #include "backend/cpu/kernels/panel_product.h"
 
 namespace stoker::STOKER_LEVEL {
@@ -127,19 +128,34 @@ void transform_tiles(const Tensor& x, const TileRange& tiles, const PanelMatrice
     }
 }
 
-void restore_output(const PanelMatrices& m, const TileRange& tiles, const Tensor& y) {
+/// `epilogue` is read only if `finish`.
+template <bool finish>
+void restore_tiles(const PanelMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
+                   const Tensor& y) {
     const size_t spacing = m.spacing();
+    const float slope = epilogue.slope;
     for (size_t i = 0; i < tiles.count; ++i) {
         const TilePixels<4> pixels(y, tiles.first + i);
         for (int c = 0; c < y.channels; c += kLanes) {
             const float* in = m.at(0, tiles.row + i, c);
+            const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector{};
             transform_square<OutputRule>([&](int cell) { return load_vector(in + cell * spacing); },
                                          [&](int cell, Vector value) {
+                                             if (finish) value = rectified(value + bias, slope);
                                              if (pixels.cells[cell] != nullptr)
                                                  store_vector(pixels.cells[cell] + c, value);
                                          });
         }
+        if (!finish || epilogue.rest == Activation::linear) continue;
+        for (float* pixel : pixels.cells) {
+            if (pixel != nullptr)
+                activate_pixels(epilogue.rest, {pixel, y.type, 1, 1, 1, y.channels, y.channels});
+        }
     }
+}
+
+void restore_output(const PanelMatrices& m, const TileRange& tiles, const Tensor& y) {
+    restore_tiles<false>(m, tiles, {}, y);
 }
 
 /// One row of one panel; cell i of its kernels starts at cells + i * step.
@@ -192,9 +208,11 @@ void add_kernel_delta(const PanelMatrices& du, size_t filter, float* kernel_delt
 }  // namespace
 
 WinogradKernels winograd_kernels() {
-    return {transform_tiles<InputRule>,
+    return {kBlockRows,
+            transform_tiles<InputRule>,
             transform_tiles<OutputDeltaRule>,
             restore_output,
+            restore_tiles<true>,
             transform_kernel,
             transform_mirrored_kernel,
             add_kernel_delta,
