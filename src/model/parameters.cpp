@@ -8,6 +8,10 @@ namespace stoker {
 
 Parameters initial_parameters(const Model& model, uint64_t seed) {
     Parameters parameters(model.parameter_count);
+    size_t frozen = 0;
+    for (size_t index = 0; index < model.layers.size(); ++index) {
+        if (model.layers[index].training.stop_backward == 1) frozen = index;
+    }
     for (size_t index = 0; index < model.layers.size(); ++index) {
         const auto* c = model.layers[index].stored();
         if (c == nullptr) continue;
@@ -15,7 +19,10 @@ Parameters initial_parameters(const Model& model, uint64_t seed) {
         const float bound = std::sqrt(2.F * c->filters / static_cast<float>(c->offsets.kernel_count));
         std::generate_n(&parameters[c->offsets.kernel], c->offsets.kernel_count,
                         [&] { return random.uniform(-bound, bound); });
-        if (c->batch_normalize) std::fill_n(&parameters[c->offsets.scale], c->filters, 1.F);
+        if (!c->batch_normalize) continue;
+        std::fill_n(&parameters[c->offsets.scale], c->filters, 1.F);
+        // A frozen layer divides by its rolling deviation for good, and Darknet's 0 would overflow at once.
+        if (index < frozen) std::fill_n(&parameters[c->offsets.rolling_variance], c->filters, 1.F);
     }
     return parameters;
 }

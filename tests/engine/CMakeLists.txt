@@ -1,3 +1,3 @@
 stoker_tests(engine
-  SOURCES golden_layers_test.cpp gradients_test.cpp memory_plan_test.cpp replica_test.cpp
+  SOURCES cfgs_test.cpp golden_layers_test.cpp gradients_test.cpp memory_plan_test.cpp replica_test.cpp
   USES stoker_engine)

@@ -2,6 +2,7 @@
 
 #include "engine/small_network.h"
 #include "stoker/backend/devices.h"
+#include "stoker/engine/image_loss.h"
 #include "stoker/engine/trial.h"
 #include "support/support.h"
 
@@ -27,6 +28,11 @@ std::vector<Parameters> train_steps(const Model& model, int steps) {
         history.push_back(replica.snapshot().parameters);
     }
     return history;
+}
+
+StepResult step_once(Replica& replica, const SmallBatch& batch, const StepValues& values) {
+    replica.submit({8, 8, batch.pixels.data(), batch.truths.data(), batch.counts.data(), values});
+    return replica.collect();
 }
 
 float largest_difference(const Parameters& a, const Parameters& b) {
@@ -93,6 +99,87 @@ TEST_CASE("the freezing keys hold back what they should, for as long as they sho
         if (model.layers[1].training.stop_backward == 2)
             CHECK(moved(3, model.layers[0].as<ConvolutionLayer>()->offsets.bias));
     }
+}
+
+TEST_CASE("frozen layers take no memory for training, and keep their place in a snapshot") {
+    const std::string wide = "[conv]\nfilters=64\nsize=3\npad=1\nbatch_normalize=1\n[maxpool]\nsize=2\n";
+    const auto frozen_model = [&](int layers) {
+        std::string text;
+        for (int i = 0; i < layers; ++i) text += wide;
+        return small_model(text + "stopbackward=1\n[conv]\nfilters=4", "batch=2\nadam=1\nema_alpha=0.5");
+    };
+    const auto backend = make_cpu_backend();
+    const Model shallow = frozen_model(2), deep = frozen_model(9);
+    CHECK(Replica::memory_needed(*backend, deep, {}) - Replica::memory_needed(*backend, shallow, {}) ==
+          (deep.parameter_count - shallow.parameter_count) * sizeof(float));
+
+    const Parameters start = initial_parameters(shallow, 1);
+    const SmallBatch batch(shallow);
+    Replica first(*backend, shallow, start), second(*backend, shallow, start);
+    step_once(first, batch, {.iteration = 1, .learning_rate = kRate, .average = AverageAction::start});
+    const Snapshot saved = first.snapshot();
+    CHECK(largest_difference(saved.optimizer.averages, saved.parameters) == 0);
+    second.restore(saved.parameters, saved.optimizer);
+    for (Replica* replica : {&first, &second})
+        step_once(*replica, batch, {.iteration = 2, .learning_rate = kRate});
+    CHECK((first.snapshot().parameters == second.snapshot().parameters));
+    CHECK(largest_difference(first.snapshot().parameters, saved.parameters) > 0);
+}
+
+TEST_CASE("a layer that shares frozen weights passes deltas on, and leaves the weights alone") {
+    const Model model = small_model(
+        "[conv]\nfilters=3\n[maxpool]\nstopbackward=1\n[conv]\nfilters=3\n[conv]\nfilters=3\nshare_index=0");
+    const std::vector<Parameters> history = train_steps(model, 1);
+    const size_t trained = model.layers[2].stored()->offsets.kernel,
+                 bias = model.layers[2].stored()->offsets.bias;
+    CHECK(std::equal(history[0].data(), history[0].data() + trained, history[1].data()));
+    CHECK(history[1][bias] != history[0][bias]);
+}
+
+TEST_CASE("a step reports its gradient's norm, and the loss that validation finds for the same images") {
+    for (Model model = small_model("[conv]\nfilters=4\nsize=3\npad=1", "batch=2");
+         const BoxLoss kind : {BoxLoss::mse, BoxLoss::ciou}) {
+        std::get<YoloLayer>(model.layers.back().kind).head.iou_loss = kind;
+        const auto backend = make_cpu_backend();
+        const SmallBatch batch(model);
+        const Parameters start = initial_parameters(model, 1);
+        Replica replica(*backend, model, start);
+        const StepResult step = step_once(replica, batch, {.iteration = 1});
+
+        double squares = 0;
+        for (const float delta : ExposedPass(*make_reference_backend(), model).run(start).parameter_deltas)
+            squares += delta * delta;
+        CHECK(step.gradient_norm == doctest::Approx(std::sqrt(squares) / 2).epsilon(1e-4));
+
+        Predictor predictor(*backend, model, {.batch = 2});
+        predictor.set_parameters(start);
+        std::vector<float> images(batch.pixels.begin(), batch.pixels.end());
+        for (float& value : images) value /= 255;
+        const std::vector<HeadOutput>& heads = predictor.predict(images);
+        LossParts mean;
+        for (const int image : {0, 1})
+            mean.add(image_loss(model, heads, image, {&batch.truths[image], 1}), 0.5F);
+        CHECK(std::min({mean.box, mean.objectness, mean.classes}) > 0.01F);
+        CHECK(step.parts.box == doctest::Approx(mean.box).epsilon(1e-4));
+        CHECK(step.parts.objectness == doctest::Approx(mean.objectness).epsilon(1e-4));
+        CHECK(step.parts.classes == doctest::Approx(mean.classes).epsilon(1e-4));
+        CHECK(step.loss == step.parts.total());
+    }
+}
+
+TEST_CASE("a [region] pulls every box to its anchor until 12,800 images have been seen") {
+    Model model = small_model("[conv]", "batch=4\nsubdivisions=2");
+    std::get<YoloLayer>(model.layers.back().kind).head.kind = HeadKind::region;
+    SmallBatch batch(model);
+    std::ranges::fill(batch.counts, 0);
+    const auto backend = make_cpu_backend();
+    Replica replica(*backend, model, initial_parameters(model, 1));
+    const auto box_loss = [&](int iteration) {
+        return step_once(replica, batch, {.iteration = iteration}).parts.box;
+    };
+    // The second mini-batch of iteration 3,200 is the first without it.
+    CHECK(box_loss(3200) / box_loss(3199) == doctest::Approx(0.5).epsilon(0.1));
+    CHECK(box_loss(3201) == 0);
 }
 
 TEST_CASE("training through changes of size follows the reference, in both types") {
