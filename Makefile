@@ -15,6 +15,7 @@ ONEDNN =
 OPENMP =
 AVX =
 MPI =
+NCCL =
 # The GPU build always has cuDNN and half precision, so each of these two only means GPU=1.
 CUDNN =
 CUDNN_HALF =
@@ -24,7 +25,7 @@ JOBS = $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 CMAKE_ARGS =
 CTEST_ARGS =
 
-switches := GPU OPENCV JPEG ONEDNN OPENMP AVX MPI
+switches := GPU OPENCV JPEG ONEDNN OPENMP AVX MPI NCCL
 
 $(foreach name,$(switches) CUDNN CUDNN_HALF,$(if $(filter-out 0 1,$($(name))),\
   $(error $(name)=$($(name)) is not understood. Use $(name)=1 or $(name)=0, or leave it out)))

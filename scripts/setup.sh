@@ -5,7 +5,7 @@ set -euo pipefail
 
 # package:program. A program that came from somewhere else will do.
 wanted=(
-    g++:g++ cmake:cmake ninja-build:ninja ccache:ccache
+    g++:g++ cmake:cmake ninja-build:ninja ccache:ccache pkg-config:pkg-config
     libcli11-dev libfmt-dev doctest-dev libdnnl-dev
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
     libopencv-videoio-dev libjpeg-dev libstb-dev

@@ -1,12 +1,12 @@
 #include "cli/bench_report.h"
-#include "cli/device_flags.h"
 #include "cli/loader_flags.h"
+#include "cli/replica_flags.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/config/data_file.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/memory_fit.h"
-#include "stoker/train/pipeline.h"
+#include "stoker/train/time_compute.h"
 
 namespace stoker {
 namespace {
@@ -49,21 +49,35 @@ void measure_loader(LoaderBench& bench, int threads, BenchReport& report) {
     report.cache = bench.cache().stats();
 }
 
-ComputeBench measure_compute(Backend& backend, Model model, LoaderBench& bench, PipelineOptions options,
-                             double seconds) {
-    ComputeBench result{fmt::format("{} in {}", backend.info().name, name_of(options.type)),
-                        time_compute(backend, model, options.type, seconds)};
-    // Start past the first pass, with weights that stay as they are, so that nothing can diverge.
+/// The loader and these replicas together.
+LoaderMeasurement measure_together(const Machines& machines, Model model, LoaderBench& bench,
+                                   GroupOptions options, double seconds) {
+    // Start past the first pass, with a rate of 0, so that nothing can diverge.
     options.finished_iterations = static_cast<int>(bench.dataset().size());
-    model.net.schedule = {.learning_rate = 0, .max_batches = INT_MAX};
-    Pipeline pipeline(backend, model, initial_parameters(model, options.seed), bench.dataset(), bench.cache(),
-                      options);
+    model.net.schedule = {.max_batches = INT_MAX};
+    ReplicaGroup group(machines, model, initial_parameters(model, options.seed), bench.dataset(),
+                       bench.cache(), options);
+    const int steps = machines.replicas() > 1 ? options.sync.every : 1;
+    const int settling_steps = 2 * machines.backends[0]->info().steps_ahead + 1;
     const auto iterate = [&] {
-        pipeline.submit();
-        if (pipeline.full()) pipeline.collect();
+        group.run_round([](int iteration, int) { return StepValues{.iteration = iteration}; });
     };
-    result.together = measure_consumer(pipeline.loader(), model.net.batch(), iterate,
-                                       2 * backend.info().steps_ahead + 1, seconds);
+    const LoaderMeasurement result =
+        measure_consumer(group.loader(), steps * machines.replicas() * model.net.batch(), iterate,
+                         (settling_steps + steps - 1) / steps, seconds);
+    group.drain();
+    return result;
+}
+
+ComputeBench measure_compute(const Machines& machines, const Model& model, LoaderBench& bench,
+                             const GroupOptions& options, double seconds) {
+    Backend& first = *machines.backends[0];
+    ComputeBench result{fmt::format("{} in {}", first.info().name, name_of(options.type)),
+                        time_compute(first, model, options.type, seconds)};
+    for (const int count : thread_counts_up_to(machines.replicas())) {
+        result.scaling.push_back({count, measure_together({machines.backends.first(count), machines.ranks},
+                                                          model, bench, options, seconds)});
+    }
     return result;
 }
 
@@ -83,19 +97,22 @@ int run_bench(Command& command) {
     command.flag("loader_only", loader_only, "Leave out the training step");
     command.flag("json", json, "Print one JSON object in place of the report");
     command.option("seed", seed, "The seed of the order and the augmentation (default: 0)");
-    const DeviceFlags device(command);
+    const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
     command.parse();
-    PipelineOptions options{.seed = seed.value_or(0), .loader_threads = loader.threads()};
+    GroupOptions options{
+        .seed = seed.value_or(0), .loader_threads = loader.threads(), .sync = replicas.sync()};
     CacheOptions cache = loader.cache();
 
     Model model = read_detector(cfg);
     const Dataset images = load_training_set(data_path, model);
-    const std::unique_ptr<Backend> backend = device.open_backend();
-    options.type = device.training_type(*backend);
-    const size_t device_bytes = loader_only ? 0 : fit_to_memory(*backend, model, {.type = options.type});
-    cache.reserved_bytes = (backend->info().is_host ? device_bytes : 0) +
-                           Loader::ring_bytes(loader_options(*backend, model, options));
+    Ranks alone;
+    const OpenDevices devices = replicas.open(alone);
+    const Machines machines{devices.backends, alone};
+    options.type = devices.type;
+    const size_t device_bytes = loader_only ? 0 : fit_to_memory(machines, model, {.type = options.type});
+    cache.reserved_bytes = (devices.backends[0]->info().is_host ? machines.replicas() * device_bytes : 0) +
+                           Loader::ring_bytes(loader_options(machines, model, options));
     fix_input_size(model, cache);
 
     const NetSettings& net = model.net;
@@ -105,11 +122,12 @@ int run_bench(Command& command) {
                        .max_batches = net.schedule.max_batches,
                        .wanted_rate = target};
     print_note("Measuring the loader");
-    LoaderBench bench(images, cache, loader_options(*backend, model, options), seconds);
+    LoaderBench bench(images, cache, loader_options({machines.backends.first(1), alone}, model, options),
+                      seconds);
     measure_loader(bench, options.loader_threads, report);
     if (!loader_only) {
         print_note("Measuring the training step");
-        report.compute = measure_compute(*backend, model, bench, options, seconds);
+        report.compute = measure_compute(machines, model, bench, options, seconds);
     }
     write_text(Stream::out, json ? format_bench_json(report) : format_bench_text(report));
     return kDone;

@@ -27,18 +27,40 @@ std::string loader_table(const BenchReport& report) {
     return text;
 }
 
+std::string scaling_table(const BenchReport& report, const ComputeBench& compute) {
+    if (compute.replicas() == 1) return "";
+    std::string text = "\nReplicas  images/s  speed-up  data wait  whole run\n";
+    for (const auto& [replicas, together] : compute.scaling) {
+        text += fmt::format("{:8}{:10.1f}{:10.2f}{:10.1f}%  {}\n", replicas, together.images_per_second(),
+                            together.images_per_second() / compute.scaling[0].together.images_per_second(),
+                            100 * together.waited_share, format_duration(report.run_seconds(together)));
+    }
+    return text + '\n';
+}
+
+std::string scaling_json(const BenchReport& report, const ComputeBench& compute) {
+    std::string text;
+    for (const auto& [replicas, together] : compute.scaling) {
+        text += fmt::format(R"({}{{"replicas": {}, "images_per_second": {:.6g}, "run_seconds": {:.6g}}})",
+                            text.empty() ? "" : ", ", replicas, together.images_per_second(),
+                            report.run_seconds(together));
+    }
+    return fmt::format("[{}]", text);
+}
+
 std::string conclusions(const BenchReport& report, const ComputeBench& compute) {
     std::string text = fmt::format(
         "Compute alone: {:.1f} images/s on {}\nTogether: {:.1f} images/s, waiting for data {:.1f}% of the "
         "time\n",
-        compute.alone, compute.device, compute.together.images_per_second(),
-        100 * compute.together.waited_share);
+        compute.alone, compute.device, compute.together().images_per_second(),
+        100 * compute.together().waited_share);
+    text += scaling_table(report, compute);
     text += report.loader_is_limit()
                 ? fmt::format("The limit is the loader. {}\n", report.loader().verdict.advice)
                 : fmt::format("The limit is compute: the loader is {:.1f} times as fast.\n",
-                              report.loader().images_per_second() / compute.alone);
+                              report.loader().images_per_second() / compute.demand());
     return text + fmt::format("The whole run of {} iterations would take {}, without mAP checks.\n",
-                              report.max_batches, format_duration(report.run_seconds()));
+                              report.max_batches, format_duration(report.run_seconds(compute.together())));
 }
 
 std::string json_of(const LoaderMeasurement& run) {
@@ -64,8 +86,8 @@ double BenchReport::loader_cores_needed() const {
     return target_rate() / loader().images_per_second() * std::min(loader().threads, usable_cores());
 }
 
-double BenchReport::run_seconds() const {
-    const double rate = (compute ? compute->together : loader()).images_per_second();
+double BenchReport::run_seconds(const LoaderMeasurement& together) const {
+    const double rate = together.images_per_second();
     const double all = static_cast<double>(max_batches) * batch;
     const double first = std::min(all, static_cast<double>(images));
     return first / std::min(rate, first_pass.images_per_second()) + (all - first) / rate;
@@ -100,9 +122,10 @@ std::string format_bench_json(const BenchReport& report) {
     if (report.compute) {
         text += fmt::format(
             R"(, "device": {}, "compute_images_per_second": {:.6g}, "together": {}, "limit": "{}", )"
-            R"("run_seconds": {:.6g})",
-            json_string(report.compute->device), report.compute->alone, json_of(report.compute->together),
-            report.loader_is_limit() ? "loader" : "compute", report.run_seconds());
+            R"("run_seconds": {:.6g}, "scaling": {})",
+            json_string(report.compute->device), report.compute->alone, json_of(report.compute->together()),
+            report.loader_is_limit() ? "loader" : "compute", report.run_seconds(report.compute->together()),
+            scaling_json(report, *report.compute));
     }
     if (report.target_rate() > 0) {
         text += fmt::format(R"(, "target_images_per_second": {:.6g}, "loader_cores_needed": {:.6g})",

@@ -4,10 +4,21 @@
 
 namespace stoker {
 
+/// Replicas in training, with the loader feeding them.
+struct ScalingRow {
+    int replicas = 1;
+    LoaderMeasurement together;
+};
+
 struct ComputeBench {
     std::string device;
-    double alone = 0;  ///< Images a second.
-    LoaderMeasurement together;
+    double alone = 0;                 ///< Images a second, of one replica.
+    std::vector<ScalingRow> scaling;  ///< By rising count.
+
+    int replicas() const { return scaling.back().replicas; }
+    /// What all replicas could take, if nothing held them up.
+    double demand() const { return alone * replicas(); }
+    const LoaderMeasurement& together() const { return scaling.back().together; }
 };
 
 /// What `detector bench` measured, and what follows from it.
@@ -22,12 +33,12 @@ struct BenchReport {
     double wanted_rate = 0;  ///< -target, or 0.
 
     const LoaderMeasurement& loader() const { return warm.back(); }
-    bool loader_is_limit() const { return compute && loader().images_per_second() < compute->alone; }
+    bool loader_is_limit() const { return compute && loader().images_per_second() < compute->demand(); }
     /// The images a second to count the loader's cores for; 0 if there is no such figure.
-    double target_rate() const { return wanted_rate > 0 || !compute ? wanted_rate : compute->alone; }
+    double target_rate() const { return wanted_rate > 0 || !compute ? wanted_rate : compute->demand(); }
     double loader_cores_needed() const;
     /// For all of max_batches, with a cold first pass and without mAP checks.
-    double run_seconds() const;
+    double run_seconds(const LoaderMeasurement& together) const;
 };
 
 std::string format_bench_text(const BenchReport& report);

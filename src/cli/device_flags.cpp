@@ -1,5 +1,7 @@
 #include "cli/device_flags.h"
 
+#include <algorithm>
+
 #include "stoker/backend/devices.h"
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
@@ -18,32 +20,50 @@ DeviceFlags::DeviceFlags(Command& command) {
     command.option("threads", threads_, {1, 1024},
                    "CPU compute threads (default: the cores that this process may use)");
     command.option("i", index_, {-1, kMostGpus}, "The GPU to use; -1 is the CPU");
-    command.option("gpus", gpus_, "N", "The same as -i");
+    command.option("gpus", gpus_, "0,1|all", "The GPUs to use; only train and bench use more than the first");
     command.flag("nogpu", no_gpu_, "The same as -device cpu");
     command.flag("no_cuda_graph", no_graph_, "Launch each kernel by itself, not as a recorded graph");
 }
 
-std::optional<int> DeviceFlags::gpu_index() const {
-    if (gpus_.empty()) return index_;
-    const double index = parse_number(gpus_).value_or(-1);
-    if (index < 0 || index > kMostGpus || index != std::floor(index)) {
-        throw UsageError(fmt::format(
-            "-gpus {}: this version computes on one GPU. Give one number, such as -gpus 0.", gpus_));
+std::vector<int> DeviceFlags::named_gpus() const {
+    if (gpus_.empty()) return index_ >= 0 ? std::vector{index_.value_or(0)} : std::vector<int>();
+    if (lower_case(gpus_) == "all") return usable_gpus();
+    std::vector<int> ids;
+    for (const std::string_view item : split(gpus_, ',')) {
+        const double id = parse_number(trim(item)).value_or(-1);
+        if (id < 0 || id > kMostGpus || id != std::floor(id)) {
+            throw UsageError(fmt::format(
+                "-gpus {}: '{}' is no GPU's number. Write -gpus 0,1 without spaces, or -gpus all.", gpus_,
+                item));
+        }
+        if (std::ranges::find(ids, id) != ids.end())
+            throw UsageError(
+                fmt::format("-gpus {}: GPU {} is named twice, and can hold only one replica", gpus_, id));
+        ids.push_back(static_cast<int>(id));
     }
-    return static_cast<int>(index);
+    return ids;
+}
+
+bool DeviceFlags::chooses_gpu() const {
+    const bool wants_cpu = device_ == "cpu" || no_gpu_ || (index_ == -1 && gpus_.empty());
+    if (wants_cpu && device_ == "cuda") throw UsageError("-device cuda contradicts -nogpu and -i -1");
+    if (wants_cpu) return false;
+    const bool named = !named_gpus().empty() || !gpus_.empty();
+    const std::string obstacle = why_no_cuda();
+    if (obstacle.empty()) return true;
+    if (device_ == "cuda" || named) fail("a GPU was asked for, but none can be used: {}", obstacle);
+    print_note("Using the CPU: {}", obstacle);
+    return false;
+}
+
+std::unique_ptr<Backend> DeviceFlags::open_gpu(std::optional<int> id) const {
+    return make_cuda_backend({.device = id, .use_graphs = !no_graph_});
 }
 
 std::unique_ptr<Backend> DeviceFlags::open_backend() const {
-    const std::optional<int> index = gpu_index();
-    const bool wants_cpu = device_ == "cpu" || no_gpu_ || index == -1;
-    if (wants_cpu && device_ == "cuda") throw UsageError("-device cuda contradicts -nogpu and -i -1");
-    if (!wants_cpu) {
-        const std::string obstacle = why_no_cuda();
-        if (obstacle.empty()) return make_cuda_backend({.device = index, .use_graphs = !no_graph_});
-        if (device_ == "cuda" || index) fail("a GPU was asked for, but none can be used: {}", obstacle);
-        print_note("Using the CPU: {}", obstacle);
-    }
-    return make_cpu_backend({.threads = threads()});
+    if (!chooses_gpu()) return make_cpu_backend({.threads = threads()});
+    const std::vector<int> ids = named_gpus();
+    return open_gpu(ids.empty() ? std::nullopt : std::optional(ids[0]));
 }
 
 DataType DeviceFlags::chosen_type(const Backend& backend, DataType automatic) const {

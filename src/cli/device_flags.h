@@ -11,7 +11,15 @@ public:
     explicit DeviceFlags(Command& command);
     DeviceFlags(const DeviceFlags&) = delete;
 
-    /// Call after parsing. Says why, if `auto` comes down to the CPU.
+    // Call these after parsing.
+
+    /// Whether to compute on GPUs. Says why not, if `auto` comes down to the CPU.
+    bool chooses_gpu() const;
+    /// The GPUs that -gpus or -i name; empty if neither does.
+    std::vector<int> named_gpus() const;
+    /// Without an id, the first that can be used.
+    std::unique_ptr<Backend> open_gpu(std::optional<int> id) const;
+    /// The CPU, or the first GPU that is named.
     std::unique_ptr<Backend> open_backend() const;
 
     DataType training_type(const Backend& backend) const;
@@ -24,7 +32,6 @@ public:
     int threads() const { return threads_.value_or(0); }
 
 private:
-    std::optional<int> gpu_index() const;
     DataType chosen_type(const Backend& backend, DataType automatic) const;
 
     std::string device_ = "auto", precision_ = "auto", gpus_;

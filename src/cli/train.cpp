@@ -1,23 +1,59 @@
-#include <random>
+#include <thread>
 
-#include "cli/device_flags.h"
 #include "cli/loader_flags.h"
+#include "cli/replica_flags.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/train/trainer.h"
 
 namespace stoker {
+namespace {
+
+/// Open MPI binds each rank to one core unless it is told not to, which starves the loader.
+void warn_of_binding(const Ranks& ranks) {
+    const int share = static_cast<int>(std::thread::hardware_concurrency()) / ranks.local_size();
+    if (ranks.size() == 1 || 2 * usable_cores() > share) return;
+    print_warning(
+        "this rank may use {} of the {} cores that are its share. Give mpirun `--bind-to none`, or srun "
+        "`--cpus-per-task`.",
+        usable_cores(), share);
+}
+
+int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
+    try {
+        OpenDevices devices;
+        ranks.together([&] { devices = replicas.open(ranks); });
+        warn_of_binding(ranks);
+        options.type = devices.type;
+        return train({devices.backends, ranks}, options) == TrainOutcome::interrupted ? kInterrupted : kDone;
+    } catch (const SharedError& error) {
+        if (ranks.size() == 1) throw;
+        // Before the ranks part: a launcher kills the others once one has ended in failure.
+        print_note("error: {}", error.what());
+        return kFault;
+    } catch (const std::exception& error) {
+        ranks.abandon(error.what());
+        throw;
+    }
+}
+
+}  // namespace
 
 int run_train(Command& command) {
     TrainOptions options;
-    std::optional<uint64_t> seed;
+    std::optional<int> chart_port;
+    std::string scaling = "linear";
     command.argument("DATA", options.data, "The .data file");
     command.argument("CFG", options.cfg, "The network");
     command.argument("WEIGHTS", options.weights, "A backbone to start from, or a checkpoint to resume",
                      false);
     command.flag("clear", options.clear, "Start at iteration 0, whatever the weights have seen");
+    command.flag("resume", options.resume, "Go on from the last checkpoint, if there is one");
+    command.flag("strict", options.strict, "Refuse to train if the check of the input finds anything");
+    command.option("save_weights", options.save_weights, {1, INT_MAX},
+                   "Iterations between numbered checkpoints");
     command.option("backup", options.backup, "The folder for checkpoints, in place of the .data file's");
-    command.option("seed", seed,
+    command.option("seed", options.seed,
                    "The same seed and -threads give the same weights (default: random, and printed)");
     command.option("stop_at", options.stop_at, {1, INT_MAX},
                    "Stop and save after this iteration; the schedule is unchanged");
@@ -32,30 +68,31 @@ int run_train(Command& command) {
                  "Fail, rather than raise subdivisions, if memory is short");
     command.flag("show_imgs", options.show_images, "Save the first augmented samples as aug_*.jpg");
     command.flag("verbose", options.verbose, "Also print the layers, and each head's figures");
-    const DeviceFlags device(command);
+    command.option("mjpeg_port", chart_port, {-1, 65535}, "Serve the chart on this port");
+    command.option("bind", options.chart_address, "ADDRESS", "The address to serve the chart on");
+    command.choice("lr_scale", scaling, {"linear", "sqrt", "none"}, "How the rate grows with the replicas");
+    const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
 
     // These stand in many scripts, and change no result.
     bool ignored = false;
     std::optional<int> points;
-    std::optional<int> chart_port;
     Path chart;
     command.flag("dont_show", ignored, "Accepted; no window is ever opened");
     command.flag("ext_output", ignored, "Accepted; it has no effect on training");
     command.flag("letter_box", ignored, "Accepted; the cfg decides");
     command.option("points", points, {0, INT_MAX}, "Accepted; training measures the whole curve");
-    command.option("mjpeg_port", chart_port, {-1, 65535}, "Accepted; no chart is served");
-    command.option("chart", chart, "Accepted; no chart is drawn");
+    command.option("chart", chart, "Accepted; the chart goes on by itself after a resume");
     command.parse();
-    if (chart_port || !chart.empty())
-        print_warning("this version draws no chart, so -mjpeg_port and -chart do nothing");
 
-    options.seed = seed ? *seed : std::random_device()();
+    if (chart_port >= 0) options.chart_port = chart_port;
+    options.rate_scaling = scaling == "linear" ? RateScaling::linear
+                           : scaling == "sqrt" ? RateScaling::sqrt
+                                               : RateScaling::none;
+    options.sync = replicas.sync();
     options.loader_threads = loader.threads();
     options.cache = loader.cache();
-    const std::unique_ptr<Backend> backend = device.open_backend();
-    options.type = device.training_type(*backend);
-    return train(*backend, options) == TrainOutcome::interrupted ? kInterrupted : kDone;
+    return train_on(*join_ranks(), replicas, options);
 }
 
 }  // namespace stoker

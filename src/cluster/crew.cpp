@@ -86,24 +86,32 @@ private:
     void watch(std::unique_lock<std::mutex>& lock, double timeout) {
         patience_ = {};
         while (!finished_.wait_for(lock, kPollInterval, [&] { return all_back() || !fault_.empty(); })) {
+            const double waited = patience_.waited_seconds();
+            std::vector<int> late;
             lock.unlock();
-            const std::string fault = fault_of(hooks_.poll);
+            const std::string fault = fault_of([&] {
+                hooks_.poll();
+                if (waited > timeout) late = hooks_.late();
+            });
             lock.lock();
             if (fault_.empty()) fault_ = fault;
-            if (!fault_.empty() || all_back() || patience_.waited_seconds() <= timeout) continue;
-            fault_ = fmt::format("{} made no progress for {}. If that is only slowness, raise -sync_timeout",
-                                 furthest_behind(), format_duration(timeout));
+            // Without a late device here, the culprit may be another process's, which gets time to say so.
+            if (late.empty() && waited > 1.5 * timeout) late = furthest_behind();
+            if (!fault_.empty() || late.empty()) continue;
+            for (const int index : late) fault_ += (fault_.empty() ? "" : " and ") + members_[index].name;
+            fault_ += fmt::format(" made no progress for {}. If that is only slowness, raise -sync_timeout.",
+                                  format_duration(waited));
         }
     }
 
-    std::string furthest_behind() const {
+    std::vector<int> furthest_behind() const {
         int fewest = INT_MAX;
         for (const Member& member : members_) fewest = member.busy ? std::min(fewest, member.pieces) : fewest;
-        std::string names;
-        for (const Member& member : members_) {
-            if (member.busy && member.pieces == fewest) names += (names.empty() ? "" : " and ") + member.name;
+        std::vector<int> behind;
+        for (int i = 0; i < std::ssize(members_); ++i) {
+            if (members_[i].busy && members_[i].pieces == fewest) behind.push_back(i);
         }
-        return names;
+        return behind;
     }
 
     void serve(int index) {
@@ -133,9 +141,10 @@ private:
     std::vector<std::thread> threads_;
 };
 
-Crew::Crew(std::vector<std::string> names, Hooks hooks) {
-    if (names.size() > 1) state_ = std::make_unique<State>(std::move(names), std::move(hooks));
-}
+Crew::Crew() = default;
+
+Crew::Crew(std::vector<std::string> names, Hooks hooks)
+    : state_(std::make_unique<State>(std::move(names), std::move(hooks))) {}
 
 Crew::~Crew() = default;
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <thread>
 
 #include "cluster/mpi_ranks.h"
 #include "stoker/base/bytes.h"
@@ -36,6 +37,11 @@ int Ranks::local_size() const {
 
 int Ranks::local_rank() const {
     return static_cast<int>(std::count(hosts_.begin(), hosts_.begin() + rank(), host(rank())));
+}
+
+int Ranks::own_cores() const {
+    const int share = static_cast<int>(std::thread::hardware_concurrency()) / local_size();
+    return std::clamp(share, 1, usable_cores());
 }
 
 std::vector<std::string> Ranks::gather(std::string mine) {

@@ -18,8 +18,8 @@ const LoaderOptions& checked(const LoaderOptions& options) {
     }
     if (options.width < 1 || options.height < 1 || options.batch_images < 1 || options.held_batches < 1 ||
         options.augment.max_boxes < 1 || options.augment.resize_step < 1 || options.first_iteration < 0 ||
-        options.shard_index < 0 || options.local_shards < 1 || options.processes < 1 ||
- options.shard_index + options.local_shards > options.shard_count) {
+        options.shard_index < 0 || options.local_shards < 1 ||
+        options.shard_index + options.local_shards > options.shard_count) {
         throw std::invalid_argument(
             "a loader's sizes must be positive, and its shards among those there are");
     }
@@ -60,7 +60,8 @@ public:
         const Stopwatch watch;
         std::unique_lock lock(mutex_);
         Shard& shard = shards_.at(index);
-        if (shard.held >= options_.held_batches) throw std::logic_error("more batches are held than were planned");
+        if (shard.held >= options_.held_batches)
+            throw std::logic_error("more batches are held than were planned");
         if (index == 0) grow_cache_if_needed();
         batch_ready_.wait(lock, [&] { return error_ || is_ready(index, shard.taking); });
         if (!is_ready(index, shard.taking)) std::rethrow_exception(error_);
@@ -103,14 +104,17 @@ private:
     };
 
     Slot& slot(int shard, int64_t step) { return slots_[ring_.slot_of(shard, step)]; }
-    bool is_ready(int shard, int64_t step) { return slot(shard, step).step == step && slot(shard, step).missing == 0; }
+    bool is_ready(int shard, int64_t step) {
+        return slot(shard, step).step == step && slot(shard, step).missing == 0;
+    }
 
     /// Of the shards that have room, the one that is furthest behind; -1 if none has.
     int neediest_shard() {
         int neediest = -1;
         for (int i = 0; i < options_.local_shards; ++i) {
             const int64_t step = shards_[i].filling;
-            if (slot(i, step).step == step && (neediest < 0 || step < shards_[neediest].filling)) neediest = i;
+            if (slot(i, step).step == step && (neediest < 0 || step < shards_[neediest].filling))
+                neediest = i;
         }
         return neediest;
     }
@@ -146,7 +150,8 @@ private:
 
     bool make_one_sample(int number, SampleMaker& maker) {
         std::unique_lock lock(mutex_);
-        work_ready_.wait(lock, [&] { return stopping_ || (number < totals_.threads && neediest_shard() >= 0); });
+        work_ready_.wait(lock,
+                         [&] { return stopping_ || (number < totals_.threads && neediest_shard() >= 0); });
         if (stopping_) return false;
         const int shard = neediest_shard();
         const int64_t step = shards_[shard].filling;
@@ -181,7 +186,8 @@ private:
         }
         const double misses =
             (totals_.seconds.read + totals_.seconds.decode) / static_cast<double>(totals_.samples);
-        const double iteration = since_first_batch_.seconds() / static_cast<double>((steps - 1) * options_.local_shards);
+        const double iteration =
+            since_first_batch_.seconds() / static_cast<double>((steps - 1) * options_.local_shards);
         if (misses * options_.batch_images > kNoticeable * iteration * cores_) cache_.allow_growth();
     }
 

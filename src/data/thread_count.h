@@ -33,7 +33,7 @@ public:
 
 private:
     static int share_of_cores(const LoaderOptions& options) {
-        const int cores = std::max(1, usable_cores() / options.processes);
+        const int cores = options.cores > 0 ? options.cores : usable_cores();
         const bool feeds_gpu = options.held_batches > 1;  // Its launching thread should not queue for a core.
         return feeds_gpu && cores > 4 * options.local_shards ? cores - options.local_shards : cores;
     }

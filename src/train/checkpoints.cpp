@@ -1,12 +1,19 @@
 #include "train/checkpoints.h"
 
 #include <algorithm>
+#include <thread>
 
 #include "stoker/base/console.h"
+#include "stoker/base/stopwatch.h"
+#include "stoker/base/system.h"
+#include "stoker/base/text.h"
 #include "stoker/model/weights.h"
+#include "train/resume_pair.h"
 
 namespace stoker {
 namespace {
+
+namespace fs = std::filesystem;
 
 /// A file that has seen more images than its replacement is another run's, and may be a night's work.
 void keep_if_further_on(const Path& checkpoint, uint64_t seen) {
@@ -17,80 +24,148 @@ void keep_if_further_on(const Path& checkpoint, uint64_t seen) {
         return;  // there is no such file, or nothing in it to keep
     }
     if (theirs <= seen) return;
-    Path kept = checkpoint;
-    kept += fmt::format(".{}-images", theirs);
-    std::error_code error;
-    std::filesystem::rename(checkpoint, kept, error);
-    if (error)
-        fail("{}: an earlier run's file cannot be moved aside: {}", to_text(checkpoint), error.message());
-    print_warning("{} was further on than this run, and is kept as {}", to_text(checkpoint), to_text(kept));
+    print_warning("{} was further on than this run, and is kept as {}", to_text(checkpoint),
+                  to_text(move_aside(checkpoint, fmt::format("{}-images", theirs))));
+}
+
+/// The weights with the mean of the replicas' moving averages.
+Parameters averaged_weights(const Checkpoint& checkpoint) {
+    Parameters weights = *checkpoint.parameters;
+    const std::vector<float> mean = mean_of(checkpoint.optimizers, &OptimizerState::averages);
+    std::ranges::copy(mean, weights.begin());
+    return weights;
+}
+
+bool is_numbered(const std::string& suffix) {
+    return parse_number(suffix).has_value();
+}
+
+/// BASE_SUFFIX.weights or .state, then .new or nothing, then what AtomicFile adds.
+bool is_leftover(std::string_view name, const std::string& base) {
+    if (!name.starts_with(base + '_') || !name.ends_with(".tmp")) return false;
+    const std::vector<std::string_view> parts = split(name.substr(base.size() + 1), '.');
+    return parts[0].find('_') == std::string_view::npos && (parts[1] == "weights" || parts[1] == "state");
 }
 
 }  // namespace
 
-Checkpoints::Checkpoints(const Model& model, const DataFile& data, Path folder)
-    : model_(model),
-      folder_(std::move(folder)),
-      base_(to_text(to_path(model.file).filename())),
-      numbered_interval_(data.save_weights.value_or(model.net.schedule.max_batches < 10000 ? 1000 : 10000)),
-      last_interval_(data.save_last) {
-    base_.resize(std::min(base_.find('.'), base_.size()));
+Path move_aside(const Path& weights, std::string_view tag) {
+    std::error_code error;
+    Path kept = weights;
+    kept += fmt::format(".{}", tag);
+    for (int serial = 2; fs::exists(kept, error); ++serial)
+        (kept = weights) += fmt::format(".{}-{}", tag, serial);
+    fs::rename(weights, kept, error);
+    if (error) fail("{}: an earlier run's file cannot be moved aside: {}", to_text(weights), error.message());
+    fs::rename(state_path_for(weights), state_path_for(kept), error);  // most have none
+    return kept;
 }
 
-Path Checkpoints::path(std::string_view suffix) const {
-    return folder_ / to_path(fmt::format("{}_{}.weights", base_, suffix));
+CheckpointPlan::CheckpointPlan(const Model& model, const DataFile& data, Path backup)
+    : folder(std::move(backup)),
+      base(to_text(to_path(model.file).filename())),
+      max_batches(model.net.schedule.max_batches),
+      numbered_interval(data.save_weights.value_or(max_batches < 10000 ? 1000 : 10000)),
+      last_interval(data.save_last) {
+    base.resize(std::min(base.find('.'), base.size()));
 }
 
-std::vector<std::string> Checkpoints::due(int iteration) const {
+Path CheckpointPlan::path(std::string_view suffix) const {
+    return folder / to_path(fmt::format("{}_{}.weights", base, suffix));
+}
+
+// "last" comes last: a run that is resumed from it would not write the others again.
+std::vector<std::string> CheckpointPlan::due(int before, int iteration) const {
     std::vector<std::string> suffixes;
-    if (iteration % numbered_interval_ == 0) suffixes.push_back(std::to_string(iteration));
-    if (iteration % last_interval_ == 0 && numbered_interval_ > last_interval_ && iteration > 1)
-        suffixes.emplace_back("last");
-    if (iteration == model_.net.schedule.max_batches) suffixes.emplace_back("final");
+    if (iteration >= max_batches) suffixes.emplace_back("final");
+    if (iteration / numbered_interval > before / numbered_interval)
+        suffixes.push_back(std::to_string(iteration));
+    if (iteration / last_interval > before / last_interval) suffixes.emplace_back("last");
     return suffixes;
 }
 
-void Checkpoints::save(std::vector<std::string> suffixes, int iteration, Snapshot snapshot) {
-    if (!std::ranges::all_of(snapshot.parameters, is_finite)) {
-        fail(
-            "training diverged: after iteration {} some weights are not finite. No checkpoint was "
-            "overwritten. Lower learning_rate or lengthen burn_in, and resume from the last checkpoint.",
-            iteration);
-    }
-    try {
-        finish();
-    } catch (const Error&) {
-        // It has been reported. The earlier file is whole, and this save is the next try.
-    }
-    Parameters averaged = snapshot.optimizer.averages;
-    if (!averaged.empty())
-        averaged.insert(averaged.end(), snapshot.parameters.begin() + averaged.size(),
-                        snapshot.parameters.end());
-    if (!averaged.empty() && std::ranges::find(suffixes, "last") != suffixes.end())
-        suffixes.emplace_back("ema");
-    for (const std::string& suffix : suffixes) print_note("Saving weights to {}", to_text(path(suffix)));
-
-    const uint64_t seen = static_cast<uint64_t>(iteration) * model_.net.batch();
-    writing_ = std::async(std::launch::async, [this, seen, averaged, suffixes = std::move(suffixes),
-                                               owned = std::move(snapshot)]() mutable {
-        const Snapshot weights = std::move(owned);  // freed with the writing, not with the future
-        bool failed = false;
-        for (const std::string& suffix : suffixes) {
-            try {
-                prepare_folder(folder_);  // it may have been moved since the start
-                keep_if_further_on(path(suffix), seen);
-                write_weights(path(suffix), model_, suffix == "ema" ? averaged : weights.parameters, seen);
-            } catch (const Error& error) {
-                print_warning("{}. Any earlier file of that name is still whole.", error.what());
-                failed = true;
-            }
-        }
-        if (failed) fail("the weights could not be saved in {}", to_text(folder_));
-    });
+uint64_t CheckpointPlan::bytes_needed(const Model& model, int replicas) const {
+    const OptimizerRule& rule = model.net.optimizer;
+    const uint64_t state =
+        uint64_t{1} * replicas * (1 + (rule.adam ? 1 : 0) + (rule.average_keep > 0 ? 1 : 0));
+    // Beside the numbered ones: best, final, and the last pair twice, as it is written aside.
+    return (max_batches / numbered_interval + 2 + 2 * (1 + state)) * model.parameter_count * sizeof(float);
 }
 
-void Checkpoints::finish() {
+std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {
+    auto lock = std::make_unique<FileLock>(plan.folder / to_path(plan.base + ".lock"));
+    if (!lock->held()) {
+        fail("another run is writing {}. Stop it, or give this one its own folder with -backup DIR.",
+             to_text(plan.path("*")));
+    }
+    std::error_code ignored;
+    for (const fs::directory_entry& entry : fs::directory_iterator(plan.folder, ignored)) {
+        if (is_leftover(to_text(entry.path().filename()), plan.base)) fs::remove(entry, ignored);
+    }
+    settle_pair(plan.path("last"));
+    return lock;
+}
+
+void CheckpointWriter::save(std::vector<std::string> suffixes, Checkpoint checkpoint) {
+    wait();
+    const auto last = std::ranges::find(suffixes, "last");
+    if (last != suffixes.end() && !checkpoint.optimizers[0].averages.empty()) suffixes.insert(last, "ema");
+    // Numbered ones that failed are given up, or they would pile up in memory.
+    std::erase_if(orders_, [&](const Order& order) {
+        return is_numbered(order.suffix) || std::ranges::find(suffixes, order.suffix) != suffixes.end();
+    });
+    const auto shared = std::make_shared<const Checkpoint>(std::move(checkpoint));
+    for (std::string& suffix : suffixes) orders_.push_back({std::move(suffix), shared});
+    for (const Order& order : orders_) print_note("Saving weights to {}", to_text(plan_.path(order.suffix)));
+    writing_ = std::async(std::launch::async, [this] { write_orders(true); });
+}
+
+void CheckpointWriter::write(const Order& order) const {
+    const Checkpoint& checkpoint = *order.checkpoint;
+    const Path path = plan_.path(order.suffix);
+    const uint64_t seen = static_cast<uint64_t>(checkpoint.run.iteration) * checkpoint.run.batch;
+    prepare_folder(plan_.folder);  // it may have been moved since the start
+    if (order.suffix == "last") settle_pair(path);
+    keep_if_further_on(path, seen);
+    if (order.suffix == "last")
+        return write_pair(path, model_, *checkpoint.parameters, checkpoint.run, checkpoint.optimizers);
+    if (order.suffix == "ema") return write_weights(path, model_, averaged_weights(checkpoint), seen);
+    write_weights(path, model_, *checkpoint.parameters, seen);
+}
+
+void CheckpointWriter::write_orders(bool warn) {
+    for (Order& order : std::exchange(orders_, {})) {
+        try {
+            write(order);
+        } catch (const Error& error) {
+            if (warn)
+                print_warning(
+                    "{}. Any earlier file of that name is still whole, and saving will be tried again.",
+                    error.what());
+            orders_.push_back(std::move(order));
+        }
+    }
+}
+
+void CheckpointWriter::wait() {
     if (writing_.valid()) writing_.get();
+}
+
+void CheckpointWriter::finish() {
+    constexpr double kPatienceSeconds = 3600;
+    wait();
+    if (orders_.empty()) return;
+    if (!stop_requested()) {
+        print_warning("{} is not saved. Make room in {}: saving is tried for {}, or until Ctrl-C.",
+                      to_text(plan_.path(orders_[0].suffix)), to_text(plan_.folder),
+                      format_duration(kPatienceSeconds));
+    }
+    for (const Stopwatch watch;
+         !orders_.empty() && !stop_requested() && watch.seconds() < kPatienceSeconds;) {
+        std::this_thread::sleep_for(std::chrono::duration<double>(std::clamp(watch.seconds() / 4, 0.1, 5.0)));
+        write_orders(false);
+    }
+    if (!orders_.empty()) fail("{} could not be saved", to_text(plan_.path(orders_[0].suffix)));
 }
 
 }  // namespace stoker

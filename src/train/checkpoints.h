@@ -2,30 +2,66 @@
 
 #include <future>
 
+#include "stoker/base/file_lock.h"
 #include "stoker/config/data_file.h"
-#include "stoker/engine/replica.h"
+#include "stoker/model/model.h"
+#include "train/state_file.h"
 
 namespace stoker {
 
-/// Names, times and writes the .weights files of a run. Writing goes on beside training.
-class Checkpoints {
+/// The names and times of a run's .weights files.
+class CheckpointPlan {
 public:
-    Checkpoints(const Model& model, const DataFile& data, Path folder);
+    CheckpointPlan() = default;
+    CheckpointPlan(const Model& model, const DataFile& data, Path backup);
 
     Path path(std::string_view suffix) const;
-    /// The suffixes that Darknet writes after this iteration, "best" aside.
-    std::vector<std::string> due(int iteration) const;
+    /// The suffixes that fall due after `before`, up to `iteration`; "best" aside.
+    std::vector<std::string> due(int before, int iteration) const;
+    /// What the files of a whole run take.
+    uint64_t bytes_needed(const Model& model, int replicas) const;
 
-    /// Returns at once, unless the previous save is still being written. Throws if a parameter is not finite.
-    void save(std::vector<std::string> suffixes, int iteration, Snapshot snapshot);
-    /// Waits for the writing, and throws if the latest failed.
+    Path folder;
+    std::string base;
+    int max_batches = 0, numbered_interval = 1, last_interval = 1;
+};
+
+/// Takes the plan's files for this process, and clears up after a run that was killed. Throws if another run
+/// has them, or if the folder cannot be written.
+std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan);
+
+/// Renames an earlier run's file, with its state, to NAME.TAG, and returns that name. Overwrites nothing.
+Path move_aside(const Path& weights, std::string_view tag);
+
+struct Checkpoint {
+    RunState run;
+    std::shared_ptr<const Parameters> parameters;
+    std::vector<OptimizerState> optimizers;  ///< Of all replicas; only "last" needs them.
+};
+
+/// Writes checkpoints beside training. A file that cannot be written is tried again with the next one.
+class CheckpointWriter {
+public:
+    CheckpointWriter(const Model& model, const CheckpointPlan& plan) : model_(model), plan_(plan) {}
+
+    /// Returns at once, unless the previous save is still being written.
+    void save(std::vector<std::string> suffixes, Checkpoint checkpoint);
+    void wait();
+    /// Waits, and goes on trying for a long while if the run's result is not on the disk. Then it throws.
     void finish();
 
 private:
+    struct Order {
+        std::string suffix;
+        std::shared_ptr<const Checkpoint> checkpoint;
+    };
+
+    void write(const Order& order) const;
+    void write_orders(bool warn);
+
     const Model& model_;
-    Path folder_;
-    std::string base_;
-    int numbered_interval_, last_interval_;
+    const CheckpointPlan& plan_;
+    std::vector<Order> orders_;  ///< The writing thread's, while there is one.
     std::future<void> writing_;
 };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "stoker/base/console.h"
+#include "stoker/base/bytes.h"
 #include "stoker/base/text.h"
 #include "stoker/data/input_size.h"
-#include "stoker/model/weights.h"
+#include "train/settings.h"
 
 namespace stoker {
 namespace {
@@ -68,65 +68,72 @@ void load_images(Job& job, const TrainOptions& options, Diagnostics& diagnostics
         job.class_names = read_class_names(job.data, model.classes, diagnostics);
 }
 
-void load_parameters(Job& job, const TrainOptions& options) {
-    const Model& model = job.model;
-    job.parameters = initial_parameters(model, options.seed);
-    if (options.weights.empty()) return;
-
-    const std::string name = to_text(options.weights);
-    const WeightsInfo info = read_weights(options.weights, model, job.parameters);
-    print_note("Loaded {} of {} layers from {}", info.layers, model.layers.size(), name);
-    if (info.extra_bytes > 0) {
-        print_warning(
-            "{}: {} bytes are left after the last layer, so it was made for another cfg and its later layers "
-            "are misread. `darknet partial` cuts out the layers that two networks share.",
-            name, info.extra_bytes);
-    }
-    if (info.layers == 0) fail("{}: the file holds no weights. It is cut short.", name);
-    if (info.layers < static_cast<int>(model.layers.size()) && info.seen > 0 && !options.clear) {
-        fail(
-            "{}: this checkpoint lacks the layers from {} on, so it cannot be resumed. To use it as a "
-            "backbone, add -clear.",
-            name, info.layers);
-    }
-    const uint64_t finished = options.clear ? 0 : info.seen / model.net.batch();
-    if (finished >= static_cast<uint64_t>(model.net.schedule.max_batches)) {
-        fail(
-            "{}: these weights are at iteration {} and max_batches={} ({}), so nothing would be trained. Add "
-            "-clear to start from iteration 0, or raise max_batches.",
-            name, finished, model.net.schedule.max_batches, model.net.max_batches_where.text());
-    }
-    job.finished_iterations = static_cast<int>(finished);
-    if (options.stop_at && *options.stop_at <= job.finished_iterations) {
-        fail("{}: these weights are at iteration {}, so with -stop_at {} nothing would be trained", name,
-             finished, *options.stop_at);
-    }
-}
-
-}  // namespace
-
-Job load_job(const TrainOptions& options) {
-    Job job;
-    Diagnostics diagnostics;
-    job.data = read_data_file(options.data, diagnostics);
-    job.model = parse_model(read_text(options.cfg), to_text(options.cfg), diagnostics);
-    if (!job.model.layers.empty()) {
-        check_detector(job.model, diagnostics);
-        check_trainable(job.model, diagnostics);
-    }
-    job.backup = options.backup.empty() ? job.data.backup.output_folder(diagnostics) : options.backup;
-    diagnostics.report();
-    check_random_sizes(job.model);
-
-    load_images(job, options, diagnostics);
-    diagnostics.report();
-    load_parameters(job, options);
+void claim_backup(Job& job) {
     try {
-        prepare_folder(job.backup);
+        prepare_folder(job.checkpoints.folder);
     } catch (const Error& error) {
         fail("{}\nCheckpoints could not be saved there. Change backup= ({}), or give -backup DIR.",
              error.what(), job.data.backup.where.text());
     }
+    job.lock = claim_checkpoints(job.checkpoints);
+}
+
+Job read_job(const Machines& machines, const TrainOptions& options) {
+    Job job;
+    Diagnostics diagnostics;
+    job.data = read_data_file(options.data, diagnostics);
+    if (options.save_weights) job.data.save_weights = options.save_weights;
+    const std::string cfg = read_text(options.cfg);
+    job.cfg_checksum = hash_bytes(cfg);
+    job.model = parse_model(cfg, to_text(options.cfg), diagnostics);
+    if (!job.model.layers.empty()) {
+        check_detector(job.model, diagnostics);
+        check_trainable(job.model, diagnostics);
+    }
+    const Path backup = options.backup.empty() ? job.data.backup.output_folder(diagnostics) : options.backup;
+    diagnostics.report();
+    check_random_sizes(job.model);
+    job.checkpoints = {job.model, job.data, backup};
+
+    load_images(job, options, diagnostics);
+    diagnostics.report();
+    if (machines.ranks.leads()) claim_backup(job);
+    return job;
+}
+
+/// Ranks that differ in any of these would wait for each other at different points, or train nonsense.
+void check_agreement(const Job& job, const Machines& machines, const TrainOptions& options) {
+    Settings mine;
+    mine.add("the cfg", job.cfg_checksum)
+        .add("the training images or their labels", job.images.fingerprint())
+        .add("the validation images or their labels",
+             job.validation ? job.validation->images.fingerprint() : 0)
+        .add("saveweights", job.checkpoints.numbered_interval)
+        .add("savelast", job.checkpoints.last_interval)
+        .add("the kind of device", machines.backends[0]->info().is_host)
+        .add("the number of replicas", machines.local_replicas())
+        .add("the precision", name_of(options.type))
+        .add("-sync_every", options.sync.every)
+        .add("-transport", static_cast<int>(options.sync.transport))
+        .add("-stop_at", options.stop_at.value_or(0))
+        .add("-mAP_epochs", options.map_epochs)
+        .add("-thresh", options.map_options.thresh)
+        .add("-iou_thresh", options.map_options.iou_thresh);
+    const Settings first(machines.ranks.broadcast(mine.text));
+    machines.ranks.together([&] {
+        if (const auto differing = mine.differences(first); !differing.empty()) {
+            fail("it differs from rank 0 in {}. Every rank needs the same files and flags.",
+                 list_in_words(differing));
+        }
+    });
+}
+
+}  // namespace
+
+Job load_job(const Machines& machines, const TrainOptions& options) {
+    Job job;
+    machines.ranks.together([&] { job = read_job(machines, options); });
+    if (machines.ranks.size() > 1) check_agreement(job, machines, options);
     return job;
 }
 

@@ -2,22 +2,24 @@
 
 #include "stoker/eval/evaluator.h"
 #include "stoker/train/trainer.h"
+#include "train/checkpoints.h"
 
 namespace stoker {
 
-/// Everything that a training run reads from the user's files, checked.
+/// What every process of a run reads from the user's files, checked.
 struct Job {
     Model model;
+    uint64_t cfg_checksum = 0;
     DataFile data;
     Dataset images;
     std::optional<ValidationSet> validation;
     std::vector<std::string> class_names;
-    Path backup;
-    Parameters parameters;
-    int finished_iterations = 0;
+    CheckpointPlan checkpoints;
+    std::unique_ptr<FileLock> lock;  ///< Rank 0 has it.
 };
 
 /// Reports all the faults of a stage together: first of the cfg and .data files, then of what they name.
-Job load_job(const TrainOptions& options);
+/// Then the ranks make sure that they have read the same.
+Job load_job(const Machines& machines, const TrainOptions& options);
 
 }  // namespace stoker

@@ -6,7 +6,6 @@
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/data/input_size.h"
-#include "stoker/train/pipeline.h"
 #include "train/validation.h"
 
 namespace stoker {
@@ -59,20 +58,22 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
     const int asked = net.subdivisions;
     std::string shortfall;
     size_t needed = 0;
+    const auto free_memory = [&] { return backend.free_memory() / request.sharers; };
     for (int subdivisions = asked; subdivisions <= batch; ++subdivisions) {
         if (batch % subdivisions != 0) continue;
         net.subdivisions = subdivisions;
         net.mini_batch = batch / subdivisions;
         // Planning a size that cannot fit would waste time, and may itself run out of memory.
         needed = activation_floor(model, request.type);
-        const bool planned = needed <= backend.free_memory();
+        const bool planned = needed <= free_memory();
         if (planned) needed = memory_needed(backend, model, request);
-        if (needed <= backend.free_memory()) needed += growth_at_other_sizes(backend, model, request.type);
-        const size_t available = backend.free_memory();
+        if (needed <= free_memory()) needed += growth_at_other_sizes(backend, model, request.type);
+        const size_t available = free_memory();
         if (subdivisions == asked) {
-            shortfall = fmt::format("{}: with subdivisions={}, training needs {}{} of memory and {} is free.",
-                                    net.batch_where.text(), asked, planned ? "" : "over ",
-                                    format_bytes(needed), format_bytes(available));
+            shortfall =
+                fmt::format("{}: with subdivisions={}, training needs {}{} of memory and {} is free{}.",
+                            net.batch_where.text(), asked, planned ? "" : "over ", format_bytes(needed),
+                            format_bytes(available), request.sharers > 1 ? " for each replica" : "");
         }
         if (needed > available) continue;
         if (subdivisions == asked) return needed;
@@ -86,6 +87,22 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
         "{} Even one image at a time needs at least {}. Lower width and height, set random=0, or free some "
         "memory.",
         shortfall, format_bytes(needed));
+}
+
+size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest request) {
+    NetSettings& net = model.net;
+    const bool on_host = machines.backends[0]->info().is_host;
+    if (on_host) request.sharers = machines.local_replicas() * machines.ranks.local_size();
+    size_t needed = 0;
+    machines.ranks.together([&] {
+        for (Backend* backend : machines.backends.first(on_host ? 1 : machines.backends.size()))
+            needed = fit_to_memory(*backend, model, request);
+    });
+    const int batch = net.batch();
+    for (const std::string& theirs : machines.ranks.exchange(std::to_string(net.subdivisions)))
+        net.subdivisions = std::max(net.subdivisions, std::stoi(theirs));
+    net.mini_batch = batch / net.subdivisions;
+    return needed;
 }
 
 }  // namespace stoker

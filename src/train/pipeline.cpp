@@ -1,93 +1,34 @@
-#include "stoker/train/pipeline.h"
-
-#include <algorithm>
-
-#include "stoker/base/random.h"
-#include "stoker/base/stopwatch.h"
-#include "stoker/model/weights.h"
-#include "stoker/train/schedule.h"
+#include "train/pipeline.h"
 
 namespace stoker {
 
-LoaderOptions loader_options(Backend& backend, const Model& model, const PipelineOptions& options) {
-    const NetSettings& net = model.net;
-    return {.augment = net.augment,
-            .width = net.width,
-            .height = net.height,
-            .channels = net.channels,
-            .batch_images = net.batch(),
-            .seed = options.seed,
-            .first_iteration = options.finished_iterations,
-            .max_batches = net.schedule.max_batches,
-            .threads = options.loader_threads,
-            .held_batches = backend.info().steps_ahead + 1,
-            .allocate = [&backend](size_t bytes) { return backend.allocate_pinned(bytes); }};
+void Pipeline::submit(BatchLease batch, const StepValues& values) {
+    const Batch& held = *batches_.emplace_back(std::move(batch));
+    replica_.submit({held.width, held.height, held.pixels, held.truths, held.truth_counts, values});
+    if (replica_.in_flight() > steps_ahead_) collect();
 }
 
-ReplicaOptions replica_options(const Model& model, DataType type) {
-    const Size largest = SizeSchedule{{model.net.width, model.net.height}, model.net.augment}.largest();
-    return {type, largest.width, largest.height};
-}
-
-Pipeline::Pipeline(Backend& backend, const Model& model, const Parameters& parameters, const Dataset& dataset,
-                   ImageCache& cache, const PipelineOptions& options)
-    : net_(model.net),
-      options_(options),
-      steps_ahead_(backend.info().steps_ahead),
-      submitted_(options.finished_iterations),
-      loader_(dataset, cache, loader_options(backend, model, options)),
-      replica_(backend, model, parameters, replica_options(model, options.type)) {}
-
-const Batch& Pipeline::submit() {
-    const Batch& batch = *batches_.emplace_back(loader_.next());
-    const StepValues values =
-        step_values(net_, ++submitted_, options_.finished_iterations + 1, options_.seed);
-    replica_.submit({batch.width, batch.height, batch.pixels, batch.truths, batch.truth_counts, values});
-    return batch;
-}
-
-FinishedStep Pipeline::collect() {
+bool Pipeline::collect() {
+    if (replica_.in_flight() == 0) return false;
+    StepResult result = replica_.collect();
     const Batch& batch = *batches_.front();
-    FinishedStep step{replica_.collect(), {batch.width, batch.height}, batch.waited_seconds};
+    const int32_t skipped = result.loss_scale.skipped_updates;
+    skips_in_a_row_ = skipped > std::exchange(skipped_updates_, skipped) ? skips_in_a_row_ + 1 : 0;
+    finished_.push_back({result.values,
+                         {batch.width, batch.height},
+                         {.loss = result.loss,
+                          .waited_seconds = static_cast<float>(batch.waited_seconds),
+                          .skipped_updates = skipped,
+                          .skips_in_a_row = skips_in_a_row_},
+                         std::move(result.heads)});
     batches_.pop_front();
-    return step;
+    return true;
 }
 
-double time_compute(Backend& backend, const Model& model, DataType type, double seconds) {
-    const NetSettings& net = model.net;
-    const size_t images = net.batch();
-    const Buffer pixels = backend.allocate_pinned(images * model.input_shape().count());
-    const Buffer truths = backend.allocate_pinned(images * net.augment.max_boxes * sizeof(Truth));
-    const Buffer counts = backend.allocate_pinned(images * sizeof(int32_t));
-    Random random(0);
-    std::generate_n(pixels.data<uint8_t>(), pixels.bytes(),
-                    [&] { return static_cast<uint8_t>(random.bits()); });
-    std::generate_n(truths.data<Truth>(), images * net.augment.max_boxes, [&] {
-        return Truth{
-            {random.uniform(), random.uniform(), random.uniform(0.05F, 0.4F), random.uniform(0.05F, 0.4F)}};
-    });
-    std::fill_n(counts.data<int32_t>(), images, std::min(8, net.augment.max_boxes));
-
-    Replica replica(backend, model, initial_parameters(model, 0), {.type = type});
-    const StepInput input{net.width,
-                          net.height,
-                          pixels.data<uint8_t>(),
-                          truths.data<Truth>(),
-                          counts.data<int32_t>(),
-                          {.iteration = INT_MAX - 1}};
-    const int steps_ahead = backend.info().steps_ahead;
-    const auto run = [&](int fewest_steps, double duration) {
-        const Stopwatch watch;
-        int steps = 0;
-        for (; steps < fewest_steps || watch.seconds() < duration; ++steps) {
-            if (replica.in_flight() > steps_ahead) replica.collect();
-            replica.submit(input);
-        }
-        while (replica.in_flight() > 0) replica.collect();
-        return static_cast<double>(steps * images) / watch.seconds();
-    };
-    run(steps_ahead + 1, 0);  // touches the memory and records the step
-    return run(2, seconds);
+void Pipeline::restore(const Parameters& parameters, const OptimizerState& optimizer) {
+    replica_.restore(parameters, optimizer);
+    skipped_updates_ = optimizer.loss_scale.skipped_updates;
+    skips_in_a_row_ = 0;
 }
 
 }  // namespace stoker

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
+#include "train/stragglers.h"
 
 namespace stoker {
 namespace {
@@ -36,20 +38,30 @@ std::optional<double> TimeLeft::seconds(int iterations) const {
     return iterations * mean_pixels_ * recent_seconds_ / recent_pixels_;
 }
 
-Progress::Progress(const Backend& backend, const Job& job, const TrainOptions& options,
-                   const SizeSchedule& sizes, int end)
-    : backend_(backend),
+Progress::Progress(const Machines& machines, const ReplicaGroup& group, const Job& job,
+                   const TrainOptions& options, const RunState& start, int end, size_t device_bytes,
+                   Monitor* monitor)
+    : machines_(machines),
+      group_(group),
       job_(job),
       options_(options),
+      schedule_(start.schedule),
+      first_(start.iteration),
       end_(end),
-      time_left_(sizes, job.finished_iterations, end),
-      size_(sizes.base) {}
+      device_bytes_(device_bytes),
+      monitor_(monitor),
+      bar_("Training", end - first_, false),
+      time_left_(loader_options(machines, job.model, {.seed = schedule_.seed}).sizes(), first_, end),
+      size_{job.model.net.width, job.model.net.height} {}
 
-void Progress::print_start(size_t device_bytes, const LoaderStats& loader) const {
+void Progress::print_start() const {
     const Model& model = job_.model;
     const NetSettings& net = model.net;
+    const LoaderStats loader = group_.loader().stats();
     if (options_.verbose) write_text(Stream::err, format_layer_table(model));
-    print_line("Device:    {}", backend_.info().name);
+    const bool on_host = machines_.backends[0]->info().is_host;
+    for (const Backend* backend : machines_.backends.first(on_host ? 1 : machines_.backends.size()))
+        print_line("Device:    {}", backend->info().name);
     print_line("Precision: {}{}", name_of(options_.type),
                options_.type == DataType::f32   ? ""
                : options_.type == DataType::f16 ? ", with fp32 master weights and loss scaling"
@@ -61,49 +73,90 @@ void Progress::print_start(size_t device_bytes, const LoaderStats& loader) const
                job_.validation ? fmt::format(", {} for validation", job_.validation->images.size()) : "");
     print_line("Loader:    {} thread{}, with a cache of up to {}", loader.threads,
                loader.threads == 1 ? "" : "s", format_bytes(loader.cache.budget_bytes));
-    print_line("Memory:    {} for the network, {} for batches", format_bytes(device_bytes),
+    print_line("Memory:    {} for the network, {} for batches", format_bytes(device_bytes_),
                format_bytes(loader.ring_bytes));
-    print_line("Run:       iterations {} to {}, batch {} in {} subdivision{}, seed {}",
-               job_.finished_iterations + 1, end_, net.batch(), net.subdivisions,
-               net.subdivisions == 1 ? "" : "s", options_.seed);
+    print_line("Run:       iterations {} to {}, batch {} in {} subdivision{}, seed {}", first_ + 1, end_,
+               net.batch(), net.subdivisions, net.subdivisions == 1 ? "" : "s", schedule_.seed);
+    if (const int replicas = machines_.replicas(); replicas > 1) {
+        print_line("Replicas:  {}{}, averaged every {} step{} through {}", replicas,
+                   machines_.ranks.size() > 1 ? fmt::format(" in {} processes", machines_.ranks.size()) : "",
+                   options_.sync.every, options_.sync.every == 1 ? "" : "s", group_.transport());
+        const float first = schedule_.scale_at(net, first_);
+        print_line(
+            "Effective: batch {}, in steps of {} iterations; rate {:g}, which is {:.3g} times the cfg's{}",
+            replicas * net.batch(), replicas, net.schedule.learning_rate * schedule_.scale, schedule_.scale,
+            first < schedule_.scale ? fmt::format(", eased in from {:.3g} times", first) : "");
+    }
     print_line("Learning Rate: {:g}, Momentum: {:g}, Decay: {:g}", net.schedule.learning_rate,
                net.optimizer.momentum, net.optimizer.decay);
 }
 
-void Progress::print_step(const FinishedStep& step, const LoaderStats& loader, const Validation* validation) {
-    const StepResult& result = step.result;
+void Progress::time_steps(size_t steps) {
+    if (steps == 0) return;
+    double averaging = 0;
+    for (const ReplicaSeconds& seconds : group_.seconds())
+        averaging += seconds.averaging / machines_.local_replicas();
+    step_averaging_seconds_ =
+        (averaging - std::exchange(averaging_seconds_, averaging)) / static_cast<double>(steps);
+    step_seconds_ = clock_.lap() / static_cast<double>(steps);
+}
+
+void Progress::print_step(const FinishedStep& step, float average_loss, const Validation* validation) {
+    const StepFigures& figures = step.figures;
     const int iteration = step.iteration();
-    const double seconds = clock_.lap();
+    const int replicas = machines_.replicas();
     ++steps_;
-    if (is_finite(result.loss))
-        average_loss_ = average_loss_ == 0 ? result.loss : 0.9F * average_loss_ + 0.1F * result.loss;
-    skipped_updates_ = result.loss_scale.skipped_updates;
-    seconds_ += seconds;
-    waited_seconds_ += step.waited_seconds;
-    time_left_.add(seconds, step.size);
+    skipped_updates_ = figures.skipped_updates;
+    seconds_ += step_seconds_;
+    waited_seconds_ += figures.waited_seconds;
+    time_left_.add(step_seconds_ / replicas, step.size);
     sample_utilisation();
 
-    std::optional<double> left = time_left_.seconds(end_ - iteration);
+    std::optional<double> left = time_left_.seconds(std::max(0, end_ - iteration));
     if (left && validation != nullptr) *left += validation->seconds_until(end_);
 
     if (std::exchange(size_, step.size) != step.size)
         print_line("Resizing to {} x {}", step.size.width, step.size.height);
-    if (options_.verbose) print_head_figures(result);
-    print_line("Loaded: {:f} seconds", step.waited_seconds);
+    if (options_.verbose) print_head_figures(step);
+    print_line("Loaded: {:f} seconds", figures.waited_seconds);
     if (validation != nullptr) validation->print_status();
+    // Darknet's count of images has the replicas in it twice.
     print_line(" {}: {:f}, {:f} avg loss, {:f} rate, {:f} seconds, {} images, {:f} hours left", iteration,
-               result.loss, average_loss_, result.values.learning_rate, seconds,
-               int64_t{iteration} * job_.model.net.batch(), left ? *left / 3600 : -1.0);
+               figures.loss, average_loss, step.values.learning_rate, step_seconds_,
+               int64_t{iteration} * job_.model.net.batch() * replicas, left ? *left / 3600 : -1.0);
+    bar_.show(iteration - first_);
+    if (monitor_ != nullptr) record(step, average_loss);
 
-    if (const auto verdict = diagnosis_.observe(loader, seconds)) {
+    if (const auto verdict = diagnosis_.observe(group_.loader().stats(), step_seconds_)) {
         print_warning("{}{}", busy_ ? fmt::format("The GPU is {:.0f}% busy. ", 100 * *busy_) : "",
                       verdict->advice);
     }
-    if (iteration % kSpeedInterval == 0 && iteration < end_) {
-        print_speed(loader);
-        busy_sum_ = 0;
-        busy_samples_ = 0;
+    if (steps_ % kSpeedInterval == 0 && iteration < end_) {
+        print_speed();
+        print_replicas(false);
     }
+}
+
+void Progress::record(const FinishedStep& step, float average_loss) const {
+    const StepFigures& figures = step.figures;
+    const int batch = job_.model.net.batch();
+    const double data = std::min<double>(figures.waited_seconds, step_seconds_);
+    const double averaging = std::clamp(step_averaging_seconds_, 0.0, step_seconds_ - data);
+    monitor_->add(StepRecord{.iteration = step.iteration(),
+                             .images = int64_t{step.iteration()} * batch,
+                             .loss = figures.loss,
+                             .average_loss = average_loss,
+                             .box_loss = figures.box_loss,
+                             .object_loss = figures.object_loss,
+                             .class_loss = figures.class_loss,
+                             .learning_rate = step.values.learning_rate,
+                             .gradient_norm = figures.gradient_norm,
+                             .images_per_second = batch * machines_.replicas() / step_seconds_,
+                             .data_seconds = data,
+                             .compute_seconds = step_seconds_ - data - averaging,
+                             .averaging_seconds = averaging,
+                             .host_bytes = peak_memory(),
+                             .device_bytes = device_bytes_});
 }
 
 // One reading covers a second at most, and one taken at the end of the run would find the device idle.
@@ -111,16 +164,16 @@ void Progress::sample_utilisation() {
     constexpr double kSampleSeconds = 0.25;
     if (seconds_ < next_busy_sample_) return;
     next_busy_sample_ = seconds_ + kSampleSeconds;
-    const auto busy = backend_.utilisation();
+    const auto busy = machines_.backends[0]->utilisation();
     if (!busy) return;
     busy_ = 0.7F * busy_.value_or(*busy) + 0.3F * *busy;
     busy_sum_ += *busy;
     ++busy_samples_;
 }
 
-void Progress::print_head_figures(const StepResult& result) const {
-    for (size_t i = 0; i < result.heads.size(); ++i) {
-        const HeadFigures& head = result.heads[i];
+void Progress::print_head_figures(const FinishedStep& step) const {
+    for (size_t i = 0; i < step.heads.size(); ++i) {
+        const HeadFigures& head = step.heads[i];
         print_note(
             "head {}: {:.0f} assigned boxes, mean IoU {:.3f}, squared deltas {:.3f} of boxes and {:.3f} of "
             "scores",
@@ -129,22 +182,38 @@ void Progress::print_head_figures(const StepResult& result) const {
     }
 }
 
-void Progress::print_speed(const LoaderStats& loader) const {
-    std::string line =
-        fmt::format("Speed: {:.1f} images/s, {:.1f}% of the time waiting for data",
-                    steps_ / seconds_ * job_.model.net.batch(), 100 * waited_seconds_ / seconds_);
+void Progress::print_speed() {
+    std::string line = fmt::format("Speed: {:.1f} images/s, {:.1f}% of the time waiting for data",
+                                   steps_ / seconds_ * job_.model.net.batch() * machines_.replicas(),
+                                   100 * waited_seconds_ / seconds_);
     if (busy_) {
         const float busy = busy_samples_ > 0 ? busy_sum_ / static_cast<float>(busy_samples_) : *busy_;
         line += fmt::format(", GPU {:.0f}% busy", 100 * busy);
     }
     if (skipped_updates_ > 0) line += fmt::format(", {} updates skipped after an overflow", skipped_updates_);
-    print_line("{}. Cache: {}", line, loader.cache.text());
+    print_line("{}. Cache: {}", line, group_.loader().stats().cache.text());
+    busy_sum_ = 0;
+    busy_samples_ = 0;
 }
 
-void Progress::print_end(const LoaderStats& loader) const {
+void Progress::print_replicas(bool always) {
+    if (machines_.replicas() == 1 || (straggler_named_ && !always)) return;
+    std::vector<ReplicaSeconds> all, theirs;
+    for (const std::string& message : machines_.ranks.exchange(ByteWriter()(group_.seconds()).bytes)) {
+        ByteReader{message}(theirs);
+        all.insert(all.end(), theirs.begin(), theirs.end());
+    }
+    const std::string verdict = name_straggler(group_.names(), all);
+    straggler_named_ = !verdict.empty();
+    if (always || straggler_named_) write_text(Stream::out, format_replica_table(group_.names(), all));
+    if (straggler_named_) print_warning("{}", verdict);
+}
+
+void Progress::print_end() {
     if (steps_ == 0) return;
-    print_speed(loader);
-    print_line("Trained {} iterations in {}, with a peak of {} of host memory", steps_,
+    print_speed();
+    print_replicas(true);
+    print_line("Trained {} iterations in {}, with a peak of {} of host memory", steps_ * machines_.replicas(),
                format_duration(seconds_), format_bytes(peak_memory()));
 }
 

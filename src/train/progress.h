@@ -1,8 +1,8 @@
 #pragma once
 
-#include "stoker/base/stopwatch.h"
+#include "stoker/base/progress_bar.h"
 #include "stoker/data/diagnosis.h"
-#include "stoker/train/pipeline.h"
+#include "stoker/monitor/monitor.h"
 #include "train/validation.h"
 
 namespace stoker {
@@ -23,30 +23,42 @@ private:
     bool warm_ = false;
 };
 
-/// All that a run prints about its speed and its loss.
+/// All that a run shows of its speed and its loss. Every process must make the same calls.
 class Progress {
 public:
-    Progress(const Backend& backend, const Job& job, const TrainOptions& options, const SizeSchedule& sizes,
-             int end);
+    /// `monitor` may be null.
+    Progress(const Machines& machines, const ReplicaGroup& group, const Job& job, const TrainOptions& options,
+             const RunState& start, int end, size_t device_bytes, Monitor* monitor);
 
-    void print_start(size_t device_bytes, const LoaderStats& loader) const;
-    void print_step(const FinishedStep& step, const LoaderStats& loader, const Validation* validation);
+    void print_start() const;
+    /// Shares the time since the last call out among the steps that have finished in it.
+    void time_steps(size_t steps);
+    void print_step(const FinishedStep& step, float average_loss, const Validation* validation);
     /// Leaves the time since the last step, such as a mAP check's, out of the next one's.
     void skip_time() { clock_.lap(); }
-    void print_end(const LoaderStats& loader) const;
+    void print_end();
 
 private:
+    void record(const FinishedStep& step, float average_loss) const;
     void sample_utilisation();
-    void print_head_figures(const StepResult& result) const;
-    void print_speed(const LoaderStats& loader) const;
+    void print_head_figures(const FinishedStep& step) const;
+    void print_speed();
+    void print_replicas(bool always);
 
-    const Backend& backend_;
+    Machines machines_;
+    const ReplicaGroup& group_;
     const Job& job_;
     const TrainOptions& options_;
-    int end_;
+    RunSchedule schedule_;
+    int first_, end_;
+    size_t device_bytes_;
+    Monitor* monitor_;
+    ProgressBar bar_;
     Stopwatch clock_;
+    double step_seconds_ = 0, step_averaging_seconds_ = 0, averaging_seconds_ = 0;
     TimeLeft time_left_;
     Diagnosis diagnosis_;
+    bool straggler_named_ = false;
     Size size_;
     /// The device's utilisation over the last few seconds of training, where it can tell.
     std::optional<float> busy_;
@@ -54,7 +66,6 @@ private:
     /// The readings since the last `Speed:` line.
     float busy_sum_ = 0;
     int busy_samples_ = 0;
-    float average_loss_ = 0;
     int steps_ = 0, skipped_updates_ = 0;
     double seconds_ = 0, waited_seconds_ = 0;
 };

@@ -44,12 +44,14 @@ double scheduled_rate(const ScheduleSettings& s, int t, uint64_t seed) {
 }
 
 /// The average runs from half-way until 1,000 iterations before the end, and then replaces the weights.
-AverageAction average_action(const NetSettings& net, int t, int first_iteration) {
+/// The step covers the iterations after `before`, up to `t`.
+AverageAction average_action(const NetSettings& net, int before, int t, int first_iteration) {
     const int start = std::max(net.schedule.max_batches / 2, first_iteration);
     const int adoption = net.schedule.max_batches - 1000;
-    if (net.optimizer.average_keep == 0 || t < start || t > adoption) return AverageAction::none;
-    if (t == start) return AverageAction::start;
-    return t == adoption ? AverageAction::adopt : AverageAction::follow;
+    if (net.optimizer.average_keep == 0 || t < start || start > adoption || before >= adoption)
+        return AverageAction::none;
+    if (before < start) return AverageAction::start;
+    return t >= adoption ? AverageAction::adopt : AverageAction::follow;
 }
 
 }  // namespace
@@ -58,17 +60,52 @@ float learning_rate(const ScheduleSettings& schedule, int iteration, uint64_t se
     return static_cast<float>(scheduled_rate(schedule, iteration, seed));
 }
 
-StepValues step_values(const NetSettings& net, int iteration, int first_iteration, uint64_t seed) {
-    // Counting from the resume keeps Adam's first steps from being several times too long.
-    const auto correction = [&](float beta) {
-        return static_cast<float>(1 / (1 - std::pow(beta, iteration - first_iteration + 1)));
-    };
-    return {.dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(iteration)}).bits(),
-            .iteration = iteration,
-            .learning_rate = learning_rate(net.schedule, iteration, seed),
-            .adam_correction1 = correction(net.optimizer.beta1),
-            .adam_correction2 = correction(net.optimizer.beta2),
-            .average = average_action(net, iteration, first_iteration)};
+float rate_scale_for(RateScaling scaling, int replicas) {
+    const auto count = static_cast<float>(replicas);
+    return scaling == RateScaling::linear ? count : scaling == RateScaling::sqrt ? std::sqrt(count) : 1;
+}
+
+RunSchedule RunSchedule::continued(const NetSettings& net, int iteration, int new_replicas,
+                                   float new_scale) const {
+    if (new_replicas == replicas && new_scale == scale) return *this;
+    RunSchedule next = *this;
+    next.replicas = new_replicas;
+    next.origin = iteration;
+    next.steps_at_origin += (iteration - origin) / replicas;
+    next.first_scale = std::min(scale_at(net, iteration), new_scale);
+    next.scale = new_scale;
+    return next;
+}
+
+RunSchedule RunSchedule::restarted(int iteration) const {
+    RunSchedule next = *this;
+    next.origin = iteration;
+    next.steps_at_origin = 0;
+    next.first_scale = 1;
+    next.average_from = iteration + 1;
+    return next;
+}
+
+float RunSchedule::scale_at(const NetSettings& net, int iteration) const {
+    // The burn-in is counted in iterations, so many replicas would be through it in a few steps.
+    constexpr double kFewestSteps = 50;
+    const double length = std::max<double>(net.schedule.burn_in, kFewestSteps * replicas);
+    return std::lerp(first_scale, scale, static_cast<float>(std::min(1.0, (iteration - origin) / length)));
+}
+
+StepValues RunSchedule::values(const NetSettings& net, int iteration, int replica) const {
+    const int before = iteration - replicas;
+    // Counting from an empty state keeps Adam's first steps after a plain resume from being several times too
+    // long.
+    const int steps = steps_at_origin + (iteration - origin) / replicas;
+    const auto correction = [&](float beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps))); };
+    return {
+        .dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(before) + replica + 1}).bits(),
+        .iteration = iteration,
+        .learning_rate = learning_rate(net.schedule, iteration, seed) * scale_at(net, iteration) * caution,
+        .adam_correction1 = correction(net.optimizer.beta1),
+        .adam_correction2 = correction(net.optimizer.beta2),
+        .average = average_action(net, before, iteration, average_from)};
 }
 
 }  // namespace stoker

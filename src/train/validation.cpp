@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
+#include "stoker/base/progress_bar.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/model/weights.h"
 
@@ -24,75 +26,136 @@ PredictorOptions validation_options(const Backend& backend, DataType training_ty
     return {.batch = device.evaluation_batch, .type = device.is_host ? DataType::f32 : training_type};
 }
 
-Validation::Validation(Backend& backend, const Job& job, const ValidationSet& set, ImageCache& cache,
-                       const TrainOptions& options)
-    : job_(job),
+Validation::Validation(const Machines& machines, ReplicaGroup& group, const Job& job,
+                       const ValidationSet& set, ImageCache& cache, const TrainOptions& options,
+                       RunState& run)
+    : machines_(machines),
+      group_(group),
+      job_(job),
       set_(set),
       cache_(cache),
-      options_{.map = options.map_options,
-               .loader_threads = options.loader_threads,
-               .on_progress =
-                   [](size_t /*images*/) {
-                       if (stop_requested()) throw Abandoned();
-                   }},
-      predictor_(backend, job.model, validation_options(backend, options.type)),
+      predictors_(machines.local_replicas()),
+      state_(run.map),
       interval_(check_interval(job, options.map_epochs)) {
-    schedule_after(job.finished_iterations);
+    const int cores = std::max(1, machines.ranks.own_cores() / machines.local_replicas());
+    options_ = {.map = options.map_options,
+                .threads = cores,
+                .loader_threads = options.loader_threads > 0
+                                      ? std::max(1, options.loader_threads / machines.local_replicas())
+                                  : machines.replicas() > 1 ? cores
+                                                            : 0,
+                .with_loss = true};
+    group.each([&](int i) {
+        Backend& backend = *machines.backends[i];
+        predictors_[i] =
+            std::make_unique<Predictor>(backend, job.model, validation_options(backend, options.type));
+    });
+    const int saved = state_.next_iteration;
+    schedule_after(run.iteration);
+    if (saved > 0) state_.next_iteration = std::min(state_.next_iteration, saved);
 }
 
 void Validation::schedule_after(int iteration) {
     const ScheduleSettings& schedule = job_.model.net.schedule;
     const int64_t next = std::max<int64_t>(schedule.burn_in, int64_t{iteration} + interval_);
-    next_iteration_ = static_cast<int>(std::min<int64_t>(next, schedule.max_batches));
+    state_.next_iteration = static_cast<int>(std::min<int64_t>(next, schedule.max_batches));
 }
 
 double Validation::seconds_until(int end) const {
-    const int checks = end < next_iteration_ ? 0 : 1 + (end - next_iteration_) / interval_;
+    const int checks = end < state_.next_iteration ? 0 : 1 + (end - state_.next_iteration) / interval_;
     return seconds_ * checks;
 }
 
 void Validation::print_status() const {
-    print_line(" (next mAP calculation at {} iterations) ", next_iteration_);
-    if (latest_ > 0)
+    print_line(" (next mAP calculation at {} iterations) ", state_.next_iteration);
+    if (state_.latest > 0) {
         print_line(" Last accuracy mAP@{:.2f} = {:.2f} %, best = {:.2f} % ", options_.map.iou_thresh,
-                   100 * latest_, 100 * best_);
+                   100 * state_.latest, 100 * state_.best);
+    }
+}
+
+/// Empty if it was abandoned.
+std::string Validation::measure_share(int replica, const Parameters& parameters) {
+    const Share share{machines_.first_replica() + replica, machines_.replicas()};
+    std::optional<ProgressBar> bar;
+    if (replica == 0) bar.emplace("Measuring mAP", set_.images.size());
+    EvaluationOptions options = options_;
+    options.on_progress = [&](size_t images) {
+        if (stop_requested()) throw Abandoned();
+        group_.progress(replica);
+        if (bar) bar->show(images * machines_.replicas());
+    };
+    predictors_[replica]->set_parameters(parameters);
+    try {
+        return evaluate_share(*predictors_[replica], set_, cache_, share, options).to_bytes();
+    } catch (const Abandoned&) {
+        return "";
+    }
 }
 
 std::optional<MapResult> Validation::measure(const Parameters& parameters) {
     const Stopwatch watch;
-    predictor_.set_parameters(parameters);
-    try {
-        MapResult result = evaluate(predictor_, set_, cache_, options_);
-        seconds_ = watch.seconds();
-        return result;
-    } catch (const Abandoned&) {
-        return std::nullopt;
+    std::vector<std::string> shares(predictors_.size());
+    group_.each([&](int i) { shares[i] = measure_share(i, parameters); });
+
+    MapAccumulator all(job_.model.classes, options_.map);
+    bool whole = true;
+    for (const std::string& mine : shares) {
+        for (const std::string& share : machines_.ranks.exchange(mine)) {
+            whole = whole && !share.empty();
+            if (whole) all.merge(MapAccumulator::from_bytes(share));
+        }
     }
+    if (!whole) return std::nullopt;
+    seconds_ = watch.seconds();
+    return all.result();
 }
 
-void Validation::recall_best(const Path& weights) {
+/// Empty if there is nothing to beat.
+Parameters Validation::read_best() {
+    const Path weights = job_.checkpoints.path("best");
     std::error_code ignored;
-    if (!std::filesystem::exists(weights, ignored)) return;
+    if (!std::filesystem::exists(weights, ignored)) return {};
     try {
-        if (const auto result = measure(read_complete_weights(weights, job_.model))) best_ = result->map;
-        print_note("{} has a mAP of {:.2f} %, and will be replaced only by weights at least as good",
-                   to_text(weights), 100 * best_);
+        return read_complete_weights(weights, job_.model);
     } catch (const Error& error) {
-        print_warning("{} It will be replaced at the first mAP check.", error.what());
+        print_warning("{} It is kept as {}.", error.what(), to_text(move_aside(weights, "other")));
+        return {};
     }
 }
 
-bool Validation::check(int iteration, const Parameters& parameters) {
+// The file decides, not the saved state: it may be newer, and the validation set may have changed.
+void Validation::recall_best() {
+    Parameters parameters;
+    machines_.ranks.together([&] {
+        if (machines_.ranks.leads()) parameters = read_best();
+    });
+    const std::string bytes = machines_.ranks.broadcast(ByteWriter()(parameters).bytes);
+    ByteReader{bytes}(parameters);
+    if (parameters.empty()) {
+        state_.best = -1;
+    } else if (const auto result = measure(parameters)) {
+        state_.best = result->map;
+        print_note("{} has a mAP of {:.2f} %, and will be replaced only by better weights",
+                   to_text(job_.checkpoints.path("best")), 100 * state_.best);
+    } else {
+        state_.best = 1;  // the run is stopping
+    }
+}
+
+std::optional<Validation::Outcome> Validation::check(int iteration, const Parameters& parameters) {
+    std::optional<MapResult> result = measure(parameters);
+    if (!result) return std::nullopt;
     schedule_after(iteration);
-    const std::optional<MapResult> result = measure(parameters);
-    if (!result) return false;
     write_text(Stream::out, fmt::format("\n{}", format_map_report(*result, job_.class_names)));
-    latest_ = result->map;
-    print_line("\n mean_average_precision (mAP@{:.2f}) = {:f} ", options_.map.iou_thresh, latest_);
-    if (latest_ < best_) return false;
-    best_ = latest_;
-    print_line("New best mAP!");
-    return true;
+    state_.latest = result->map;
+    print_line("\n mean_average_precision (mAP@{:.2f}) = {:f} ", options_.map.iou_thresh, state_.latest);
+    const bool is_best = state_.latest > state_.best;
+    if (is_best) {
+        state_.best = state_.latest;
+        print_line("New best mAP!");
+    }
+    return Outcome{std::move(*result), is_best};
 }
 
 }  // namespace stoker

@@ -8,36 +8,45 @@ namespace stoker {
 PredictorOptions validation_options(const Backend& backend, DataType training_type);
 
 /// The mAP checks of a run with -map: when they fall, what they print, and the best so far.
+/// The replicas share the images out between them.
 class Validation {
 public:
-    Validation(Backend& backend, const Job& job, const ValidationSet& set, ImageCache& cache,
-               const TrainOptions& options);
+    /// It keeps `run.map` up to date.
+    Validation(const Machines& machines, ReplicaGroup& group, const Job& job, const ValidationSet& set,
+               ImageCache& cache, const TrainOptions& options, RunState& run);
 
-    int next_iteration() const { return next_iteration_; }
+    bool is_due(int iteration) const { return iteration >= state_.next_iteration; }
+    void schedule_after(int iteration);
     /// The time that the checks from here to `end` will take, going by the latest.
     double seconds_until(int end) const;
     /// The lines that Darknet prints above each iteration's.
     void print_status() const;
 
-    /// After a resume, the mAP of this file is the one to beat.
-    void recall_best(const Path& weights);
+    /// The mAP of an earlier `_best` file is the one to beat.
+    void recall_best();
 
-    /// Measures and prints. Returns whether the mAP is the best so far; false if a stop was asked for
-    /// meanwhile.
-    bool check(int iteration, const Parameters& parameters);
+    struct Outcome {
+        MapResult result;
+        bool is_best = false;
+    };
+    /// Measures and prints. Nothing if a stop was asked for meanwhile.
+    std::optional<Outcome> check(int iteration, const Parameters& parameters);
 
 private:
     std::optional<MapResult> measure(const Parameters& parameters);
-    void schedule_after(int iteration);
+    std::string measure_share(int replica, const Parameters& parameters);
+    Parameters read_best();
 
+    Machines machines_;
+    ReplicaGroup& group_;
     const Job& job_;
     const ValidationSet& set_;
     ImageCache& cache_;
     EvaluationOptions options_;
-    Predictor predictor_;
+    std::vector<std::unique_ptr<Predictor>> predictors_;
+    MapState& state_;
     int interval_;
-    int next_iteration_ = 0;
-    double latest_ = 0, best_ = 0, seconds_ = 0;
+    double seconds_ = 0;
 };
 
 }  // namespace stoker

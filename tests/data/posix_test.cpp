@@ -107,7 +107,7 @@ TEST_CASE("automatic threads overlap more reads than there are cores") {
     const SlowDisk disk(set.dataset, 64, 40ms);
     LoaderOptions options = plain_options({16, 16}, 64);
     options.threads = 0;
-    options.processes = usable_cores();  // This one's share is one core, on any machine.
+    options.cores = 1;
     ImageCache cache;
     Loader loader(set.dataset, cache, options);
     loader.next();

@@ -1,7 +1,6 @@
 #include "stoker/train/memory_fit.h"
 
 #include "stoker/backend/devices.h"
-#include "stoker/train/pipeline.h"
 #include "support/support.h"
 
 namespace stoker::test {

@@ -46,7 +46,9 @@ TEST_CASE("the random policy has the mean of a uniform number's power") {
 
 TEST_CASE("the weight average starts half-way, or at a later resume, and is adopted 1000 before the end") {
     const NetSettings net = settings("max_batches=6000;ema_alpha=0.99");
-    const auto action = [&](int t, int first) { return step_values(net, t, first, 0).average; };
+    const auto action = [&](int t, int first) {
+        return RunSchedule().restarted(first - 1).values(net, t, 0).average;
+    };
     CHECK(action(2999, 1) == AverageAction::none);
     CHECK(action(3000, 1) == AverageAction::start);
     CHECK(action(4000, 1) == AverageAction::follow);

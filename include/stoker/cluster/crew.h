@@ -8,18 +8,22 @@
 namespace stoker {
 
 /// One thread for each replica, which does all that replica's work. The caller keeps watch meanwhile, so
-/// that a device that fails or hangs ends the run. A crew of one works on the caller's thread.
+/// that a device that fails or hangs ends the run.
 class Crew {
 public:
     struct Hooks {
         /// Called now and then while the crew works. It may throw.
         std::function<void()> poll;
+        /// The members whose devices hold up the others, where that is known.
+        std::function<std::vector<int>()> late;
         /// Called after a fault, to release the members that wait for the faulty one.
         std::function<void()> abort;
         /// Called, with the fault, if some are stuck even then. It must end the process.
         std::function<void(const std::string&)> give_up;
     };
 
+    /// One member, who works on the caller's thread, unwatched.
+    Crew();
     /// The names stand in messages.
     Crew(std::vector<std::string> names, Hooks hooks);
     ~Crew();

@@ -27,6 +27,8 @@ public:
     /// The ranks on this machine, and this one's place among them.
     int local_size() const;
     int local_rank() const;
+    /// This rank's share of the machine, whether or not the launcher has bound it to some cores.
+    int own_cores() const;
 
     void set_timeout(double seconds) { timeout_ = seconds; }
 

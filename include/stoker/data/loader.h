@@ -21,7 +21,7 @@ struct LoaderOptions {
     /// A step of a run with `shard_count` replicas is that many iterations, one for each. This loader feeds
     /// `local_shards` of them, from `shard_index` on.
     int shard_index = 0, shard_count = 1, local_shards = 1;
-    int processes = 1;  ///< Those that share this machine's cores.
+    int cores = 0;         ///< Those that automatic threads may count on; 0 is all.
     int held_batches = 1;  ///< How many batches a consumer may hold at once: 1 on a CPU, 3 on a GPU.
     std::function<Buffer(size_t)> allocate = allocate_host_buffer;
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "stoker/backend/backend.h"
-#include "stoker/model/model.h"
+#include "stoker/train/replica_group.h"
 
 namespace stoker {
 
@@ -10,10 +9,14 @@ struct MemoryRequest {
     bool with_validation = false;
     /// Refuses, where it would otherwise change `subdivisions`.
     bool strict = false;
+    int sharers = 1;  ///< The replicas that take from the same memory.
 };
 
 /// Returns the device memory that training takes at its most demanding size. If that is more than is free,
 /// raises the model's subdivisions, keeping its batch, and says so; or throws if nothing fits.
 size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request);
+
+/// The same on every device of a run, which all get the subdivisions that the tightest needs.
+size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest request);
 
 }  // namespace stoker

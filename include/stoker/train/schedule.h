@@ -6,10 +6,35 @@
 
 namespace stoker {
 
-/// The rate of the update that ends iteration `iteration`, which counts from 1.
+/// The cfg's rate for the update that ends iteration `iteration`, which counts from 1.
 float learning_rate(const ScheduleSettings& schedule, int iteration, uint64_t seed);
 
-/// `first_iteration` is the first of this run, which after a resume starts with an empty optimizer state.
-StepValues step_values(const NetSettings& net, int iteration, int first_iteration, uint64_t seed);
+/// How the rate grows with the number of replicas.
+enum class RateScaling { linear, sqrt, none };
+
+float rate_scale_for(RateScaling scaling, int replicas);
+
+/// What, beside the cfg, decides the values of a step.
+struct RunSchedule {
+    uint64_t seed = 0;
+    int32_t replicas = 1;
+    /// The iteration from which all this holds, and the steps that the optimizer had taken by then.
+    int32_t origin = 0, steps_at_origin = 0;
+    /// The factor on the rate goes from `first_scale` at `origin` to `scale`.
+    float first_scale = 1, scale = 1;
+    /// A further factor, which each divergence lowers.
+    float caution = 1;
+    /// The first iteration that the moving average of the weights can have seen.
+    int32_t average_from = 1;
+
+    /// The schedule that goes on from `iteration` with that many replicas and that factor.
+    RunSchedule continued(const NetSettings& net, int iteration, int new_replicas, float new_scale) const;
+    /// The same, but with an optimizer whose state is empty at `iteration`.
+    RunSchedule restarted(int iteration) const;
+
+    float scale_at(const NetSettings& net, int iteration) const;
+    /// For one replica, in the step that ends at `iteration`.
+    StepValues values(const NetSettings& net, int iteration, int replica) const;
+};
 
 }  // namespace stoker

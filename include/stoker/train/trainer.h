@@ -2,9 +2,10 @@
 
 #include <optional>
 
-#include "stoker/backend/backend.h"
 #include "stoker/data/image_cache.h"
 #include "stoker/eval/map.h"
+#include "stoker/train/replica_group.h"
+#include "stoker/train/schedule.h"
 
 namespace stoker {
 
@@ -14,10 +15,16 @@ struct TrainOptions {
     Path weights;  ///< Empty to start from scratch.
     Path backup;   ///< Empty for the .data file's.
     bool clear = false;
+    /// Goes on from the backup folder's last checkpoint if there is one, whatever `weights` and `clear` say.
+    bool resume = false;
+    bool strict = false;  ///< Any finding in the input is an error.
     DataType type = DataType::f32;
-    uint64_t seed = 0;
-    std::optional<int> stop_at;
+    std::optional<uint64_t> seed;  ///< Without it, a saved state's or a random one.
+    std::optional<int> stop_at, save_weights;
     bool strict_memory = false;
+
+    SyncOptions sync;
+    RateScaling rate_scaling = RateScaling::linear;
 
     bool map = false;
     float map_epochs = 4;
@@ -27,11 +34,13 @@ struct TrainOptions {
     CacheOptions cache;
     bool show_images = false;
     bool verbose = false;
+    std::optional<int> chart_port;
+    std::string chart_address = "127.0.0.1";
 };
 
 enum class TrainOutcome { finished, interrupted };
 
-/// Checks all input, then trains, reporting as Darknet does.
-TrainOutcome train(Backend& backend, const TrainOptions& options);
+/// Checks all input, then trains, reporting as Darknet does. Every process of the run calls it.
+TrainOutcome train(const Machines& machines, const TrainOptions& options);
 
 }  // namespace stoker

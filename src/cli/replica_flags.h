@@ -1,0 +1,35 @@
+#pragma once
+
+#include "cli/device_flags.h"
+#include "stoker/train/replica_group.h"
+
+namespace stoker {
+
+/// The back ends of this process's replicas.
+struct OpenDevices {
+    std::vector<std::unique_ptr<Backend>> owned;
+    std::vector<Backend*> backends;
+    DataType type = DataType::f32;  ///< One that all of them have.
+};
+
+/// The flags of the verbs that can use several replicas.
+class ReplicaFlags {
+public:
+    explicit ReplicaFlags(Command& command);
+    ReplicaFlags(const ReplicaFlags&) = delete;
+
+    /// Ranks on one machine share its GPUs, or its cores, out between them.
+    OpenDevices open(const Ranks& ranks) const;
+    SyncOptions sync() const;
+
+private:
+    std::vector<std::optional<int>> own_gpus(const Ranks& ranks) const;
+
+    DeviceFlags device_;
+    std::optional<int> replicas_;
+    int sync_every_ = SyncOptions().every;
+    float timeout_ = SyncOptions().timeout;
+    std::string transport_ = "auto";
+};
+
+}  // namespace stoker

@@ -1,0 +1,323 @@
+#include "stoker/train/replica_group.h"
+
+#include <atomic>
+#include <cmath>
+#include <cstdlib>
+
+#include "stoker/base/bytes.h"
+#include "stoker/base/console.h"
+#include "stoker/base/stopwatch.h"
+#include "stoker/cluster/averaging.h"
+#include "stoker/cluster/crew.h"
+#include "train/pipeline.h"
+
+namespace stoker {
+namespace {
+
+std::vector<std::string> local_names(const Machines& machines) {
+    std::vector<std::string> names;
+    for (const Backend* backend : machines.backends) {
+        names.push_back(backend->info().is_host
+                            ? fmt::format("replica {}", machines.first_replica() + names.size())
+                            : fmt::format("GPU {}", backend->native_queue().device));
+    }
+    return names;
+}
+
+std::vector<std::string> all_names(const Machines& machines) {
+    if (machines.ranks.size() == 1) return local_names(machines);
+    ByteWriter mine;
+    for (const std::string& name : local_names(machines))
+        mine(fmt::format("{} of {}", name, machines.ranks.name(machines.ranks.rank())));
+    std::vector<std::string> names;
+    for (const std::string& theirs : machines.ranks.exchange(mine.bytes)) {
+        for (ByteReader reader(theirs); !reader.rest().empty();) reader(names.emplace_back());
+    }
+    return names;
+}
+
+void add_share(StepFigures& all, const StepFigures& one, int replicas) {
+    for (const auto mean :
+         {&StepFigures::loss, &StepFigures::box_loss, &StepFigures::object_loss, &StepFigures::class_loss,
+          &StepFigures::gradient_norm, &StepFigures::waited_seconds}) {
+        all.*mean += one.*mean / static_cast<float>(replicas);
+    }
+    all.skipped_updates += one.skipped_updates;
+    all.skips_in_a_row = std::max(all.skips_in_a_row, one.skips_in_a_row);
+}
+
+}  // namespace
+
+LoaderOptions loader_options(const Machines& machines, const Model& model, const GroupOptions& options) {
+    const NetSettings& net = model.net;
+    Backend& first = *machines.backends[0];
+    return {.augment = net.augment,
+            .width = net.width,
+            .height = net.height,
+            .channels = net.channels,
+            .batch_images = net.batch(),
+            .seed = options.seed,
+            .first_iteration = options.finished_iterations,
+            .max_batches = net.schedule.max_batches,
+            .threads = options.loader_threads,
+            .shard_index = machines.first_replica(),
+            .shard_count = machines.replicas(),
+            .local_shards = machines.local_replicas(),
+            .cores = machines.ranks.own_cores(),
+            .held_batches = first.info().steps_ahead + 1,
+            .allocate = [&first](size_t bytes) { return first.allocate_pinned(bytes); }};
+}
+
+ReplicaOptions replica_options(const Model& model, DataType type) {
+    const Size largest = SizeSchedule{{model.net.width, model.net.height}, model.net.augment}.largest();
+    return {type, largest.width, largest.height};
+}
+
+class ReplicaGroup::State {
+public:
+    State(const Machines& machines, const Model& model, const Parameters& parameters, const Dataset& dataset,
+          ImageCache& cache, const GroupOptions& options)
+        : machines_(machines),
+          dataset_(dataset),
+          cache_(cache),
+          options_(options),
+          loading_(loader_options(machines, model, options)),
+          submitted_(options.finished_iterations),
+          names_(all_names(machines)),
+          loader_(std::make_unique<Loader>(dataset, cache, loading_)),
+          members_(machines.local_replicas()),
+          crew_(machines.replicas() == 1 ? Crew() : Crew(local_names(machines), crew_hooks())) {
+        machines.ranks.together([&] {
+            const auto start = [&](int i) {
+                members_[i].pipeline =
+                    std::make_unique<Pipeline>(*machines.backends[i], model, parameters, options.type);
+            };
+            crew_.run(start, HUGE_VAL);  // planning takes as long as it takes
+        });
+        if (machines.replicas() == 1) return;
+        start_averaging(model.parameter_count);
+        restore(submitted_, parameters, {});
+    }
+
+    ~State() {
+        // After a fault, an average in flight may be waiting for a rank that will never come.
+        if (averager_ && std::uncaught_exceptions() > 0) averager_->abort();
+    }
+
+    Round run_round(const Schedule& schedule, const std::function<void(const Batch&)>& inspect) {
+        const Stopwatch watch;
+        const int replicas = machines_.replicas();
+        const int64_t steps_left = (loading_.max_batches - submitted_ + replicas - 1) / replicas;
+        const int steps =
+            averager_ ? static_cast<int>(std::min<int64_t>(options_.sync.every, steps_left)) : 1;
+        each([&](int i) {
+            const Stopwatch busy;
+            Member& member = members_[i];
+            if (averager_) member.pipeline->replica().parameters_changed();
+            for (int step = 1; step <= steps; ++step) {
+                BatchLease batch = loader_->next(i);
+                member.data_seconds += batch->waited_seconds;
+                if (i == 0 && inspect) inspect(*batch);
+                member.pipeline->submit(
+                    std::move(batch), schedule(submitted_ + step * replicas, machines_.first_replica() + i));
+                crew_.progress(i);
+            }
+            if (averager_) averager_->arrive(i);
+            member.busy_seconds += busy.seconds();
+        });
+        submitted_ += steps * replicas;
+        // Ranks meet here first, where one that is missing can be named.
+        Round round = gather_round();
+        if (averager_) on_first_thread([&] { averager_->average(buffers_); });
+        seconds_ += watch.seconds();
+        return round;
+    }
+
+    Round drain() {
+        const Stopwatch watch;
+        each([&](int i) {
+            while (members_[i].pipeline->collect()) crew_.progress(i);
+        });
+        seconds_ += watch.seconds();
+        return gather_round();
+    }
+
+    void restore(int iteration, const Parameters& parameters, std::span<const OptimizerState> optimizers) {
+        if (std::exchange(submitted_, iteration) != iteration) {
+            loading_.first_iteration = iteration;
+            loader_.reset();  // first, or there would be two rings
+            loader_ = std::make_unique<Loader>(dataset_, cache_, loading_);
+        }
+        const OptimizerState fresh;
+        each([&](int i) {
+            members_[i].pipeline->restore(parameters, optimizers.empty() ? fresh : optimizers[i]);
+        });
+    }
+
+    void each(const std::function<void(int)>& work) { crew_.run(work, options_.sync.timeout); }
+
+    std::vector<ReplicaSeconds> seconds() const {
+        const std::vector<double> queued = averager_ ? averager_->queue_seconds() : std::vector<double>{0};
+        std::vector<ReplicaSeconds> all;
+        for (const Member& member : members_) {
+            const double averaging = queued.empty() ? seconds_ - member.busy_seconds : queued[all.size()];
+            all.push_back(
+                {std::max(0.0, seconds_ - member.data_seconds - averaging), member.data_seconds, averaging});
+        }
+        return all;
+    }
+
+private:
+    friend class ReplicaGroup;
+
+    struct Member {
+        std::unique_ptr<Pipeline> pipeline;
+        double busy_seconds = 0, data_seconds = 0;
+    };
+
+    Crew::Hooks crew_hooks() {
+        return {.poll =
+                    [this] {
+                        if (averaging_) averager_->check();
+                    },
+                .late = [this] { return averaging_ ? averager_->late_replicas() : std::vector<int>(); },
+                .abort =
+                    [this] {
+                        if (averaging_) averager_->abort();
+                    },
+                .give_up =
+                    [this](const std::string& fault) {
+                        if (options_.before_exit) options_.before_exit();
+                        machines_.ranks.abandon(fault);
+                        print_note("error: {}", fault);
+                        std::_Exit(1);  // destructors would wait for the device
+                    }};
+    }
+
+    /// So that the caller is free to keep watch.
+    void on_first_thread(const std::function<void()>& work) {
+        each([&](int i) {
+            if (i == 0) work();
+        });
+    }
+
+    void start_averaging(size_t count) {
+        for (Member& member : members_) buffers_.push_back(member.pipeline->replica().parameters());
+        Ranks& ranks = machines_.ranks;
+        int wrong = -1;
+        on_first_thread([&] {
+            averager_ = machines_.backends[0]->info().is_host
+                            ? make_host_averager(count, ranks)
+                            : make_cuda_averager(machines_.backends, count, ranks, options_.sync.transport,
+                                                 options_.sync.timeout);
+            averaging_ = true;
+            wrong = find_wrong_average(*averager_, machines_.backends, buffers_, count, ranks);
+        });
+        ranks.together([&] {
+            if (wrong < 0) return;
+            fail(
+                "a known pattern came back wrong on {} after an average by {}, so training would be wasted. "
+                "Between "
+                "GPUs the usual cause is PCI ACS or an IOMMU: turn them off, or set NCCL_P2P_DISABLE=1.",
+                names_[machines_.first_replica() + wrong], averager_->name());
+        });
+    }
+
+    /// Every replica has collected the same steps, as all keep the same number in flight.
+    Round gather_round() {
+        Round round;
+        std::vector<StepFigures> figures;
+        for (Member& member : members_) {
+            std::vector<FinishedStep> steps = member.pipeline->take_finished();
+            for (const FinishedStep& step : steps) figures.push_back(step.figures);
+            if (round.steps.empty()) round.steps = std::move(steps);
+        }
+        for (FinishedStep& step : round.steps) step.figures = {};
+        for (const std::string& message :
+             machines_.ranks.exchange(ByteWriter()(stop_requested(), figures).bytes)) {
+            bool stop = false;
+            ByteReader{message}(stop, figures);
+            round.stop_requested |= stop;
+            for (size_t i = 0; i < figures.size(); ++i)
+                add_share(round.steps[i % round.steps.size()].figures, figures[i], machines_.replicas());
+        }
+        return round;
+    }
+
+    Machines machines_;
+    const Dataset& dataset_;
+    ImageCache& cache_;
+    GroupOptions options_;
+    LoaderOptions loading_;
+    int submitted_;
+    double seconds_ = 0;
+    std::vector<std::string> names_;
+    std::unique_ptr<Loader> loader_;
+    std::vector<Member> members_;
+    std::vector<float*> buffers_;
+    std::unique_ptr<Averager> averager_;
+    std::atomic<bool> averaging_ = false;  ///< Tells the thread that keeps watch that there is an averager.
+    Crew crew_;
+};
+
+ReplicaGroup::ReplicaGroup(const Machines& machines, const Model& model, const Parameters& parameters,
+                           const Dataset& dataset, ImageCache& cache, const GroupOptions& options)
+    : state_(std::make_unique<State>(machines, model, parameters, dataset, cache, options)) {}
+
+ReplicaGroup::~ReplicaGroup() = default;
+
+int ReplicaGroup::submitted() const {
+    return state_->submitted_;
+}
+
+Round ReplicaGroup::run_round(const Schedule& schedule, const std::function<void(const Batch&)>& inspect) {
+    return state_->run_round(schedule, inspect);
+}
+
+Round ReplicaGroup::drain() {
+    return state_->drain();
+}
+
+void ReplicaGroup::queue_snapshot() {
+    each([&](int i) { state_->members_[i].pipeline->replica().queue_snapshot(); });
+}
+
+std::vector<Snapshot> ReplicaGroup::take_snapshot() {
+    std::vector<Snapshot> snapshots(state_->members_.size());
+    each([&](int i) {
+        snapshots[i] = state_->members_[i].pipeline->replica().take_snapshot();
+        if (i > 0) snapshots[i].parameters = Parameters();
+    });
+    return snapshots;
+}
+
+void ReplicaGroup::restore(int iteration, const Parameters& parameters,
+                           std::span<const OptimizerState> optimizers) {
+    state_->restore(iteration, parameters, optimizers);
+}
+
+void ReplicaGroup::each(const std::function<void(int)>& work) {
+    state_->each(work);
+}
+
+void ReplicaGroup::progress(int replica) {
+    state_->crew_.progress(replica);
+}
+
+std::vector<ReplicaSeconds> ReplicaGroup::seconds() const {
+    return state_->seconds();
+}
+
+const std::vector<std::string>& ReplicaGroup::names() const {
+    return state_->names_;
+}
+
+std::string ReplicaGroup::transport() const {
+    return state_->averager_ ? state_->averager_->name() : "";
+}
+
+const Loader& ReplicaGroup::loader() const {
+    return *state_->loader_;
+}
+
+}  // namespace stoker

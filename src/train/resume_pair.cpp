@@ -1,0 +1,83 @@
+#include "train/resume_pair.h"
+
+#include "stoker/base/bytes.h"
+#include "stoker/base/console.h"
+#include "stoker/model/weights.h"
+
+namespace stoker {
+namespace {
+
+namespace fs = std::filesystem;
+
+Path fresh(Path path) {
+    return path += ".new";
+}
+
+bool is_there(const Path& path) {
+    std::error_code ignored;
+    return fs::exists(path, ignored);
+}
+
+void commit(const Path& path) {
+    std::error_code error;
+    fs::rename(fresh(path), path, error);
+    if (error) fail("{}: cannot be written: {}", to_text(path), error.message());
+}
+
+}  // namespace
+
+Path state_path_for(const Path& weights) {
+    constexpr std::string_view kExtension = ".weights";
+    std::string name = to_text(weights.filename());
+    const size_t place = name.rfind(kExtension);
+    return weights.parent_path() / to_path(place == std::string::npos
+                                               ? name + ".state"
+                                               : name.replace(place, kExtension.size(), ".state"));
+}
+
+void write_pair(const Path& weights, const Model& model, const Parameters& parameters, const RunState& run,
+                std::span<const OptimizerState> optimizers) {
+    const Path state = state_path_for(weights);
+    try {
+        write_weights(fresh(weights), model, parameters, static_cast<uint64_t>(run.iteration) * run.batch);
+        AtomicFile file(fresh(state));
+        format_state(run, hash_bytes(read_file(fresh(weights))), optimizers,
+                     [&](std::string_view piece) { file.write(piece); });
+        file.commit();
+        commit(weights);
+    } catch (const Error&) {
+        settle_pair(weights);  // gives the space back
+        throw;
+    }
+    commit(state);
+}
+
+void settle_pair(const Path& weights) {
+    const Path state = state_path_for(weights);
+    if (is_there(fresh(weights))) {
+        std::error_code error;
+        fs::remove(fresh(state), error);
+        if (!error) fs::remove(fresh(weights), error);
+    } else if (is_there(fresh(state))) {
+        commit(state);
+    }
+}
+
+std::optional<SavedState> find_state(const Path& weights) {
+    std::string obstacle;
+    for (const Path& path : {fresh(state_path_for(weights)), state_path_for(weights)}) {
+        if (!is_there(path)) continue;
+        try {
+            SavedState state = parse_state(read_file(path));
+            if (state.weights_checksum == hash_bytes(read_file(weights))) return state;
+            fail("it was saved with other weights");
+        } catch (const Error& error) {
+            obstacle = fmt::format("{}: {}", to_text(path), error.what());
+        }
+    }
+    if (!obstacle.empty())
+        print_warning("{}. The run goes on from the weights alone, and momentum starts from zero.", obstacle);
+    return std::nullopt;
+}
+
+}  // namespace stoker

@@ -1,0 +1,25 @@
+#include "train/settings.h"
+
+#include "stoker/base/text.h"
+
+namespace stoker {
+
+std::vector<std::string> Settings::differences(const Settings& other) const {
+    std::vector<std::string> names;
+    for (const std::string_view mine : split(text, '\n')) {
+        const std::string_view name = mine.substr(0, mine.find('\t'));
+        for (const std::string_view theirs : split(other.text, '\n')) {
+            if (theirs != mine && theirs.substr(0, theirs.find('\t')) == name) names.emplace_back(name);
+        }
+    }
+    return names;
+}
+
+std::string list_in_words(const std::vector<std::string>& items) {
+    std::string words;
+    for (size_t i = 0; i < items.size(); ++i)
+        words += (i == 0 ? "" : i + 1 < items.size() ? ", " : " and ") + items[i];
+    return words;
+}
+
+}  // namespace stoker

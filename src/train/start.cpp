@@ -1,0 +1,187 @@
+#include "train/start.h"
+
+#include <algorithm>
+#include <random>
+
+#include "stoker/base/bytes.h"
+#include "stoker/base/console.h"
+#include "stoker/model/weights.h"
+#include "train/resume_pair.h"
+#include "train/settings.h"
+
+namespace stoker {
+namespace {
+
+constexpr const char* kCfg = "the cfg";
+
+/// All that the weights depend on.
+Settings describe_run(const Job& job, const Machines& machines, const TrainOptions& options, uint64_t seed) {
+    const DeviceInfo device = machines.backends[0]->info();
+    Settings settings;
+    settings.add(kCfg, job.cfg_checksum)
+        .add("the training images", job.images.fingerprint())
+        .add("the seed", seed)
+        .add("subdivisions", job.model.net.subdivisions)
+        .add("the device or its threads", device.is_host ? device.name : device.fingerprint)
+        .add("the number of replicas", machines.replicas())
+        .add("the precision", name_of(options.type))
+        .add("-decode_scale", options.cache.decode_scale)
+        .add("-cache_compress", options.cache.compress);
+    if (machines.replicas() > 1)
+        settings.add("-sync_every", options.sync.every)
+            .add("-lr_scale", static_cast<int>(options.rate_scaling));
+    return settings;
+}
+
+bool resumes_last(const Job& job, const TrainOptions& options) {
+    std::error_code ignored;
+    return options.resume && std::filesystem::exists(job.checkpoints.path("last"), ignored);
+}
+
+/// Returns the iterations that the weights have behind them.
+uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Parameters& parameters) {
+    const std::string name = to_text(weights);
+    const WeightsInfo info = read_weights(weights, model, parameters);
+    print_note("Loaded {} of {} layers from {}", info.layers, model.layers.size(), name);
+    if (info.extra_bytes > 0) {
+        print_warning(
+            "{}: {} bytes are left after the last layer, so it was made for another cfg and its later layers "
+            "are misread. `darknet partial` cuts out the layers that two networks share.",
+            name, info.extra_bytes);
+    }
+    if (info.layers == 0) fail("{}: the file holds no weights. It is cut short.", name);
+    if (info.layers < static_cast<int>(model.layers.size()) && info.seen > 0 && !clear) {
+        fail(
+            "{}: this checkpoint lacks the layers from {} on, so it cannot be resumed. To use it as a "
+            "backbone, add -clear.",
+            name, info.layers);
+    }
+    return clear ? 0 : info.seen / model.net.batch();
+}
+
+void require_work(const Path& weights, uint64_t finished, const NetSettings& net,
+                  const TrainOptions& options) {
+    if (finished >= static_cast<uint64_t>(net.schedule.max_batches)) {
+        fail(
+            "{}: these weights are at iteration {} and max_batches={} ({}), so nothing would be trained. Add "
+            "-clear to start from iteration 0, or raise max_batches.",
+            to_text(weights), finished, net.schedule.max_batches, net.max_batches_where.text());
+    }
+    if (options.stop_at && static_cast<uint64_t>(*options.stop_at) <= finished) {
+        fail("{}: these weights are at iteration {}, so with -stop_at {} nothing would be trained",
+             to_text(weights), finished, *options.stop_at);
+    }
+}
+
+bool suits(const SavedState& state, const Model& model, int iteration) {
+    const OptimizerState& one = state.optimizers[0];
+    const size_t count = model.trainable_count;
+    return state.run.iteration == iteration && state.run.batch == model.net.batch() &&
+           one.first_moments.size() == count &&
+           one.second_moments.size() == (model.net.optimizer.adam ? count : 0) &&
+           (one.averages.empty() || one.averages.size() == count);
+}
+
+/// For a run with another number of replicas, which all start from this.
+OptimizerState blend(std::span<const OptimizerState> optimizers) {
+    OptimizerState mean{.loss_scale = optimizers[0].loss_scale};
+    mean.loss_scale.skipped_updates = 0;
+    for (const auto array : kOptimizerArrays) mean.*array = mean_of(optimizers, array);
+    return mean;
+}
+
+void adopt_state(SavedState state, Start& start, const Job& job, const Machines& machines,
+                 const TrainOptions& options) {
+    if (!suits(state, job.model, start.run.iteration)) {
+        return print_warning(
+            "the saved state is for another batch or optimizer, so momentum starts from zero");
+    }
+    RunState& run = start.run = std::move(state.run);
+    run.schedule.seed = options.seed.value_or(run.schedule.seed);
+    if (state.optimizers[0].averages.empty()) run.schedule.average_from = run.iteration + 1;
+    start.optimizers = std::move(state.optimizers);
+    if (std::ssize(start.optimizers) != machines.replicas()) start.optimizers = {blend(start.optimizers)};
+
+    const auto changes =
+        describe_run(job, machines, options, run.schedule.seed).differences(Settings(run.settings));
+    print_note("Resuming with the saved state{}", changes.empty()
+                                                      ? ", exactly where the run left off"
+                                                      : ", after a change of " + list_in_words(changes));
+    // Whoever edits the cfg has chosen the rate again.
+    if (std::ranges::find(changes, kCfg) != changes.end()) {
+        run.schedule.caution = 1;
+        run.divergences = 0;
+    }
+}
+
+/// With the optimizers of all replicas, or one for all, or none.
+std::optional<Start> read_start(const Job& job, const Machines& machines, const TrainOptions& options) {
+    const NetSettings& net = job.model.net;
+    const uint64_t seed = options.seed ? *options.seed : std::random_device()();
+    Start start{.run = {.batch = net.batch(), .schedule = {.seed = seed}},
+                .parameters = initial_parameters(job.model, seed)};
+    RunState& run = start.run;
+    const bool resumes = resumes_last(job, options);
+    if (options.resume && !resumes)
+        print_note("There is no {} to resume, so this is the run's start",
+                   to_text(job.checkpoints.path("last")));
+
+    if (const Path weights = starting_weights(job, options); !weights.empty()) {
+        const uint64_t finished =
+            read_parameters(weights, options.clear && !resumes, job.model, start.parameters);
+        if (resumes && finished >= static_cast<uint64_t>(net.schedule.max_batches)) {
+            print_note("The run has reached max_batches={}, so there is nothing to resume",
+                       net.schedule.max_batches);
+            return std::nullopt;
+        }
+        require_work(weights, finished, net, options);
+        run.iteration = static_cast<int>(finished);
+        run.schedule = run.schedule.restarted(run.iteration);
+        if (auto state = finished > 0 ? find_state(weights) : std::nullopt)
+            adopt_state(std::move(*state), start, job, machines, options);
+    }
+    const int replicas = machines.replicas();
+    run.schedule =
+        run.schedule.continued(net, run.iteration, replicas, rate_scale_for(options.rate_scaling, replicas));
+    run.settings = describe_run(job, machines, options, run.schedule.seed).text;
+    return start;
+}
+
+void share(Start& start, const Machines& machines) {
+    Ranks& ranks = machines.ranks;
+    const int local = machines.local_replicas();
+    const std::vector<OptimizerState> all = std::exchange(start.optimizers, {});
+    const std::string mine = ranks.scatter([&](int rank) {
+        ByteWriter writer;
+        writer(pack_run(start.run), start.parameters);
+        for (int i = 0; i < local && !all.empty(); ++i)
+            writer(pack_optimizer(all[(rank * local + i) % all.size()]));
+        return std::move(writer.bytes);
+    });
+    ByteReader reader(mine);
+    std::string piece;
+    reader(piece, start.parameters);
+    start.run = unpack_run(piece);
+    while (!reader.rest().empty()) {
+        reader(piece);
+        start.optimizers.push_back(unpack_optimizer(piece));
+    }
+}
+
+}  // namespace
+
+Path starting_weights(const Job& job, const TrainOptions& options) {
+    return resumes_last(job, options) ? job.checkpoints.path("last") : options.weights;
+}
+
+std::optional<Start> load_start(const Job& job, const Machines& machines, const TrainOptions& options) {
+    std::optional<Start> start = Start();
+    machines.ranks.together([&] {
+        if (machines.ranks.leads()) start = read_start(job, machines, options);
+    });
+    if (machines.ranks.broadcast(start ? "go" : "").empty() || !start) return std::nullopt;
+    if (machines.replicas() > 1) share(*start, machines);
+    return start;
+}
+
+}  // namespace stoker
