@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <climits>
 #include <condition_variable>
+#include <future>
 #include <mutex>
 #include <thread>
 
@@ -57,7 +58,8 @@ public:
             member.pieces = 0;
         }
         started_.notify_all();
-        watch(lock, timeout);
+        std::future<std::vector<int>> polling;
+        watch(lock, timeout, polling);
         if (fault_.empty()) return;
 
         lock.unlock();
@@ -83,18 +85,22 @@ private:
     bool all_back() const { return std::ranges::none_of(members_, &Member::busy); }
 
     /// Returns when all are back, or there is a fault.
-    void watch(std::unique_lock<std::mutex>& lock, double timeout) {
+    void watch(std::unique_lock<std::mutex>& lock, double timeout, std::future<std::vector<int>>& polling) {
         patience_ = {};
         while (!finished_.wait_for(lock, kPollInterval, [&] { return all_back() || !fault_.empty(); })) {
             const double waited = patience_.waited_seconds();
             std::vector<int> late;
-            lock.unlock();
-            const std::string fault = fault_of([&] {
-                hooks_.poll();
-                if (waited > timeout) late = hooks_.late();
-            });
-            lock.lock();
-            if (fault_.empty()) fault_ = fault;
+            // A stuck driver can block the poll too, so it is never waited for here.
+            if (polling.valid() && polling.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+                fault_ = fault_of([&] { late = polling.get(); });
+            }
+            if (!polling.valid()) {
+                polling = std::async(std::launch::async, [this, overdue = waited > timeout] {
+                    hooks_.poll();
+                    return overdue ? hooks_.late() : std::vector<int>();
+                });
+            }
+            if (waited <= timeout) continue;
             // Without a late device here, the culprit may be another process's, which gets time to say so.
             if (late.empty() && waited > 1.5 * timeout) late = furthest_behind();
             if (!fault_.empty() || late.empty()) continue;

@@ -284,10 +284,7 @@ void ReplicaGroup::queue_snapshot() {
 
 std::vector<Snapshot> ReplicaGroup::take_snapshot() {
     std::vector<Snapshot> snapshots(state_->members_.size());
-    each([&](int i) {
-        snapshots[i] = state_->members_[i].pipeline->replica().take_snapshot();
-        if (i > 0) snapshots[i].parameters = Parameters();
-    });
+    each([&](int i) { snapshots[i] = state_->members_[i].pipeline->replica().take_snapshot(); });
     return snapshots;
 }
 

@@ -15,7 +15,7 @@
 
 namespace stoker::test {
 
-DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input) {
+DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input, const Arguments& launcher) {
     const Path in = streams_.write("in", input), out = streams_.write("out", ""),
                err = streams_.write("err", "");
     posix_spawn_file_actions_t actions;
@@ -27,11 +27,12 @@ DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, s
 
     Arguments words = arguments;
     words.insert(words.begin(), STOKER_EXECUTABLE);
+    words.insert(words.begin(), launcher.begin(), launcher.end());
     std::vector<char*> argv(words.size() + 1);
     for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
-    const int error = posix_spawn(&id_, STOKER_EXECUTABLE, &actions, nullptr, argv.data(), environ);
+    const int error = posix_spawnp(&id_, argv[0], &actions, nullptr, argv.data(), environ);
     posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) fail("cannot start {}: {}", STOKER_EXECUTABLE, std::strerror(error));
+    if (error != 0) fail("cannot start {}: {}", words[0], std::strerror(error));
 }
 
 DarknetProcess::~DarknetProcess() {
@@ -49,9 +50,17 @@ bool DarknetProcess::has_ended(bool wait) {
 }
 
 bool DarknetProcess::wait_for_output(std::string_view text) {
+    return wait_for("out", text);
+}
+
+bool DarknetProcess::wait_for_error(std::string_view text) {
+    return wait_for("err", text);
+}
+
+bool DarknetProcess::wait_for(const char* stream, std::string_view text) {
     while (true) {
         const bool ended = has_ended(false);
-        if (read_file(streams_ / "out").find(text) != std::string::npos) return true;
+        if (read_file(streams_ / stream).find(text) != std::string::npos) return true;
         if (ended) return false;
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
@@ -64,6 +73,10 @@ void DarknetProcess::send_signal(int signal) const {
 Outcome DarknetProcess::finish() {
     REQUIRE(has_ended(true));
     return {status_, read_file(streams_ / "out"), read_file(streams_ / "err")};
+}
+
+std::string darknet_executable() {
+    return STOKER_EXECUTABLE;
 }
 
 Outcome run_darknet(const Arguments& arguments, const Path& folder, std::string_view input) {

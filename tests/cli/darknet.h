@@ -18,8 +18,9 @@ struct Outcome {
 /// The darknet executable, started as a user would start it, but without a shell.
 class DarknetProcess {
 public:
-    /// `folder` is its working directory, and `input` its whole standard input.
-    DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input = {});
+    /// `folder` is its working directory, and `input` its whole standard input. A `launcher`, such as mpirun with its
+    /// flags, stands before the executable.
+    DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input = {}, const Arguments& launcher = {});
     DarknetProcess(const DarknetProcess&) = delete;
     DarknetProcess& operator=(const DarknetProcess&) = delete;
     /// Kills it, if it still runs.
@@ -27,16 +28,21 @@ public:
 
     /// Waits until its standard output holds `text`. False if it ends without.
     bool wait_for_output(std::string_view text);
+    bool wait_for_error(std::string_view text);
+    int id() const { return id_; }
     void send_signal(int signal) const;
     Outcome finish();
 
 private:
     bool has_ended(bool wait);
+    bool wait_for(const char* stream, std::string_view text);
 
     TempFolder streams_;
     int id_ = 0;  ///< 0 once it has ended.
     int status_ = 0;
 };
+
+std::string darknet_executable();
 
 Outcome run_darknet(const Arguments& arguments, const Path& folder, std::string_view input = {});
 

@@ -1,100 +1,21 @@
 #include <csignal>
-#include <cstring>
-#include <set>
 
-#include "cli/darknet.h"
-#include "stoker/base/error.h"
-#include "stoker/base/random.h"
 #include "stoker/base/text.h"
-#include "support/crc32.h"
+#include "train/tiny_project.h"
 
 namespace stoker::test {
-namespace {
 
 namespace fs = std::filesystem;
 
-/// A data set of twelve noisy pictures with a bright square each, and a network that trains in milliseconds.
-class Project {
-public:
-    /// Of a repeated key the first counts, so `net_keys` overrides.
-    explicit Project(const std::string& net_keys = "", const std::string& head_keys = "",
-                     const std::string& data_keys = "") {
-        Random random(1);
-        std::string list;
-        for (int i = 0; i < 12; ++i) {
-            const int left = random.between(0, 40);
-            const int top = random.between(0, 40);
-            std::string picture = "P6 64 64 255\n";
-            for (int at = 0; at < 64 * 64; ++at) {
-                const bool inside =
-                    at % 64 >= left && at % 64 < left + 24 && at / 64 >= top && at / 64 < top + 24;
-                for (int c = 0; c < 3; ++c)
-                    picture += static_cast<char>(random.between(0, 60) + (inside ? 180 : 0));
-            }
-            folder_.write(fmt::format("set/{}.ppm", i), picture);
-            folder_.write(fmt::format("set/{}.txt", i),
-                          fmt::format("0 {} {} 0.375 0.375", (left + 12) / 64.0, (top + 12) / 64.0));
-            list += fmt::format("{}.ppm\n", i);
-        }
-        folder_.write("set/all.txt", list);
-        folder_.write("set/obj.names", "square");
-        folder_.write("set/obj.data",
-                      "classes=1\ntrain=all.txt\nvalid=all.txt\nnames=obj.names\nbackup=out\n" + data_keys);
-        set_cfg(net_keys, head_keys);
-    }
-
-    void set_cfg(const std::string& net_keys, const std::string& head_keys = "") const {
-        folder_.write("net.v2.cfg",
-                      fmt::format("[net]\n{}\nbatch=4\nwidth=32\nheight=32\nchannels=3\nmax_batches="
-                                  "20\nlearning_rate=0.002\nhue=.1\n"
-                                  "[conv]\nfilters=32\nsize=3\nstride=2\npad=1\nbatch_normalize="
-                                  "1\nactivation=leaky\n[conv]\nfilters=32\nsize=3\npad=1\nactivation=leaky\n"
-                                  "[dropout]\n[maxpool]\nsize=4\nstride=4\n[conv]\nfilters=6\nsize=3\npad="
-                                  "1\nactivation=linear\n[yolo]\nclasses=1\nanchors=12,12\n{}",
-                                  net_keys, head_keys));
-    }
-
-    static Arguments command(const Arguments& more) {
-        Arguments all = {"detector", "train", "set/obj.data", "net.v2.cfg", "-nogpu", "-dont_show",
-                         "-seed",    "1",     "-threads",     "1"};
-        all.insert(all.end(), more.begin(), more.end());
-        return all;
-    }
-    Outcome train(const Arguments& more = {}) const { return run_darknet(command(more), path()); }
-    Outcome train_ok(const Arguments& more = {}) const { return run_darknet_ok(command(more), path()); }
-
-    const Path& path() const { return folder_.path(); }
-    std::string weights(const std::string& suffix) const {
-        return read_file(folder_ / ("out/net_" + suffix + ".weights"));
-    }
-
-    uint64_t seen(const std::string& suffix) const {
-        uint64_t images = 0;
-        std::memcpy(&images, weights(suffix).data() + 12, sizeof images);
-        return images;
-    }
-
-    std::set<std::string> files() const {
-        std::set<std::string> names;
-        for (const auto& entry : fs::directory_iterator(folder_ / "out"))
-            names.insert(to_text(entry.path().filename()));
-        return names;
-    }
-
-private:
-    TempFolder folder_;
-};
-
-}  // namespace
-
 TEST_CASE("the iteration line is Darknet's, to the character") {
-    const Outcome run = Project("max_batches=3").train_ok();
+    const Outcome run = TinyProject("max_batches=3").train_ok();
     int lines = 0;
     double average = 0;
     for (const std::string_view view : split(run.out, '\n')) {
         const std::string line(view);
         int iteration = 0, images = 0;
         double loss = 0, shown_average = 0, rate = 0, seconds = 0, hours = 0;
+        // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the line is printed again below
         if (std::sscanf(line.c_str(),
                         " %d: %lf, %lf avg loss, %lf rate, %lf seconds, %d images, %lf hours left",
                         &iteration, &loss, &shown_average, &rate, &seconds, &images, &hours) != 7)
@@ -112,14 +33,14 @@ TEST_CASE("the iteration line is Darknet's, to the character") {
 }
 
 TEST_CASE("checkpoints have Darknet's names and intervals, and a resume goes on from there") {
-    const Project project("", "", "saveweights=8\nsavelast=3");
+    const TinyProject project("", "", "saveweights=8\nsavelast=3");
     project.train_ok({"-stop_at", "10"});
-    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_last.weights"});
+    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_last.weights", "net_last.state"});
     CHECK(project.seen("last") == 40);
 
     CHECK_CONTAINS(project.train_ok({"out/net_last.weights"}).out, "iterations 11 to 20");
     CHECK(project.files() ==
-          std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights", "net_final.weights"});
+          std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights", "net_last.state", "net_final.weights"});
     CHECK(project.seen("last") == 72);
     CHECK(project.seen("final") == 80);
 
@@ -134,7 +55,7 @@ TEST_CASE("checkpoints have Darknet's names and intervals, and a resume goes on 
 }
 
 TEST_CASE("the same seed and threads give the same weights, whatever the loader does") {
-    const Project project("mosaic=1\nmax_batches=25", "random=1");
+    const TinyProject project("mosaic=1\nmax_batches=25", "random=1");
     const auto checksum = [&](Arguments flags) {
         flags.insert(flags.end(), {"-threads", "2"});
         project.train_ok(flags);
@@ -148,19 +69,19 @@ TEST_CASE("the same seed and threads give the same weights, whatever the loader 
 }
 
 TEST_CASE("a run that diverges stops and overwrites nothing") {
-    const Project project("", "", "savelast=10");
+    const TinyProject project("", "", "savelast=10");
     project.train_ok({"-stop_at", "2"});
     const std::string good = project.weights("last");
     project.set_cfg("learning_rate=1e20");
     const Outcome run = project.train({"out/net_last.weights"});
     CHECK(run.status == 1);
     CHECK_CONTAINS(run.err, "diverged");
-    CHECK(project.files() == std::set<std::string>{"net_last.weights"});
+    CHECK(project.files() == std::set<std::string>{"net_last.weights", "net_last.state"});
     CHECK((project.weights("last") == good));
 }
 
 TEST_CASE("-map checks on schedule and keeps the best, across a resume too") {
-    const Project project("max_batches=330\nburn_in=120");
+    const TinyProject project("max_batches=330\nburn_in=120");
     const Outcome run = project.train_ok({"-map", "-stop_at", "320"});
     for (const char* line :
          {" (next mAP calculation at 120 iterations) \n", " (next mAP calculation at 220 iterations) \n",
@@ -180,7 +101,7 @@ TEST_CASE("-map checks on schedule and keeps the best, across a resume too") {
 
 TEST_CASE(
     "a new run keeps the files of one that was further on, and refuses a checkpoint that is cut short") {
-    const Project project;
+    const TinyProject project;
     project.train_ok({"-stop_at", "9"});
     const std::string earlier = project.weights("last");
     project.train_ok({"-stop_at", "2"});
@@ -194,9 +115,9 @@ TEST_CASE(
 
 TEST_CASE("a run saves after repeated SIGTERM or a hang-up, even if its folder has gone") {
     for (const int signal : {SIGTERM, SIGHUP}) {
-        const Project project("max_batches=100000000", "", "savelast=99999999");
+        const TinyProject project("max_batches=100000000", "", "savelast=99999999");
         const auto inherited = std::signal(SIGHUP, SIG_DFL);  // under nohup it would be ignored
-        DarknetProcess process(Project::command({}), project.path());
+        DarknetProcess process(TinyProject::command({}), project.path());
         std::signal(SIGHUP, inherited);
         REQUIRE(process.wait_for_output(" 2: "));
         fs::rename(project.path() / "out", project.path() / "moved");
@@ -208,8 +129,8 @@ TEST_CASE("a run saves after repeated SIGTERM or a hang-up, even if its folder h
 }
 
 TEST_CASE("lines reach a reader at once, and Ctrl-C saves") {
-    const Project project("max_batches=100000000");
-    DarknetProcess process(Project::command({}), project.path());
+    const TinyProject project("max_batches=100000000");
+    DarknetProcess process(TinyProject::command({}), project.path());
     REQUIRE(process.wait_for_output(" 2: "));
     process.send_signal(SIGINT);
     const Outcome run = process.finish();
@@ -219,7 +140,7 @@ TEST_CASE("lines reach a reader at once, and Ctrl-C saves") {
 }
 
 TEST_CASE("what cannot work is refused before the first iteration") {
-    const Project project;
+    const TinyProject project;
     const auto check_refusal = [&](const Arguments& flags, int status, const char* message) {
         const Outcome run = project.train(flags);
         CHECK(run.status == status);
@@ -237,7 +158,7 @@ TEST_CASE("what cannot work is refused before the first iteration") {
 }
 
 TEST_CASE("a picture that cannot be decoded is named once, and training goes on") {
-    const Project project;
+    const TinyProject project;
     write_file(project.path() / "set/3.ppm", "not a picture");
     const std::string warnings = project.train_ok({"-map"}).err;
     CHECK_CONTAINS(warnings, "3.ppm");
@@ -245,7 +166,7 @@ TEST_CASE("a picture that cannot be decoded is named once, and training goes on"
 }
 
 TEST_CASE("bench names compute as the limit of a heavy network, and works out the run from its rates") {
-    const Project project("width=256\nheight=256\nmax_batches=1000");
+    const TinyProject project("width=256\nheight=256\nmax_batches=1000");
     const std::string json = run_darknet_ok({"detector", "bench", "set/obj.data", "net.v2.cfg", "-nogpu",
                                              "-threads", "1", "-seconds", "0.1", "-json"},
                                             project.path())
@@ -256,7 +177,7 @@ TEST_CASE("bench names compute as the limit of a heavy network, and works out th
 }
 
 TEST_CASE("partial writes a backbone that starts a run") {
-    const Project project;
+    const TinyProject project;
     project.train_ok();
     run_darknet_ok({"partial", "net.v2.cfg", "out/net_final.weights", "net.conv.1", "1"}, project.path());
     const std::string backbone = read_file(project.path() / "net.conv.1");

@@ -1,1 +1,6 @@
-stoker_tests(train SOURCES memory_fit_test.cpp schedule_test.cpp USES stoker_train)
+set(sources memory_fit_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
+if(STOKER_HAS_MPI)
+  list(APPEND sources mpi_test.cpp)
+  set_source_files_properties(mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
+endif()
+stoker_tests(train SOURCES ${sources} USES stoker_train darknet_process)

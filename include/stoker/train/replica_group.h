@@ -90,7 +90,7 @@ public:
     Round drain();
 
     void queue_snapshot();
-    /// Waits for it. Only the first of this process's replicas comes with parameters, as all have the same.
+    /// Waits for it. There is one for each of this process's replicas.
     std::vector<Snapshot> take_snapshot();
     /// With no step in flight, goes on from another state. `optimizers` is empty, or has one for each of this
     /// process's replicas.
