@@ -48,7 +48,9 @@ define build
 	@if command -v ninja >/dev/null; then export CMAKE_GENERATOR="$${CMAKE_GENERATOR:-Ninja}"; fi; \
 	  cmake -S . -B $(BUILD) $(settings) -DSTOKER_TESTS=$1 $(CMAKE_ARGS)
 	@MAKEFLAGS=--no-print-directory cmake --build $(BUILD) --parallel $(JOBS) --target $2
-	@cmp -s $(BUILD)/darknet darknet || { cp $(BUILD)/darknet $(BUILD)/darknet.new && mv $(BUILD)/darknet.new darknet; }
+	@for file in darknet stoker-video.so; do \
+	  if [ -e $(BUILD)/$$file ] && ! cmp -s $(BUILD)/$$file $$file; then cp $(BUILD)/$$file $(BUILD)/new && mv $(BUILD)/new $$file; fi; \
+	done
 endef
 
 .PHONY: all setup example test lint format clean
@@ -76,4 +78,4 @@ format:
 	@BUILD=$(BUILD) scripts/lint.sh --format
 
 clean:
-	rm -rf $(BUILD) darknet
+	rm -rf $(BUILD) darknet stoker-video.so

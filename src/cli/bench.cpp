@@ -17,12 +17,9 @@ constexpr double kPace = 0.8;
 Dataset load_training_set(const Path& data_path, const Model& model) {
     Diagnostics diagnostics;
     const DataFile data = read_data_file(data_path, diagnostics);
-    Dataset images;
-    if (const Path list = data.train.find(diagnostics); !list.empty()) {
-        images = Dataset::load(list,
-                               {.classes = model.classes, .for_training = true, .class_map = model.class_map},
-                               diagnostics);
-    }
+    Dataset images = Dataset::load(
+        data, data.train, {.classes = model.classes, .for_training = true, .class_map = model.class_map},
+        diagnostics);
     diagnostics.report();
     return images;
 }

@@ -67,28 +67,19 @@ int run_train(Command& command) {
     command.flag("strict_memory", options.strict_memory,
                  "Fail, rather than raise subdivisions, if memory is short");
     command.flag("show_imgs", options.show_images, "Save the first augmented samples as aug_*.jpg");
-    command.flag("verbose", options.verbose, "Also print the layers, and each head's figures");
     command.option("mjpeg_port", chart_port, {-1, 65535}, "Serve the chart on this port");
     command.option("bind", options.chart_address, "ADDRESS", "The address to serve the chart on");
     command.choice("lr_scale", scaling, {"linear", "sqrt", "none"}, "How the rate grows with the replicas");
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
 
-    // These stand in many scripts, and change no result.
-    bool ignored = false;
-    std::optional<int> points;
-    Path chart;
-    command.flag("dont_show", ignored, "Accepted; no window is ever opened");
-    command.flag("ext_output", ignored, "Accepted; it has no effect on training");
-    command.flag("letter_box", ignored, "Accepted; the cfg decides");
-    command.option("points", points, {0, INT_MAX}, "Accepted; training measures the whole curve");
-    command.option("chart", chart, "Accepted; the chart goes on by itself after a resume");
     command.parse();
 
     if (chart_port >= 0) options.chart_port = chart_port;
     options.rate_scaling = scaling == "linear" ? RateScaling::linear
                            : scaling == "sqrt" ? RateScaling::sqrt
                                                : RateScaling::none;
+    options.verbose = command.verbose();
     options.sync = replicas.sync();
     options.loader_threads = loader.threads();
     options.cache = loader.cache();

@@ -82,6 +82,12 @@ private:
         int pieces = 0;
     };
 
+    /// One member's fault can surface in another's call.
+    bool names_a_member(const std::string& fault) const {
+        return std::ranges::any_of(
+            members_, [&](const Member& member) { return fault.find(member.name) != std::string::npos; });
+    }
+
     bool all_back() const { return std::ranges::none_of(members_, &Member::busy); }
 
     /// Returns when all are back, or there is a fault.
@@ -131,7 +137,7 @@ private:
             lock.lock();
             member.busy = false;
             if (fault_.empty() && !fault.empty())
-                fault_ = fault.find(member.name) != std::string::npos ? fault : member.name + ": " + fault;
+                fault_ = names_a_member(fault) ? fault : member.name + ": " + fault;
             if (all_back() || !fault_.empty()) finished_.notify_one();
         }
     }

@@ -4,27 +4,12 @@
 
 #include "stoker/base/bytes.h"
 #include "stoker/base/text.h"
+#include "stoker/check/check.h"
 #include "stoker/data/input_size.h"
 #include "train/settings.h"
 
 namespace stoker {
 namespace {
-
-void check_trainable(const Model& model, Diagnostics& diagnostics) {
-    const NetSettings& net = model.net;
-    if (net.batch() == 1) {
-        diagnostics.error(net.batch_where,
-                          "batch=1 is the setting for testing. For training set, for example, batch=64 and "
-                          "subdivisions=16.");
-    }
-    if (net.schedule.max_batches == 0) {
-        diagnostics.error(net.max_batches_where,
-                          "max_batches is 0 or missing, so nothing would be trained. A common choice is 2000 "
-                          "for each class, and at least 6000.");
-    }
-    if (!diagnostics.has_errors() && model.trainable_count == 0)
-        diagnostics.error({model.file}, "there is no [convolutional] layer to train");
-}
 
 /// A size that the layers do not fit must not turn up hours into the run.
 void check_random_sizes(const Model& model) {
@@ -49,15 +34,9 @@ void check_random_sizes(const Model& model) {
 
 void load_images(Job& job, const TrainOptions& options, Diagnostics& diagnostics) {
     const Model& model = job.model;
-    if (job.data.classes && *job.data.classes != model.classes) {
-        diagnostics.warn(job.data.classes_where, "classes={} here, but the cfg has {}, and the cfg decides",
-                         *job.data.classes, model.classes);
-    }
-    if (const Path list = job.data.train.find(diagnostics); !list.empty()) {
-        job.images = Dataset::load(
-            list, {.classes = model.classes, .for_training = true, .class_map = model.class_map},
-            diagnostics);
-    }
+    job.images = Dataset::load(job.data, job.data.train,
+                               {.classes = model.classes, .for_training = true, .class_map = model.class_map},
+                               diagnostics);
     if (options.map) {
         if (!job.data.has_valid)
             diagnostics.warn({to_text(options.data)},
@@ -97,7 +76,19 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
 
     load_images(job, options, diagnostics);
     diagnostics.report();
-    if (machines.ranks.leads()) claim_backup(job);
+    if (!machines.ranks.leads()) return job;
+
+    claim_backup(job);
+    check_training({.data = job.data,
+                    .model = job.model,
+                    .train = job.images,
+                    .valid = job.validation ? &job.validation->images : nullptr,
+                    .weights = starting_weights(job, options),
+                    .backup = backup,
+                    .checkpoint_bytes = job.checkpoints.bytes_needed(job.model, machines.replicas()),
+                    .strict = options.strict},
+                   diagnostics);
+    diagnostics.report();
     return job;
 }
 
@@ -129,6 +120,15 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
 }
 
 }  // namespace
+
+bool resumes_last(const Job& job, const TrainOptions& options) {
+    std::error_code ignored;
+    return options.resume && std::filesystem::exists(job.checkpoints.path("last"), ignored);
+}
+
+Path starting_weights(const Job& job, const TrainOptions& options) {
+    return resumes_last(job, options) ? job.checkpoints.path("last") : options.weights;
+}
 
 Job load_job(const Machines& machines, const TrainOptions& options) {
     Job job;

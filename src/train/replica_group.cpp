@@ -211,15 +211,23 @@ private:
                             : make_cuda_averager(machines_.backends, count, ranks, options_.sync.transport,
                                                  options_.sync.timeout);
             averaging_ = true;
-            wrong = find_wrong_average(*averager_, machines_.backends, buffers_, count, ranks);
         });
+        const std::string advice = machines_.backends[0]->info().is_host
+                                       ? ""
+                                       : " Between GPUs the usual cause is PCI ACS or an IOMMU: turn them "
+                                         "off, or set NCCL_P2P_DISABLE=1.";
+        try {
+            on_first_thread(
+                [&] { wrong = find_wrong_average(*averager_, machines_.backends, buffers_, count, ranks); });
+        } catch (const Error& error) {
+            fail("the trial of averaging by {} failed.{}\n{}", averager_->name(), advice, error.what());
+        }
         ranks.together([&] {
             if (wrong < 0) return;
             fail(
-                "a known pattern came back wrong on {} after an average by {}, so training would be wasted. "
-                "Between "
-                "GPUs the usual cause is PCI ACS or an IOMMU: turn them off, or set NCCL_P2P_DISABLE=1.",
-                names_[machines_.first_replica() + wrong], averager_->name());
+                "a known pattern came back wrong on {} after an average by {}, so training would be "
+                "wasted.{}",
+                names_[machines_.first_replica() + wrong], averager_->name(), advice);
         });
     }
 

@@ -33,11 +33,6 @@ Settings describe_run(const Job& job, const Machines& machines, const TrainOptio
     return settings;
 }
 
-bool resumes_last(const Job& job, const TrainOptions& options) {
-    std::error_code ignored;
-    return options.resume && std::filesystem::exists(job.checkpoints.path("last"), ignored);
-}
-
 /// Returns the iterations that the weights have behind them.
 uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Parameters& parameters) {
     const std::string name = to_text(weights);
@@ -169,10 +164,6 @@ void share(Start& start, const Machines& machines) {
 }
 
 }  // namespace
-
-Path starting_weights(const Job& job, const TrainOptions& options) {
-    return resumes_last(job, options) ? job.checkpoints.path("last") : options.weights;
-}
 
 std::optional<Start> load_start(const Job& job, const Machines& machines, const TrainOptions& options) {
     std::optional<Start> start = Start();

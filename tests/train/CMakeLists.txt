@@ -1,6 +1,10 @@
-set(sources memory_fit_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
+set(sources group_test.cpp memory_fit_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
 if(STOKER_HAS_MPI)
   list(APPEND sources mpi_test.cpp)
   set_source_files_properties(mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
 endif()
-stoker_tests(train SOURCES ${sources} USES stoker_train darknet_process)
+stoker_tests(train SOURCES ${sources} USES stoker_train stoker_cuda darknet_process)
+
+add_executable(simulate_scaling EXCLUDE_FROM_ALL simulate_scaling.cpp)
+target_include_directories(simulate_scaling PRIVATE .. "${PROJECT_SOURCE_DIR}/src")
+target_link_libraries(simulate_scaling PRIVATE stoker_train stoker_cuda)
