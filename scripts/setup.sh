@@ -9,7 +9,7 @@ wanted=(
     libcli11-dev libfmt-dev doctest-dev libdnnl-dev
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
     libopencv-videoio-dev libjpeg-dev libstb-dev
-    nlohmann-json3-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
+    nlohmann-json3-dev rapidjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
     libopenmpi-dev openmpi-bin:mpirun
 )
 case "${1:-}" in

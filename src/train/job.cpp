@@ -1,36 +1,12 @@
 #include "train/job.h"
 
-#include <algorithm>
-
 #include "stoker/base/bytes.h"
 #include "stoker/base/text.h"
 #include "stoker/check/check.h"
-#include "stoker/data/input_size.h"
 #include "train/settings.h"
 
 namespace stoker {
 namespace {
-
-/// A size that the layers do not fit must not turn up hours into the run.
-void check_random_sizes(const Model& model) {
-    const NetSettings& net = model.net;
-    if (net.augment.random == 0) return;
-    const SizeSchedule sizes{{net.width, net.height}, net.augment, 0, INT_MAX};
-    std::vector<Size> checked;
-    for (int64_t iteration = 0; iteration < 20000; iteration += 10) {
-        const Size size = sizes.at(iteration);
-        if (std::ranges::find(checked, size) != checked.end()) continue;
-        checked.push_back(size);
-        try {
-            model.resized(size.width, size.height);
-        } catch (const Error& error) {
-            fail(
-                "{}\nThat size comes from `random`. Set random=0, or resize_step in [net] to the network's "
-                "largest stride.",
-                error.what());
-        }
-    }
-}
 
 void load_images(Job& job, const TrainOptions& options, Diagnostics& diagnostics) {
     const Model& model = job.model;
@@ -67,15 +43,14 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
     job.model = parse_model(cfg, to_text(options.cfg), diagnostics);
     if (!job.model.layers.empty()) {
         check_detector(job.model, diagnostics);
-        check_trainable(job.model, diagnostics);
+        check_training_settings(job.model, diagnostics);
     }
     const Path backup = options.backup.empty() ? job.data.backup.output_folder(diagnostics) : options.backup;
     diagnostics.report();
-    check_random_sizes(job.model);
     job.checkpoints = {job.model, job.data, backup};
 
     load_images(job, options, diagnostics);
-    diagnostics.report();
+    if (diagnostics.has_errors()) diagnostics.report();
     if (!machines.ranks.leads()) return job;
 
     claim_backup(job);

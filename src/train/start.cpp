@@ -38,13 +38,6 @@ uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Pa
     const std::string name = to_text(weights);
     const WeightsInfo info = read_weights(weights, model, parameters);
     print_note("Loaded {} of {} layers from {}", info.layers, model.layers.size(), name);
-    if (info.extra_bytes > 0) {
-        print_warning(
-            "{}: {} bytes are left after the last layer, so it was made for another cfg and its later layers "
-            "are misread. `darknet partial` cuts out the layers that two networks share.",
-            name, info.extra_bytes);
-    }
-    if (info.layers == 0) fail("{}: the file holds no weights. It is cut short.", name);
     if (info.layers < static_cast<int>(model.layers.size()) && info.seen > 0 && !clear) {
         fail(
             "{}: this checkpoint lacks the layers from {} on, so it cannot be resumed. To use it as a "

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <csignal>
 
 #include "stoker/base/text.h"
@@ -23,13 +24,21 @@ public:
 
 private:
     static Arguments launcher() {
-        return {"env", "OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1",
-                "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self,vader", STOKER_MPIEXEC, "-n", "1"};
+        return {"env",
+                "OMPI_ALLOW_RUN_AS_ROOT=1",
+                "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
+                "OMPI_MCA_rmaps_base_oversubscribe=1",
+                "OMPI_MCA_pml=ob1",
+                "OMPI_MCA_btl=self,vader",
+                STOKER_MPIEXEC,
+                "-n",
+                "1"};
     }
 
     static Arguments arguments(const Arguments& first, const Arguments& second) {
         Arguments all = TinyProject::command(first);
-        all.insert(all.end(), {":", "-n", "1", "sh", "-c", R"(echo $$ >pid; exec "$0" "$@")", darknet_executable()});
+        all.insert(all.end(),
+                   {":", "-n", "1", "sh", "-c", R"(echo $$ >pid; exec "$0" "$@")", darknet_executable()});
         std::ranges::copy(TinyProject::command(second), std::back_inserter(all));
         return all;
     }
@@ -39,14 +48,17 @@ private:
 
 }  // namespace
 
-TEST_CASE("two ranks give the weights of two replicas, across a resume, and only the first needs files or speaks") {
+TEST_CASE(
+    "two ranks give the weights of two replicas, across a resume, and only the first needs files or speaks") {
     const TinyProject project("max_batches=40", "random=1");
     const Outcome replicas = project.train_ok({"-replicas", "2", "-map"});
     const uint32_t expected = project.checksum("final");
     project.remove_checkpoints();
 
     REQUIRE(Launch(project, {"-stop_at", "16"}).finish().status == 0);
-    const Outcome run = Launch(project, {"out/net_last.weights", "-map"}, {"absent.weights", "-map", "-backup", "unused"}).finish();
+    const Outcome run =
+        Launch(project, {"out/net_last.weights", "-map"}, {"absent.weights", "-map", "-backup", "unused"})
+            .finish();
     REQUIRE_MESSAGE(run.status == 0, run.err);
     CHECK(project.checksum("final") == expected);
     CHECK(!std::filesystem::exists(project.path() / "unused"));

@@ -1,5 +1,6 @@
 #include <sys/resource.h>
 
+#include <algorithm>
 #include <csignal>
 #include <thread>
 
@@ -40,8 +41,9 @@ TEST_CASE("a run that is stopped and resumed ends with the very weights of one t
     };
     // The moving average runs from iteration 1010 and replaces the weights at 1020.
     const char* adam = "adam=1\nema_alpha=0.9\nmax_batches=2020\nbatch=2\nwidth=8\nheight=8";
-    for (const Case& test : {Case{"mosaic=1\nburn_in=5", "7", {"-map"}}, Case{"", "7", {"-precision", "bf16"}},
-                             Case{adam, "1014", {}}, Case{"max_batches=40", "7", {"-replicas", "3", "-sync_every", "2"}}}) {
+    for (const Case& test :
+         {Case{"mosaic=1\nburn_in=5", "7", {"-map"}}, Case{"", "7", {"-precision", "bf16"}},
+          Case{adam, "1014", {}}, Case{"max_batches=40", "7", {"-replicas", "3", "-sync_every", "2"}}}) {
         const TinyProject project(test.net_keys);
         const uint32_t expected = undisturbed(project, test.flags);
         project.train_ok(with(test.flags, {"-stop_at", test.stop_at}));
@@ -55,8 +57,11 @@ TEST_CASE("a run that is stopped and resumed ends with the very weights of one t
 
 TEST_CASE("-resume starts a run, goes on with its seed, and knows when it is over") {
     const TinyProject project("", "", "savelast=10");
-    const Arguments command = {"detector", "train", "set/obj.data", "net.v2.cfg", "-nogpu", "-threads", "1", "-resume"};
-    const auto train = [&](const Arguments& more) { return run_darknet_ok(with(command, more), project.path()); };
+    const Arguments command = {"detector", "train", "set/obj.data", "net.v2.cfg", "-nogpu",
+                               "-threads", "1",     "-resume"};
+    const auto train = [&](const Arguments& more) {
+        return run_darknet_ok(with(command, more), project.path());
+    };
     const Outcome first = train({"-stop_at", "5"});
     CHECK_CONTAINS(first.err, "the run's start");
     CHECK_CONTAINS(train({"-clear"}).out, "iterations 6 to 20");
@@ -88,7 +93,8 @@ TEST_CASE("a kill at each point of a save leaves weights with their state") {
         CHECK_CONTAINS(project.train_ok({"out/net_last.weights", "-backup", "other"}).err, "exactly where");
         project.train_ok({"-resume"});
         CHECK(project.checksum("final") == expected);
-        CHECK(project.files() == std::set<std::string>{"net_final.weights", "net_last.state", "net_last.weights"});
+        CHECK(project.files() ==
+              std::set<std::string>{"net_final.weights", "net_last.state", "net_last.weights"});
     }
 }
 
@@ -109,9 +115,13 @@ TEST_CASE("kills at random moments, mostly during saves, change nothing") {
         process.send_signal(SIGKILL);
         if (process.finish().status == -SIGKILL) {
             ++done;
-            in_a_save += std::ranges::any_of(project.files(), [](const std::string& name) { return name.find(".new") != std::string::npos; });
+            in_a_save += std::ranges::any_of(project.files(), [](const std::string& name) {
+                return name.find(".new") != std::string::npos;
+            });
             const std::string notes = project.train_ok(flags[kind]).err;
-            CHECK_MESSAGE((notes.find("exactly where") != std::string::npos || notes.find("nothing to resume") != std::string::npos), notes);
+            CHECK_MESSAGE((notes.find("exactly where") != std::string::npos ||
+                           notes.find("nothing to resume") != std::string::npos),
+                          notes);
             CHECK(project.checksum("final") == expected[kind]);
         }
         project.remove_checkpoints();
@@ -129,8 +139,11 @@ TEST_CASE("a state file that is damaged, foreign or outdated is named, and the w
     std::string flipped = good, newer = good;
     flipped[good.size() / 2] ^= 1;
     newer[12] = 9;
-    for (const auto& [bytes, message] : {std::pair{older, "other weights"}, {flipped, "damaged"}, {good.substr(0, 999), "cut short"},
-                                         {newer, "version 9"}, {"", "not a state file"}}) {
+    for (const auto& [bytes, message] : {std::pair{older, "other weights"},
+                                         {flipped, "damaged"},
+                                         {good.substr(0, 999), "cut short"},
+                                         {newer, "version 9"},
+                                         {"", "not a state file"}}) {
         write_file(path, bytes);
         const Outcome run = project.train_ok({"-resume"});
         CHECK_CONTAINS(run.err, message);
@@ -154,7 +167,8 @@ TEST_CASE("a state file of version 1 resumes") {
     const TinyProject project;
     const std::string cfg = source_file("tests/train/version-1/net.cfg");
     const auto train = [&](const Arguments& more) {
-        return run_darknet_ok(with({"detector", "train", "set/obj.data", cfg, "-replicas", "2"}, more), project.path());
+        return run_darknet_ok(with({"detector", "train", "set/obj.data", cfg, "-replicas", "2"}, more),
+                              project.path());
     };
     const auto final_values = [&] {
         write_file(project.path() / "values", project.weights("final").substr(20));
@@ -162,7 +176,8 @@ TEST_CASE("a state file of version 1 resumes") {
     };
     train({"-seed", "1", "-precision", "fp32"});
     const std::vector<float> expected = final_values();
-    CHECK_CONTAINS(train({source_file("tests/train/version-1/net_last.weights"), "-precision", "fp32"}).err, "with the saved state");
+    CHECK_CONTAINS(train({source_file("tests/train/version-1/net_last.weights"), "-precision", "fp32"}).err,
+                   "with the saved state");
     // Another CPU wrote the file, so the match is only to rounding.
     const std::vector<float> found = final_values();
     for (size_t i = 0; i < found.size(); ++i) CHECK(std::abs(found[i] - expected[i]) < 1e-4F);
@@ -187,11 +202,13 @@ TEST_CASE("a full disk keeps the last pair whole, and the result waits for room"
     const uint32_t earlier = project.checksum("last");
     // First there is no room for any weights; then for the weights, but not for their state.
     const size_t weights_bytes = project.weights("last").size();
-    DarknetProcess process(TinyProject::command({"-resume"}), project.path(), "", {"prlimit", fmt::format("--fsize={}:", weights_bytes - 1)});
+    DarknetProcess process(TinyProject::command({"-resume"}), project.path(), "",
+                           {"prlimit", fmt::format("--fsize={}:", weights_bytes - 1)});
     REQUIRE(process.wait_for_error("Make room"));
     CHECK(project.checksum("last") == earlier);
     limit_file_size(process, weights_bytes);
-    while (!project.files().contains("net_final.weights")) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    while (!project.files().contains("net_final.weights"))
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
     CHECK(project.checksum("last") == earlier);
     limit_file_size(process, RLIM_INFINITY);
     const Outcome run = process.finish();
@@ -205,7 +222,9 @@ TEST_CASE("a closed output pipe loses nothing") {
     const TinyProject project("max_batches=200");
     const uint32_t expected = undisturbed(project);
     for (const char* reader : {"head -n 12", "true"}) {
-        DarknetProcess(TinyProject::command({}), project.path(), "", {"sh", "-c", fmt::format(R"("$0" "$@" 2>&1 | {})", reader)}).finish();
+        DarknetProcess(TinyProject::command({}), project.path(), "",
+                       {"sh", "-c", fmt::format(R"("$0" "$@" 2>&1 | {})", reader)})
+            .finish();
         CHECK(project.checksum("final") == expected);
         project.remove_checkpoints();
     }
