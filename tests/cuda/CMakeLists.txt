@@ -24,7 +24,7 @@ set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES CO
 
 stoker_tests(cuda
   SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp
-          plan_cache_test.cpp replica_test.cpp stand_in_test.cpp verbs_test.cpp
+          plan_cache_test.cpp replica_test.cpp several_gpus_test.cpp stand_in_test.cpp verbs_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
   USES cuda_stand_in stoker_train stoker_onnx stoker_project)
 add_dependencies(cuda_tests darknet)

@@ -2,84 +2,28 @@
 
 #include "cuda/verbs.h"
 
-#include <cmath>
-
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
-#include "stoker/base/text.h"
 #include "stoker/engine/first_use.h"
-#include "stoker/engine/trial.h"
-#include "stoker/image/codec.h"
-#include "stoker/image/draw.h"
 #include "stoker/train/memory_fit.h"
 
 namespace stoker::test {
 namespace {
 
-using Words = std::vector<std::string>;
-
-/// Eight pictures of a box, and the trial's network.
-class Project {
-public:
-    explicit Project(bool multi_scale = false) {
-        std::string list;
-        for (int i = 0; i < 8; ++i) {
-            Image image({64, 64}, 3);
-            fill_rectangle(image.mutable_view(), {0, 0, 64, 64}, {40, 50, 60});
-            fill_rectangle(image.mutable_view(), {4 * i, 32 - 4 * i, 24, 24}, class_colour(i % 3));
-            const Path picture = folder_ / fmt::format("{}.jpg", i);
-            save_image(image.view(), picture);
-            folder_.write(fmt::format("{}.txt", i), fmt::format("{} {} {} 0.375 0.375\n", i % 3,
-                                                                (4 * i + 12) / 64., (44 - 4 * i) / 64.));
-            list += to_text(picture) + '\n';
-        }
-        data_ = folder_.write(
-            "boxes.data",
-            fmt::format("classes=3\ntrain={0}\nvalid={0}\nnames={1}\nbackup={2}\nsavelast=4\n",
-                        to_text(folder_.write("list.txt", list)),
-                        to_text(folder_.write("names.txt", "a\nb\nc\n")), to_text(folder_.path())));
-        std::string cfg(trial_cfg());
-        cfg.insert(cfg.find("[convolutional]"), "learning_rate=0.00005\nresize_step=8\n");
-        cfg.replace(cfg.find("max_batches=100"), 15, multi_scale ? "max_batches=500" : "max_batches=16");
-        cfg_ = folder_.write("boxes.cfg", cfg + (multi_scale ? "random=1\n" : ""));
-    }
-
-    Printed train(Words words) const {
-        words.insert(words.begin(), {to_text(data_), to_text(cfg_), "-seed", "3", "-threads", "1"});
-        return run_verb(run_train, words);
-    }
-
-    /// Leaves the card enough memory for four subdivisions, but not for the cfg's two.
-    void shrink_card() const {
-        const auto backend = make_cuda_backend();
-        Model model = read_model(cfg_);
-        const size_t need_of_two = fit_to_memory(*backend, model, {DataType::f16});
-        // A fiftieth of the card is headroom.
-        stand_in::settings().cards[0].memory -= (backend->free_memory() - (need_of_two - 1000)) * 50 / 49;
-    }
-
-    bool has(std::string_view file) const { return exists(folder_ / file); }
-
-private:
-    TempFolder folder_;
-    Path data_, cfg_;
-};
-
-std::vector<double> losses_of(const Printed& run) {
-    REQUIRE_MESSAGE(run.status == kDone, run.text);
-    std::vector<double> losses;
-    for (const std::string_view line : split(run.text, '\n')) {
-        if (line.find(" avg loss") != std::string_view::npos)
-            losses.push_back(parse_number_prefix(line.substr(line.find(": ") + 2)).value);
-    }
-    return losses;
+/// Leaves the card enough memory for four subdivisions, but not for the cfg's two.
+void shrink_card(const Project& project) {
+    const auto backend = make_cuda_backend();
+    Model model = read_model(project.cfg());
+    const size_t need_of_two = fit_to_memory(*backend, model, {DataType::f16});
+    // A fiftieth of the card is headroom.
+    stand_in::settings().cards[0].memory -= (backend->free_memory() - (need_of_two - 1000)) * 50 / 49;
 }
 
 }  // namespace
 
 TEST_CASE("multi-scale training follows the CPU, in fp16 unless told otherwise") {
     if (!have_shared()) return;
-    const Project project(true);
+    const Project project(500, true);
     const stand_in::Installed machine;
     const Printed gpu = project.train({"-stop_at", "22"});
     const std::vector<double> found = losses_of(gpu);
@@ -134,7 +78,7 @@ TEST_CASE("a batch that does not fit is divided further, or refused with the val
     if (!have_shared()) return;
     const Project project;
     const stand_in::Installed machine;
-    project.shrink_card();
+    shrink_card(project);
     const Printed refused = project.train({"-strict_memory"});
     CHECK(refused.status == kFault);
     CHECK_CONTAINS(refused.text, "Set subdivisions=4");
