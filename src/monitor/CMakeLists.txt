@@ -1,5 +1,5 @@
 stoker_part(monitor
-  SOURCES canvas.cpp chart.cpp history.cpp metrics_file.cpp monitor.cpp plot.cpp stroke_font.cpp
+  SOURCES canvas.cpp chart.cpp history.cpp metrics_file.cpp monitor.cpp plot.cpp scatter.cpp stroke_font.cpp
   USES stoker_image
   PRIVATE json_headers Threads::Threads)
 

@@ -25,7 +25,7 @@ struct Axis {
 /// 1,234,567
 std::string with_commas(int64_t number);
 
-/// A titled grid on a canvas, with iterations across.
+/// A titled grid on a canvas. The marks of its x axis are whole numbers.
 class Plot {
 public:
     /// `unit` follows each number on the y axis.

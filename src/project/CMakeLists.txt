@@ -1,5 +1,5 @@
 stoker_part(project
-  SOURCES shipped.cpp
+  SOURCES anchors.cpp cfg_editor.cpp custom_cfg.cpp new_files.cpp project.cpp shipped.cpp split.cpp
   USES stoker_data stoker_model)
 
 # Builds cfg/ and data/ into the executable, as arrays: some compilers refuse long strings. The files are named

@@ -1,0 +1,43 @@
+# `cmake --install`, and a .deb from `cpack`. The executable needs none of the other files: it has its own copy of
+# the cfgs and the names.
+
+include(GNUInstallDirs)
+
+# Libraries outside the system's folders, such as a oneDNN of the user's, must still be found.
+set_target_properties(darknet PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS darknet RUNTIME)
+if(TARGET stoker_video)
+  set_target_properties(stoker_video PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS stoker_video LIBRARY DESTINATION lib/stoker)
+endif()
+foreach(file ${STOKER_SHIPPED_FILES})
+  get_filename_component(folder "${file}" DIRECTORY)
+  install(FILES "${file}" DESTINATION "${CMAKE_INSTALL_DATADIR}/stoker/${folder}")
+endforeach()
+set(documents "${CMAKE_INSTALL_DATAROOTDIR}/doc/stoker")
+install(FILES README.md LICENSE DESTINATION "${documents}")
+install(FILES LICENSE DESTINATION "${documents}" RENAME copyright)
+install(DIRECTORY docs DESTINATION "${documents}")
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  set(CPACK_GENERATOR DEB)
+else()
+  set(CPACK_GENERATOR ZIP)
+endif()
+set(CPACK_PACKAGE_NAME stoker)
+set(CPACK_PACKAGE_VENDOR "The Stoker project")
+set(CPACK_PACKAGE_CONTACT "The Stoker project" CACHE STRING "The package's maintainer")
+set(CPACK_PACKAGE_DESCRIPTION
+  "Stoker trains, measures and exports YOLO detectors from Darknet's files and\ncommands. Its executable is called darknet.")
+set(CPACK_RESOURCE_FILE_LICENSE "${PROJECT_SOURCE_DIR}/LICENSE")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
+  OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+set(CPACK_VERBATIM_VARIABLES ON)
+
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+# Debian's own darknet has the same /usr/bin/darknet.
+set(CPACK_DEBIAN_PACKAGE_CONFLICTS darknet)
+include(CPack)

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stoker/base/files.h"
+#include "stoker/image/image.h"
+
+namespace stoker {
+
+/// Whatever is left empty is worked out.
+struct ProjectOptions {
+    Path source;  ///< Anything that read_data_file() takes. Nothing is written there.
+    Path folder;  ///< For the project's files. Empty for the working directory.
+    std::string name;
+    Path names;
+    std::string model = "yolov4-tiny";  ///< One of shipped_models(), or a cfg's path.
+    std::optional<Size> size;
+    std::optional<int> batch, iterations;
+    std::optional<float> valid_share;  ///< Splits anew, even if the source has a split.
+    uint64_t seed = 0;
+};
+
+/// What the cfg was given.
+struct Recipe {
+    Size size;
+    int batch = 0, iterations = 0;
+    std::string anchors;
+    double anchor_iou = 0;
+};
+
+struct ClassSummary {
+    std::string name;
+    size_t training_boxes = 0, validation_boxes = 0;
+};
+
+struct Project {
+    std::string data_file, cfg_file;  ///< Within the folder.
+    size_t training_images = 0, validation_images = 0;
+    bool kept_split = false;
+    std::vector<ClassSummary> classes;
+    Recipe recipe;
+};
+
+/// Writes the lists, .names, .data and cfg that training needs. A file that is there with the same content
+/// stays; one with another content is an Error, before anything is written.
+Project make_project(const ProjectOptions& options);
+
+}  // namespace stoker

@@ -1,0 +1,275 @@
+#include "project/custom_cfg.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "project/cfg_editor.h"
+#include "stoker/base/console.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
+#include "stoker/model/model.h"
+#include "stoker/project/anchors.h"
+#include "stoker/project/shipped.h"
+
+namespace stoker {
+namespace {
+
+constexpr size_t kNet = 0;
+constexpr Size kShippedSize{416, 416};
+/// The batch that published learning rates are meant for.
+constexpr int kPublishedBatch = 64;
+
+struct Head {
+    size_t section = 0, convolution = 0;  ///< The layer's number + 1.
+    bool is_region = false;
+    int box_channels = 0;  ///< Of one anchor, without the classes.
+    int anchors = 0;
+    int first_anchor = 0;
+    int stride = 0;
+};
+
+/// Read from the text, as a template that someone began to edit by hand may be no valid model.
+std::vector<Head> find_heads(const std::vector<Section>& sections, Diagnostics& diagnostics) {
+    std::vector<Head> heads;
+    size_t convolution = 0;
+    for (size_t i = 0; i < sections.size(); ++i) {
+        const std::string& name = sections[i].name;
+        if (name == "convolutional" || name == "conv") convolution = i;
+        if (convolution == 0 || (name != "yolo" && name != "Gaussian_yolo" && name != "region")) continue;
+        SectionReader keys(sections[i], diagnostics);
+        const std::vector<int> mask = keys.integers("mask");
+        heads.push_back({.section = i,
+                         .convolution = convolution,
+                         .is_region = name == "region",
+                         .box_channels = name == "Gaussian_yolo" ? 9 : 5,
+                         .anchors = mask.empty() ? keys.integer("num", 1, {1, kMaxAnchors})
+                                                 : static_cast<int>(mask.size()),
+                         .first_anchor = mask.empty() ? 0 : mask.front()});
+    }
+    return heads;
+}
+
+/// Sets the keys of one cfg, step by step.
+class Customiser {
+public:
+    Customiser(const Template& source, int classes)
+        : source_(source), classes_(classes), editor_(source.text) {
+        Diagnostics diagnostics;
+        const std::vector<Section> sections = parse_cfg(source.text, source.file, diagnostics);
+        heads_ = find_heads(sections, diagnostics);
+        if (heads_.empty())
+            diagnostics.error({source.file}, "this is no detector's cfg: it has no head, such as [yolo]");
+        diagnostics.report();
+        SectionReader net(sections[kNet], diagnostics);
+        published_ = read_net_settings(net);
+        diagnostics.report();
+    }
+
+    void set_shapes(std::optional<Size> size) {
+        recipe_.size =
+            size.value_or(source_.shipped ? kShippedSize : Size{published_.width, published_.height});
+        editor_.set(kNet, "width", std::to_string(recipe_.size.width));
+        editor_.set(kNet, "height", std::to_string(recipe_.size.height));
+        for (const Head& head : heads_) {
+            editor_.set(head.section, "classes", std::to_string(classes_));
+            editor_.set(head.convolution, "filters",
+                        std::to_string(head.anchors * (classes_ + head.box_channels)));
+            // Both describe the template's own classes.
+            editor_.remove(head.section, "counters_per_class");
+            editor_.remove(head.section, "map");
+        }
+        const Model model = checked_model();
+        letter_box_ = model.net.augment.letter_box;
+        for (Head& head : heads_) {
+            const int cells = model.layers[head.convolution - 1].shape.width;
+            head.stride = (recipe_.size.width + cells / 2) / cells;
+        }
+        std::ranges::stable_sort(heads_, {},
+                                 [](const Head& head) { return std::pair(head.stride, head.first_anchor); });
+    }
+
+    void set_anchors(std::span<const LabelledImage> training, uint64_t seed) {
+        std::vector<int> strides, shares;
+        int count = 0;
+        for (const Head& head : heads_) {
+            strides.push_back(head.stride);
+            shares.push_back(head.anchors);
+            count += head.anchors;
+        }
+        const std::vector<Anchor> boxes = box_sizes(training, recipe_.size, letter_box_);
+        const AnchorFit fit = fit_anchors(boxes, count, seed);
+        warn_of_small_boxes(boxes);
+        std::vector<float> sides;
+        std::vector<std::string> pairs;
+        for (const auto [w, h] : fit.anchors) {
+            sides.push_back(std::sqrt(w * h));
+            pairs.push_back(fmt::format("{:.0f},{:.0f}", std::max(w, 1.F), std::max(h, 1.F)));
+        }
+        recipe_.anchors = fmt::format("{}", fmt::join(pairs, ", "));
+        recipe_.anchor_iou = fit.mean_iou;
+
+        const std::vector<size_t> owners = assign_anchors(sides, strides, shares);
+        for (size_t h = 0; h < heads_.size(); ++h) {
+            std::vector<int> mask;
+            for (int anchor = 0; anchor < count; ++anchor) {
+                if (owners[anchor] == h) mask.push_back(anchor);
+            }
+            set_head(heads_[h], fit.anchors, mask);
+        }
+    }
+
+    void set_schedule(size_t images, const ProjectOptions& options) {
+        // A small set gains more from many updates than from large ones.
+        recipe_.batch = options.batch.value_or(images < 2'000 ? 16 : images < 10'000 ? 32 : kPublishedBatch);
+        // Darknet's rule of thumb, as far as the set can bear it, and the 300 epochs that training without a
+        // backbone needs.
+        const double epoch = 1.0 * images / recipe_.batch;
+        const double needed = std::max({6000.0, 2000 * std::min<double>(classes_, epoch), 300 * epoch});
+        recipe_.iterations =
+            options.iterations.value_or(100 * static_cast<int>(std::ceil(std::min(needed, 1e9) / 100)));
+        const auto after = [&](double share) {
+            return std::max(1L, std::lround(share * recipe_.iterations));
+        };
+        const int published_batch = published_.batch() > 1 ? published_.batch() : kPublishedBatch;
+        const double rate =
+            published_.schedule.learning_rate * std::sqrt(1.0 * recipe_.batch / published_batch);
+
+        editor_.set(kNet, "batch", std::to_string(recipe_.batch));
+        editor_.set(kNet, "subdivisions", std::to_string(subdivisions()));
+        editor_.set(kNet, "learning_rate", fmt::format("{:.7f}", rate));
+        editor_.set(kNet, "burn_in", std::to_string(std::min(1000, recipe_.iterations / 10)));
+        editor_.set(kNet, "max_batches", std::to_string(recipe_.iterations),
+                    "The length of the run, in iterations");
+        editor_.set(kNet, "policy", "steps");
+        editor_.set(kNet, "steps", fmt::format("{},{}", after(0.8), after(0.9)),
+                    "80% and 90% of max_batches");
+        editor_.set(kNet, "scales", "0.1,0.1");
+    }
+
+    CustomCfg finish() {
+        checked_model();
+        editor_.heading() = fmt::format(
+            "# Made from {} by `darknet detector init`, which worked out the classes, the anchors and\n"
+            "# the schedule for one data set. Any value may be changed.\n\n{}",
+            source_.name, source_.shipped ? "" : editor_.heading());
+        return {editor_.text(), recipe_};
+    }
+
+private:
+    void set_head(const Head& head, std::span<const Anchor> anchors, const std::vector<int>& mask) {
+        editor_.set(head.convolution, "filters", std::to_string(mask.size() * (classes_ + head.box_channels)),
+                    fmt::format("{} anchors * (classes + {})", mask.size(), head.box_channels));
+        editor_.set(head.section, "classes", std::to_string(classes_), "As many as the .names file has");
+        if (head.is_region) {
+            std::vector<std::string> cells;
+            for (const int k : mask) {
+                cells.push_back(
+                    fmt::format("{:.4f},{:.4f}", anchors[k].w / head.stride, anchors[k].h / head.stride));
+            }
+            editor_.set(head.section, "anchors", fmt::format("{}", fmt::join(cells, ", ")));
+            editor_.set(head.section, "num", std::to_string(mask.size()));
+            return;
+        }
+        editor_.set(head.section, "anchors", recipe_.anchors);
+        editor_.set(head.section, "num", std::to_string(anchors.size()));
+        editor_.set(head.section, "mask", fmt::format("{}", fmt::join(mask, ",")),
+                    "This head's anchors, counted from 0");
+    }
+
+    /// The fewest parts that need no more memory than the template's.
+    int subdivisions() const {
+        constexpr int kUsualMiniBatch = 8;  // for a template that is set up for inference
+        const double published_pixels = 1.0 * published_.width * published_.height *
+                                        (published_.batch() > 1 ? published_.mini_batch : kUsualMiniBatch);
+        const double most_images = published_pixels / recipe_.size.width / recipe_.size.height;
+        int parts = 1;
+        for (int tried = 2; tried <= recipe_.batch / 2 && recipe_.batch > most_images * parts; ++tried) {
+            if (recipe_.batch % tried == 0) parts = tried;
+        }
+        return parts;
+    }
+
+    void warn_of_small_boxes(std::span<const Anchor> boxes) const {
+        const float least = heads_.front().stride / 2.F;
+        const double share =
+            1.0 * std::ranges::count_if(boxes, [&](Anchor box) { return box.w * box.h < least * least; }) /
+            boxes.size();
+        if (share < 0.1) return;
+        print_warning(
+            "{:.0f}% of the boxes are under {:.0f} pixels at {} x {}, which is half of the network's finest "
+            "cell, and "
+            "will be hard to find. Raise -size{}.",
+            100 * share, least, recipe_.size.width, recipe_.size.height,
+            heads_.front().stride > 8 ? ", or use -model yolov4-tiny-3l" : "");
+    }
+
+    Model checked_model() const {
+        Diagnostics all, errors;
+        Model model = parse_model(editor_.text(), source_.file, all);
+        if (!all.has_errors()) check_detector(model, all);
+        // Training will give the warnings, with the new file's line numbers.
+        for (const Finding& finding : all.findings()) {
+            if (finding.is_error) errors.error(finding.where, "{}", finding.message);
+        }
+        errors.report();
+        return model;
+    }
+
+    const Template& source_;
+    int classes_;
+    CfgEditor editor_;
+    NetSettings published_;
+    std::vector<Head> heads_;
+    bool letter_box_ = false;
+    Recipe recipe_;
+};
+
+}  // namespace
+
+Template Template::find(const std::string& model) {
+    const Path path = expand_home(model);
+    const bool is_cfg = extension_of(path) == ".cfg";
+    const std::string name = to_text(is_cfg ? path.stem() : path.filename());
+    if (path_exists(path) && !is_folder(path)) return {name, model, read_text(path)};
+    const std::string file = fmt::format("cfg/{}.cfg", name);
+    if (const auto text = shipped_file(file); text && (!path.has_parent_path() || model == file)) {
+        return {name, file, normalize_text(*text), true};
+    }
+    const std::vector<std::string> models = shipped_models();
+    const std::optional<std::string> meant = nearest_word(model, models);
+    throw UsageError(fmt::format("-model {} is neither a file nor one of {}.{}", model,
+                                 fmt::join(models, ", "),
+                                 meant ? fmt::format(" Did you mean {}?", *meant) : ""));
+}
+
+CustomCfg customise(const Template& source, std::span<const LabelledImage> training, int classes,
+                    const ProjectOptions& options) {
+    Customiser cfg(source, classes);
+    cfg.set_shapes(options.size);
+    cfg.set_anchors(training, options.seed);
+    cfg.set_schedule(training.size(), options);
+    return cfg.finish();
+}
+
+std::vector<size_t> assign_anchors(std::span<const float> sides, std::span<const int> strides,
+                                   std::span<const int> shares) {
+    // Objects that span under two cells crowd each other out of them, so such anchors move to a finer head.
+    constexpr float kLeastCells = 2;
+    std::vector<size_t> owners;
+    size_t published_end = 0;
+    for (size_t head = 0; head + 1 < strides.size(); ++head) {
+        published_end += shares[head];
+        const size_t last_allowed = sides.size() - (strides.size() - 1 - head);  // each later head keeps one
+        size_t end = std::max(published_end, owners.size() + 1);
+        const bool next_is_coarser = strides[head + 1] > strides[head];
+        while (next_is_coarser && end < last_allowed && sides[end] < kLeastCells * strides[head + 1]) ++end;
+        owners.resize(end, head);
+    }
+    owners.resize(sides.size(), strides.size() - 1);
+    return owners;
+}
+
+}  // namespace stoker

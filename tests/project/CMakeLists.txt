@@ -1,0 +1,16 @@
+set(sources anchors_test.cpp init_test.cpp)
+if(STOKER_HAS_OPENCV)
+  find_library(OPENCV_dnn_LIBRARY opencv_dnn HINTS "${OpenCV_INSTALL_PATH}/lib")
+  list(APPEND sources opencv_test.cpp)
+  set(reader_source ../cli/opencv_reader.cpp)
+  set(second_reader opencv "${OPENCV_dnn_LIBRARY}")
+endif()
+stoker_tests(project SOURCES ${sources} HELPERS pictures.cpp ${reader_source}
+  USES darknet_process stoker_project ${second_reader})
+foreach(format JSON XML YAML)
+  target_compile_definitions(project_tests PRIVATE STOKER_READS_${format}=$<BOOL:${STOKER_HAS_${format}}>)
+endforeach()
+
+add_test(NAME project.install COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DCONFIG=$<CONFIG>"
+  "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install" -P "${CMAKE_CURRENT_SOURCE_DIR}/install.cmake")
+set_tests_properties(project.install PROPERTIES LABELS project)

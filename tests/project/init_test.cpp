@@ -1,0 +1,240 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "cli/darknet.h"
+#include "project/pictures.h"
+#include "project/split.h"
+#include "stoker/base/text.h"
+#include "stoker/model/model.h"
+#include "stoker/project/project.h"
+#include "stoker/project/shipped.h"
+
+namespace stoker::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::set<std::string> lines_of(const Path& path) {
+    const std::string text = read_file(path);
+    std::set<std::string> lines;
+    for (const std::string_view line : split(trim(text), '\n')) lines.emplace(line);
+    return lines;
+}
+
+std::map<Path, std::string> files_in(const Path& folder) {
+    std::map<Path, std::string> files;
+    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
+        if (entry.is_regular_file()) files[entry.path()] = read_file(entry.path());
+    }
+    return files;
+}
+
+/// The labels that Darknet would find for the images of a list.
+std::multiset<std::string> labels_of(const Path& list) {
+    std::multiset<std::string> labels;
+    for (const std::string& image : lines_of(list)) {
+        CHECK(fs::is_regular_file(to_path(image)));
+        labels.insert(read_file(to_path(image).replace_extension(".txt")));
+    }
+    return labels;
+}
+
+Model read_without_findings(const Path& cfg) {
+    Diagnostics diagnostics;
+    Model model = parse_model(read_file(cfg), to_text(cfg), diagnostics);
+    for (const Finding& finding : diagnostics.findings()) FAIL(finding.text());
+    return model;
+}
+
+}  // namespace
+
+TEST_CASE("the executable holds the files of cfg/ and data/") {
+    CHECK(shipped_file("cfg/yolov7-tiny.cfg") == read_file(source_path("cfg/yolov7-tiny.cfg")));
+    CHECK(shipped_file("data/voc.names") == read_file(source_path("data/voc.names")));
+    CHECK(lines_of(source_path("data/voc.names")).size() == 20);
+    CHECK_FALSE(shipped_file("cfg/other.cfg"));
+    if (!have_shared()) return;
+    CHECK(trim(shipped_file("data/coco.names").value_or("")) ==
+          trim(read_text(shared_path("models/coco.names"))));
+}
+
+TEST_CASE("init splits a folder, leaves it alone, and prints a command that trains") {
+    const TempFolder source, work;
+    write_labelled_pictures(source, "my set.v2/images", 20);
+    source.write("my set.v2/pets.names", "cat\nbig dog\n");
+    const auto before = files_in(source.path());
+    const Outcome init = run_darknet_ok({"detector", "init", to_text(source / "my set.v2/images"), "-model",
+                                         "example", "-size", "64x32", "-batch", "2", "-iterations", "3"},
+                                        work.path());
+    CHECK(files_in(source.path()) == before);
+    CHECK(read_file(work / "my_set_v2.names") == "cat\nbig dog\n");
+    std::set<std::string> training = lines_of(work / "my_set_v2_train.txt"),
+                          validation = lines_of(work / "my_set_v2_valid.txt");
+    CHECK(training.size() == 16);
+    CHECK(validation.size() == 4);
+    training.merge(validation);
+    CHECK(training.size() == 20);
+
+    const std::string_view command =
+        trim(std::string_view(init.out).substr(init.out.rfind("detector train")));
+    Arguments words{};
+    for (const std::string_view word : split(command, ' ')) words.emplace_back(word);
+    words.insert(words.end(), {"-threads", "1"});
+    CHECK_CONTAINS(run_darknet_ok(words, work.path()).out, "mean_average_precision");
+    CHECK(fs::exists(work / "backup/my_set_v2-example_final.weights"));
+}
+
+TEST_CASE("init overwrites nothing, and repeats itself for one seed") {
+    const TempFolder source, work;
+    ProjectOptions options{.source = write_labelled_pictures(source, "set", 20), .folder = work.path()};
+    make_project(options);
+    const auto first = files_in(work.path());
+    make_project(options);
+    CHECK(files_in(work.path()) == first);
+
+    fs::remove(work / "set.names");
+    work.write("set-yolov4-tiny.cfg", "edited");
+    const auto edited = files_in(work.path());
+    CHECK_CONTAINS(error_of([&] { make_project(options); }),
+                   "set-yolov4-tiny.cfg exists with another content");
+    CHECK(files_in(work.path()) == edited);
+
+    options.name = "other";
+    options.seed = 1;
+    make_project(options);
+    CHECK(lines_of(work / "other_valid.txt") != lines_of(work / "set_valid.txt"));
+}
+
+TEST_CASE("every template gets the set's classes, all of its anchors and a schedule") {
+    const TempFolder source, work;
+    const Path set = write_labelled_pictures(source, "set", 20);
+    for (const std::string& name : shipped_models()) {
+        INFO(name);
+        const Path cfg = work / make_project({.source = set, .folder = work.path(), .model = name}).cfg_file;
+        const Model model = read_without_findings(cfg);
+        CHECK(read_file(cfg).find("EDIT") == std::string::npos);
+        CHECK(model.input_shape() == Shape{3, 416, 416});
+        CHECK(model.classes == 2);
+        CHECK(model.net.batch() == 16);
+        CHECK(model.net.schedule.max_batches == 6000);
+        CHECK(model.net.schedule.steps == std::vector{4800, 5400});
+
+        std::map<int, std::vector<int>, std::greater<>> masks_by_cells;
+        for (size_t h = 0; h < model.heads.size(); ++h) {
+            const YoloHead& head = model.head(h);
+            masks_by_cells[model.layers[model.heads[h]].shape.width].assign(head.mask,
+                                                                            head.mask + head.mask_count);
+        }
+        int next = 0;
+        for (const auto& [cells, mask] : masks_by_cells) {
+            for (const int anchor : mask) CHECK(anchor == next++);
+        }
+        CHECK(next == model.head(0).anchor_count);
+    }
+}
+
+TEST_CASE("a cfg file is a template too, even half edited") {
+    const TempFolder folder;
+    const Path set = write_labelled_pictures(folder, "set", 20);
+    const Path mine = folder.write(
+        "mine.v1.cfg",
+        "# My notes\r\n[net]\r\nwidth = 64\r\nheight=32\r\nchannels=3\r\nbatch=1\r\nbatch=64\r\nflip=0\r\n"
+        "[convolutional]\r\nfilters=255\r\nstride=4\r\nactivation=linear\r\n"
+        "[yolo]\r\nclasses=7\r\nnum=2\r\ncounters_per_class=1,2,3,4,5,6,7\r\n");
+    const Project project = make_project({.source = set, .folder = folder.path(), .model = to_text(mine)});
+    CHECK(project.cfg_file == "set-mine_v1.cfg");
+    const Model model = read_without_findings(folder / project.cfg_file);
+    CHECK(model.layers[0].shape == Shape{2 * (2 + 5), 8, 16});
+    CHECK(model.net.batch() == 16);
+    CHECK_FALSE(model.net.augment.flip);
+    CHECK_CONTAINS(read_file(folder / project.cfg_file), "# My notes\n");
+
+    CHECK_CONTAINS(error_of([&] { make_project({.source = set, .model = "yolov4-tini"}); }),
+                   "Did you mean yolov4-tiny?");
+}
+
+TEST_CASE("a split gives every class its share, and leaves each an image for training") {
+    std::vector<std::vector<Truth>> boxes(200, {Truth{.class_id = 0}});
+    for (size_t i = 0; i < 10; ++i) boxes[7 * i].push_back({.class_id = 1});
+    boxes[199].push_back({.class_id = 2});
+    std::vector<LabelledImage> images;
+    images.reserve(boxes.size());
+    for (const std::vector<Truth>& truths : boxes) images.push_back({.truths = truths});
+    for (uint64_t seed = 0; seed < 20; ++seed) {
+        const std::vector<bool> chosen = choose_validation(images, 3, 0.2, seed);
+        int of_class_1 = 0;
+        for (size_t i = 0; i < 10; ++i) of_class_1 += chosen[7 * i] ? 1 : 0;
+        CHECK(std::ranges::count(chosen, true) == 40);
+        CHECK(of_class_1 == 2);
+        CHECK_FALSE(choose_validation(images, 3, 0.9, seed)[199]);
+    }
+}
+
+TEST_CASE("a data set's own split is kept unless a share is given") {
+    const TempFolder source, work;
+    write_labelled_pictures(source, "set/train", 5);
+    write_labelled_pictures(source, "set/valid", 3);
+    ProjectOptions options{.source = source / "set", .folder = work.path()};
+    SUBCASE("by its folders") {}
+    SUBCASE("by its data.yaml") {
+        if (!STOKER_READS_YAML) return;
+        options.source =
+            source.write("set/data.yaml", "train: train\nval: valid\nnames: [class_0, class_1]\n");
+    }
+    CHECK(make_project(options).kept_split);
+    CHECK(read_file(work / "set.names") == "class_0\nclass_1\n");
+    const std::set<std::string> validation = lines_of(work / "set_valid.txt");
+    CHECK(validation.size() == 3);
+    for (const std::string& image : validation) CHECK(to_path(image).parent_path().filename() == "valid");
+
+    options.name = "even";
+    options.valid_share = 0.5F;
+    CHECK(make_project(options).validation_images == 4);
+}
+
+TEST_CASE("other label formats become Darknet's, beside links to the pictures") {
+    const TempFolder source, work;
+    write_picture(source, "set/a/1.ppm");
+    write_picture(source, "set/b/1.ppm");
+    Path given = source / "set";
+    SUBCASE("polygons") {
+        source.write("set/classes.txt", "cat\ndog\n");
+        source.write("set/a/1.txt", "0 0.25 0.25 0.5 0.5 0.25 0.75\n");
+        source.write("set/b/1.txt", "1 0.75 0.625 0.5 0.25\n");
+    }
+    SUBCASE("COCO") {
+        if (!STOKER_READS_JSON) return;
+        given = source.write("set/boxes.json",
+                             R"({"categories": [{"id": 3, "name": "cat"}, {"id": 9, "name": "dog"}],
+            "images": [{"id": 1, "file_name": "a/1.ppm", "width": 32, "height": 16},
+                       {"id": 2, "file_name": "b/1.ppm", "width": 32, "height": 16}],
+            "annotations": [{"image_id": 1, "category_id": 3, "bbox": [8, 4, 8, 8]},
+                            {"image_id": 2, "category_id": 9, "bbox": [16, 8, 16, 4]}]})");
+    }
+    SUBCASE("VOC") {
+        if (!STOKER_READS_XML) return;
+        const auto annotate = [&](const char* file, const char* name, int left, int top, int right,
+                                  int bottom) {
+            source.write(
+                file,
+                fmt::format(
+                    "<annotation><size><width>32</width><height>16</height></size><object><name>{}</name>"
+                    "<bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object></"
+                    "annotation>",
+                    name, left, top, right, bottom));
+        };
+        annotate("set/a/1.xml", "cat", 8, 4, 16, 12);
+        annotate("set/b/1.xml", "dog", 16, 8, 32, 12);
+    }
+    const auto before = files_in(source.path());
+    make_project({.source = given, .folder = work.path(), .name = "set"});
+    CHECK(files_in(source.path()) == before);
+    CHECK(read_file(work / "set.names") == "cat\ndog\n");
+    CHECK(labels_of(work / "set_train.txt") ==
+          std::multiset<std::string>{"0 0.375 0.5 0.25 0.5\n", "1 0.75 0.625 0.5 0.25\n"});
+}
+
+}  // namespace stoker::test
