@@ -18,6 +18,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+
 from darknet_cfg import Section, format_cfg, read_cfg
 
 WARMUP = 2

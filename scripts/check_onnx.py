@@ -12,8 +12,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
+
+import onnx
 
 CASES = ["everything", "yolo-fastest", "yolov4-tiny", "yolov7-tiny"]
 TOLERANCE = 1e-4
