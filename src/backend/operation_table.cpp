@@ -168,6 +168,11 @@ void add_normalization_rows(Table& table) {
              r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8)});
          }});
     table.push_back(
+        {"statistics at another rolling rate", [](CaseRun& r) {
+             const Tensor x = r.tensor({2, 5, 4, 8});
+             r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8), 0.3F});
+         }});
+    table.push_back(
         {"statistics after an overflow", [](CaseRun& r) {
              const Tensor x = r.output({1, 4, 4, 8});
              r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8)});

@@ -102,10 +102,11 @@ private:
         if (builder_.options.training && c.batch_normalize && index >= builder_.options.frozen_layers) {
             values.moments = program_.new_tensor(DataType::f32, 2, {c.filters, 1, 1});
             program_.emit(
-                [at = c.offsets](const Bindings& b, Tensor x, Tensor moments) {
+                [at = c.offsets, rate = builder_.options.rolling_rate](const Bindings& b, Tensor x,
+                                                                       Tensor moments) {
                     b.backend->batch_statistics(
                         x, {moments.pixel<float>(0), moments.pixel<float>(1), b.weights + at.rolling_mean,
-                            b.weights + at.rolling_variance});
+                            b.weights + at.rolling_variance, rate});
                 },
                 values.before_activation, values.moments);
         }

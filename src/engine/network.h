@@ -16,6 +16,7 @@ struct NetworkOptions {
     /// A convolution's output of at least this many values for one image is not kept for the backward pass,
     /// but normalized again there.
     size_t recompute_from = SIZE_MAX;
+    float rolling_rate = kRollingRate;
 };
 
 /// What the forward pass leaves of one layer.

@@ -25,15 +25,17 @@ size_t recompute_from(const Backend& backend, const Model& model) {
     return backend.info().is_host ? std::max(values / 10, kNotWorthIt) : SIZE_MAX;
 }
 
-Network build_for_training(Backend& backend, const Model& model, DataType type, int first_backward) {
+Network build_for_training(Backend& backend, const Model& model, const ReplicaOptions& options,
+                           int first_backward) {
     return build_network(backend, model,
-                         {.type = type,
+                         {.type = options.type,
                           .images = model.net.mini_batch,
                           .training = true,
                           .frozen_layers = frozen_layers(model),
                           .first_backward = first_backward,
                           .fixed_parameters = fixed_parameters(model),
-                          .recompute_from = recompute_from(backend, model)});
+                          .recompute_from = recompute_from(backend, model),
+                          .rolling_rate = options.rolling_rate});
 }
 
 /// What one forward pass takes from the host, as byte offsets. The first `label_bytes` are copied to where
@@ -73,7 +75,7 @@ public:
     State(Backend& backend, const Model& model, const Parameters& parameters, const ReplicaOptions& options)
         : backend_(backend),
           model_(model),
-          type_(options.type),
+          options_(options),
           layout_(at_largest_size(model, options)),
           labels_(backend.allocate(layout_.label_bytes)),
           figures_(backend.allocate(model.heads.size() * sizeof(HeadFigures))),
@@ -186,7 +188,7 @@ private:
             const Model resized = model_.resized(width, height);
             if (PassLayout(resized).bytes > layout_.bytes)
                 throw std::logic_error("an input larger than the largest");
-            passes_[key].network = build_for_training(backend_, resized, type_, first_backward);
+            passes_[key].network = build_for_training(backend_, resized, options_, first_backward);
         }
         Pass& pass = passes_[key];
         if (pass.network.program.arena_bytes() > arena_.bytes())
@@ -230,7 +232,7 @@ private:
 
     Backend& backend_;
     Model model_;
-    DataType type_;
+    ReplicaOptions options_;
     PassLayout layout_;
     Buffer labels_, figures_, class_weights_;
     DeviceWeights weights_;
@@ -260,7 +262,7 @@ size_t Replica::memory_needed(Backend& backend, const Model& model, const Replic
 }
 
 size_t Replica::arena_needed(Backend& backend, const Model& model, DataType type) {
-    return build_for_training(backend, model, type, first_backward_layer(model, INT_MAX))
+    return build_for_training(backend, model, {type}, first_backward_layer(model, INT_MAX))
         .program.arena_bytes();
 }
 

@@ -217,7 +217,7 @@ void check_heads(const Model& model, const std::vector<Section>& sections, Diagn
                               key_location(sections[model.heads.back() + 1], "classes").line, model.classes);
         }
         const auto* feeder = index > 0 ? model.layers[index - 1].as<ConvolutionLayer>() : nullptr;
-        const int channels = model.shape_of(index - 1).channels;
+        const int channels = feeder != nullptr ? feeder->filters : model.shape_of(index - 1).channels;
         const int fixed = head.place_of(kFirstClass);
         const int slot = fixed + model.classes;
         if (channels == 0 || channels == head.mask_count * slot) continue;

@@ -182,6 +182,17 @@ TEST_CASE("a [region] pulls every box to its anchor until 12,800 images have bee
     CHECK(box_loss(3201) == 0);
 }
 
+TEST_CASE("the rolling statistics move by a hundredth, unless another rate is asked for") {
+    const Model model = small_model("[conv]\nbatch_normalize=1");
+    const auto backend = make_cpu_backend();
+    const auto rolling_mean = [&](const ReplicaOptions& options) {
+        Replica replica(*backend, model, initial_parameters(model, 1), options);
+        step_once(replica, SmallBatch(model), {.iteration = 1});
+        return replica.snapshot().parameters[model.layers[0].stored()->offsets.rolling_mean];
+    };
+    CHECK(rolling_mean({.rolling_rate = 1}) / rolling_mean({}) == doctest::Approx(100));
+}
+
 TEST_CASE("training through changes of size follows the reference, in both types") {
     const std::vector<int> sizes = {32, 32, 24, 40, 32, 24};
     const Trial expected = run_trial(*make_reference_backend(), DataType::f32, sizes);

@@ -2,6 +2,7 @@
 
 #include "stoker/backend/tensor.h"
 #include "stoker/math/activation.h"
+#include "stoker/math/batch_norm.h"
 #include "stoker/math/optimizer.h"
 #include "stoker/math/region_loss.h"
 #include "stoker/math/yolo_loss.h"
@@ -25,6 +26,7 @@ struct BatchStatistics {
     float* variance = nullptr;  ///< Written; the biased one.
     float* rolling_mean = nullptr;
     float* rolling_variance = nullptr;
+    float rolling_rate = kRollingRate;
 };
 
 /// Both are added to. Either is null if the normalization lacks that array.

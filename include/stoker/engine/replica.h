@@ -38,6 +38,8 @@ struct ReplicaOptions {
     DataType type = DataType::f32;
     /// The largest input of the run; 0 is the cfg's size.
     int largest_width = 0, largest_height = 0;
+    /// Each mini-batch's share in the rolling statistics.
+    float rolling_rate = kRollingRate;
 };
 
 /// A model in training on one device. submit() only queues a step and collect() waits for the oldest one,

@@ -145,9 +145,10 @@ public:
             s.mean[c] = static_cast<float>(mean);
             s.variance[c] = static_cast<float>(squares / count);
             if (!std::isfinite(squares)) continue;
-            s.rolling_mean[c] = static_cast<float>(0.99 * s.rolling_mean[c] + 0.01 * mean);
-            s.rolling_variance[c] =
-                static_cast<float>(0.99 * s.rolling_variance[c] + 0.01 * squares / std::max(count - 1, 1.0));
+            const double rate = s.rolling_rate;
+            s.rolling_mean[c] = static_cast<float>((1 - rate) * s.rolling_mean[c] + rate * mean);
+            s.rolling_variance[c] = static_cast<float>((1 - rate) * s.rolling_variance[c] +
+                                                       rate * squares / std::max(count - 1, 1.0));
         }
     }
 
