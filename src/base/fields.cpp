@@ -136,6 +136,11 @@ std::string parse_numbers(std::string_view row, std::vector<double>& numbers) {
     for_each_word(row, [&](std::string_view word, bool quoted) {
         const bool decimal =
             commas == DecimalCommas::everywhere || (commas == DecimalCommas::in_quotes && quoted);
+        // After a blank, ",5" may be a half or a five.
+        if (word.size() > 1 && word[0] == ',' && commas == DecimalCommas::everywhere) {
+            refused = word;
+            return false;
+        }
         word = without_outer_commas(word);
         while (!word.empty()) {
             const std::string_view item = word.substr(0, decimal ? kNowhere : word.find(','));

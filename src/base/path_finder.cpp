@@ -61,7 +61,7 @@ std::string extension_of(const Path& path) {
 }
 
 std::string respell_path(std::string_view written) {
-    std::string path = to_valid_utf8(unquote(written));
+    std::string path = unquote(to_valid_utf8(written));
     std::ranges::replace(path, '\\', '/');
     return path;
 }

@@ -171,7 +171,7 @@ std::string read_text(const Path& path, size_t max_bytes, size_t max_line_bytes)
 }
 
 std::string read_text(const Path& path) {
-    return read_text(path, kMaxTextBytes, kMaxLineBytes);
+    return to_valid_utf8(read_text(path, kMaxTextBytes, kMaxLineBytes));
 }
 
 std::string normalize_text(std::string_view bytes) {

@@ -48,7 +48,7 @@ bool is_list(const Path& path) {
     std::string head;
     TextReader(path).read(head);
     Diagnostics ignored;
-    for (const Entry& entry : parse_key_values(head, "", ignored).entries) {
+    for (const Entry& entry : parse_key_values(to_valid_utf8(head), "", ignored).entries) {
         for (const char* key : {"train", "valid", "names", "classes"}) {
             if (lower_case(entry.key) == key) return false;
         }
@@ -75,7 +75,12 @@ Path DataPath::find(Diagnostics& diagnostics) const {
 }
 
 Path DataPath::output_folder(Diagnostics& diagnostics) const {
-    if (auto path = find_existing(*this)) return *path;
+    if (!found.empty()) return found.front();
+    // Never loosely: a folder whose name differs only in case may hold another run.
+    for (const std::string& spelling :
+         {written, respell_path(without_comment(written)), without_blanks(written)}) {
+        if (auto existing = find_path(spelling, to_path(where.file))) return *existing;
+    }
     const std::string_view path = without_comment(written);
     if (const char* advice = misspelling(path))
         diagnostics.error(where, "{}={:.500}: {}", key, written, advice);

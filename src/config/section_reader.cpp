@@ -133,6 +133,7 @@ std::string SectionReader::text(std::string_view key, std::string_view fallback)
 std::optional<std::vector<double>> SectionReader::read_foreign_list(const Entry& entry, bool whole) {
     std::string list(without_remark(without_comment(entry.spaced)));
     if (!is_foreign_list(list)) return std::nullopt;
+    const bool has_commas = list.find(',') != std::string::npos;
     // Among whole numbers and pairs of pixels, no comma is a decimal mark.
     if (whole || (entry.key == "anchors" && list.find(';') == std::string::npos))
         std::ranges::replace(list, ',', ' ');
@@ -143,12 +144,11 @@ std::optional<std::vector<double>> SectionReader::read_foreign_list(const Entry&
     const auto unusable = [&](double value) {
         return std::abs(value) > (whole ? INT_MAX : 3e38) || (whole && value != std::trunc(value));
     };
-    // "400 000" is one number, and in anchors "10,14; 23,27" may be two or four.
-    if (entry.key == "steps" && entry.spaced.find_first_of(",;") != std::string::npos &&
-        std::ranges::any_of(values, [](double step) { return step >= 0 && step < 1000; }) &&
-        entry.spaced.find_first_of("[(\"';") == std::string::npos) {
+    // Darknet rightly runs "400 000" together.
+    const bool has_thousands = has_commas || std::ranges::count(values, 0) > 0;
+    if (entry.key == "steps" && has_thousands && list.find_first_of("[(\"';") == std::string::npos)
         return std::nullopt;
-    }
+    // "10,14; 23,27" may be two anchors or one.
     const bool ambiguous =
         entry.key == "anchors" && list.find(';') != std::string::npos && list.find(',') != std::string::npos;
     if (ambiguous || std::ranges::any_of(values, unusable)) {

@@ -61,6 +61,13 @@ Dataset Dataset::load(const DataFile& data, const DataPath& set, DatasetOptions 
         options.class_names = training_class_names(data, options.classes);
         if (!options.class_names.empty() && options.class_names != dataset.class_names())
             return read_sources(sources, options, diagnostics);
+        if (options.class_names.empty() && dataset.class_names().size() > 1) {
+            own.warn(set.where,
+                     "neither a names file nor the training set says which name is which class, so class 0 "
+                     "is taken "
+                     "to be `{:.60}`, and so on. Add names=FILE.",
+                     dataset.class_names().front());
+        }
     }
     for (const Finding& finding : own.findings()) diagnostics.add(finding);
     // The missing file may have had them in another order.

@@ -1,5 +1,6 @@
 #include "data/disk_cache.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 
@@ -59,7 +60,7 @@ DiskCache::DiskCache(Path folder) : folder_(std::move(folder)), libraries_(descr
 std::optional<DiskCache::Key> DiskCache::key_of(const Path& source, const ImageRequest& request,
                                                 bool packed) const {
     std::error_code error;
-    Key key;
+    Key key{.channels = request.channels};
     key.source_bytes = fs::file_size(source, error);
     if (error) return std::nullopt;
     key.source_time = fs::last_write_time(source, error).time_since_epoch().count();
@@ -93,7 +94,10 @@ std::optional<StoredImage> DiskCache::load(const Key& key, std::string& buffer) 
     const std::string_view content = std::string_view(buffer).substr(sizeof(header));
     const uint64_t pixel_bytes =
         static_cast<uint64_t>(header.size.width) * header.size.height * header.channels;
-    if (header.magic != kMagic || header.version != kVersion || header.name != key.name ||
+    const bool is_picture =
+        header.channels == static_cast<uint32_t>(key.channels) &&
+        std::min({header.size.width, header.size.height, header.original.width, header.original.height}) > 0;
+    if (!is_picture || header.magic != kMagic || header.version != kVersion || header.name != key.name ||
         header.source_bytes != key.source_bytes || header.source_time != key.source_time ||
         (header.packed == 0 && content.size() != pixel_bytes) ||
         header.checksum != checksum_of(header, content)) {

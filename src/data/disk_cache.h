@@ -16,6 +16,7 @@ public:
         uint64_t name = 0;
         uint64_t source_bytes = 0;
         int64_t source_time = 0;
+        int channels = 0;
     };
 
     explicit DiskCache(Path folder);

@@ -201,7 +201,7 @@ void read_image_list(const Path& source, DatasetBuilder& builder) {
     for_each_line(text, [&](std::string_view line, int number) {
         line = trim(line);
         const bool is_comment = line.starts_with('#') && !find_path(line, source);
-        if (!is_comment && line.find_first_not_of("\",;") != std::string_view::npos)
+        if (!is_comment && line.find_first_not_of("\",; \t\xa0") != std::string_view::npos)
             entries.emplace_back(line, number);
     });
     builder.add_in_parallel(entries.size(), [&](DatasetBuilder& part, size_t i) {

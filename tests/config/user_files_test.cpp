@@ -1,5 +1,7 @@
 // Files as users saved them. The expectations are those of shared/cfgs/users/EXPECTED.md.
 
+#include <algorithm>
+
 #include "config/findings.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
@@ -23,6 +25,8 @@ void check_findings(const Diagnostics& diagnostics, const Expectation& expected)
     const std::string findings = list_findings(diagnostics);
     if (expected.parts.empty()) CHECK(findings == "");
     for (const char* part : expected.parts) CHECK_CONTAINS(findings, part);
+    const auto is_error = [](std::string_view part) { return part.starts_with("error"); };
+    CHECK(diagnostics.has_errors() == std::ranges::any_of(expected.parts, is_error));
 }
 
 }  // namespace
@@ -54,6 +58,8 @@ TEST_CASE("users' cfgs load, warn or fail with line and fix") {
         {"fewer-anchors-than-num.cfg",
          {"error 134: classes=80 here, but 1 on line 176", "error 127", "filters=18", "mean num=6"}},
         {"filters-not-updated.cfg", {"error 603", "error 689", "error 776", "Set filters=21"}},
+        {"filters-region.cfg", {"error 224", "filters=40"}},
+        {"fork-only-key.cfg", {}},
         {"classes-one-head-missed.cfg", {"error 970", "set classes=11"}},
         {"mask-and-negative-max-batches.cfg",
          {"error 20: max_batches=-4000", "error 603", "error 776", "filters=6", "filters=18"}},
@@ -66,6 +72,10 @@ TEST_CASE("users' cfgs load, warn or fail with line and fix") {
         parse_model(read_text(user_file(expected.file)), expected.file, diagnostics);
         check_findings(diagnostics, expected);
     }
+    CHECK(std::ranges::any_of(read_model(user_file("comment-after-value.cfg")).layers,
+                              [](const Layer& layer) { return layer.training.stop_backward == 1; }));
+    CHECK(format_layer_table(read_model(user_file("made-bom.cfg"))) ==
+          format_layer_table(read_model(shared_path("cfgs/upstream/yolov4-tiny-custom.cfg"))));
     CHECK(read_model(user_file("glued-comments.cfg")).classes == 1);
     CHECK(read_model(user_file("float-steps-uneven-batch.cfg")).net.schedule.steps ==
           std::vector{17600, 19800});

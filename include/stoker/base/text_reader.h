@@ -44,7 +44,7 @@ private:
     bool ended_ = false;
 };
 
-/// read_text() with other limits.
+/// read_text() with other limits. Bytes that are not UTF-8 stay, as a file's name may hold them.
 std::string read_text(const Path& path, size_t max_bytes, size_t max_line_bytes);
 
 /// Text that is not valid UTF-8 is taken for Windows-1252, which Notepad and Excel call ANSI.

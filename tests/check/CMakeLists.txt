@@ -1,0 +1,12 @@
+stoker_tests(check_verb SOURCES verb_test.cpp USES stoker_data stoker_model darknet_process LABELS check)
+
+# These read every layout.
+if(NOT (STOKER_HAS_JSON AND STOKER_HAS_XML AND STOKER_HAS_YAML))
+  return()
+endif()
+set(sources check_test.cpp forms_test.cpp layouts_test.cpp)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  list(APPEND sources limits_test.cpp)
+endif()
+stoker_tests(check SOURCES ${sources} USES stoker_check)
+target_compile_definitions(check_tests PRIVATE STOKER_SANITIZED=$<BOOL:${STOKER_SANITIZE}>)

@@ -1,0 +1,74 @@
+#include <csignal>
+
+#include "check/sets.h"
+#include "cli/darknet.h"
+#include "stoker/model/weights.h"
+
+namespace stoker::test {
+
+TEST_CASE("detector check reports BCCD's two empty boxes, as text and as JSON") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    Arguments arguments = {"detector", "check", shared_file("datasets/bccd/bccd.data"),
+                           source_file("tests/cli/bccd-small.cfg"), "-quick"};
+    const Outcome plain = run_darknet_ok(arguments, folder.path());
+    CHECK_CONTAINS(plain.out, "valid: 72 images, 945 boxes");
+    CHECK_CONTAINS(plain.err, "BloodImage_00338.txt:13");
+    CHECK_CONTAINS(read_file(folder / "bad_label.list"), "BloodImage_00343.txt:4\tno_area\t");
+
+    arguments.insert(arguments.end(), {"-strict", "-json"});
+    const Outcome strict = run_darknet(arguments, folder.path());
+    CHECK(strict.status == 1);
+    CHECK_CONTAINS(strict.out, R"("ok": false)");
+    CHECK_CONTAINS(strict.out, R"({"severity": "warning", "kind": "no_area", "count": 2,)");
+}
+
+TEST_CASE("one run reports the faults of the cfg and of the .data file") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    const auto check = [&](const char* data, const char* cfg) {
+        const Outcome outcome = run_darknet(
+            {"detector", "check", shared_file("cfgs/users/") + data, shared_file("cfgs/users/") + cfg},
+            folder.path());
+        CHECK(outcome.status == 1);
+        return outcome.err;
+    };
+    const std::string all = check("windows-paths.data", "filters-not-updated.cfg");
+    for (const char* part : {"cfg:603: ", "cfg:689: ", "cfg:776: ", "batch=1 is the setting for testing",
+                             "train=C:", "valid=C:", "names=C:", "a Windows path"})
+        CHECK_CONTAINS(all, part);
+    const std::string hinted = check("capital-key.data", "glued-size-218.cfg");
+    for (const char* part :
+         {"cfg:3: batch=1", "Did you mean train?", "the default, data/train.txt, does not exist"})
+        CHECK_CONTAINS(hinted, part);
+}
+
+TEST_CASE("an image that vanishes or rots during a run is named once, and the run goes on") {
+    const TempFolder folder;
+    for (const char* name : {"a", "b", "gone", "rotten"}) {
+        folder.write(fmt::format("set/{}.jpg", name), picture(32, 32));
+        folder.write(fmt::format("set/{}.txt", name), "0 .5 .5 .5 .5");
+    }
+    folder.write(
+        "a.cfg",
+        "[net]\nbatch=2\nmax_batches=1000000\nwidth=32\nheight=32\nchannels=3\n[conv]\nfilters=6\nstride=8\n"
+        "activation=linear\n[yolo]\nclasses=1\nnum=1\nanchors=16,16\n");
+    DarknetProcess run({"detector", "train", "set", "a.cfg", "-cache_mb", "0", "-threads", "1", "-nogpu"},
+                       folder.path());
+    REQUIRE(run.wait_for_output(" 2: "));
+    std::filesystem::remove(folder / "set/gone.jpg");
+    write_file(folder / "set/rotten.jpg", "rot");
+    // Checkpoints come every 100 iterations, which is more than the loader works ahead.
+    const Path last = folder / "backup/a_last.weights";
+    const auto iteration = [&] { return std::filesystem::exists(last) ? read_images_seen(last) / 2 : 0; };
+    REQUIRE(run.wait_for_output(fmt::format(" {}: ", iteration() + 400)));
+    run.send_signal(SIGINT);
+    const Outcome outcome = run.finish();
+    CHECK(outcome.status == 130);
+    for (const char* name : {"gone.jpg", "rotten.jpg"}) {
+        CHECK_CONTAINS(outcome.err, name);
+        CHECK(outcome.err.find(name) == outcome.err.rfind(name));
+    }
+}
+
+}  // namespace stoker::test
