@@ -82,7 +82,7 @@ TEST_CASE("a faulty label is named with its line and skipped, and the next one i
              {"0 320 240 50 60", "in pixels"},
              {"0 0.5 0.5 0 0.1", "no area"},
              {"0 0 0 0.1 0.1", "not the corner"}}) {
-        folder.write("a.txt", fmt::format("{0}{1}\n{0}", kLabel, line));
+        folder.write("a.txt", fmt::format("{}{}\n2 .5 .5 .1 .1", kLabel, line));
         const Loaded loaded = load(folder, "a.jpg");
         CHECK_CONTAINS(loaded.messages, "a.txt:2");
         CHECK_CONTAINS(loaded.messages, cause);
