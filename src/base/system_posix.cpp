@@ -73,8 +73,11 @@ void catch_stop_signals() {
     if (hang_up.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // `nohup` has it ignored
     action.sa_flags |= SA_RESETHAND;
     sigaction(SIGINT, &action, nullptr);
+}
+
+void survive_failed_writes() {
     std::signal(SIGPIPE, SIG_IGN);
-    std::signal(SIGXFSZ, SIG_IGN);  // a limit on file size is then a full disk like any other
+    std::signal(SIGXFSZ, SIG_IGN);
 }
 
 bool stop_requested() {

@@ -83,6 +83,7 @@ int run_train(Command& command) {
     options.sync = replicas.sync();
     options.loader_threads = loader.threads();
     options.cache = loader.cache();
+    survive_failed_writes();
     return train_on(*join_ranks(), replicas, options);
 }
 

@@ -9,9 +9,9 @@ namespace stoker {
 /// A replica with its batches in flight. Each batch is held until the device has finished with it.
 class Pipeline {
 public:
-    Pipeline(Backend& backend, const Model& model, const Parameters& parameters, DataType type)
-        : steps_ahead_(backend.info().steps_ahead),
-          replica_(backend, model, parameters, replica_options(model, type)) {}
+    Pipeline(Backend& backend, const Model& model, const Parameters& parameters,
+             const ReplicaOptions& options)
+        : steps_ahead_(backend.info().steps_ahead), replica_(backend, model, parameters, options) {}
 
     /// Queues a step, and waits for the oldest if enough are in flight.
     void submit(BatchLease batch, const StepValues& values);

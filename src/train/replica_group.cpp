@@ -68,9 +68,13 @@ LoaderOptions loader_options(const Machines& machines, const Model& model, const
             .allocate = [&first](size_t bytes) { return first.allocate_pinned(bytes); }};
 }
 
-ReplicaOptions replica_options(const Model& model, DataType type) {
+ReplicaOptions replica_options(const Model& model, DataType type, int replicas) {
     const Size largest = SizeSchedule{{model.net.width, model.net.height}, model.net.augment}.largest();
-    return {type, largest.width, largest.height};
+    // Each replica sees only its share of the mini-batches, so the rolling statistics must move that much
+    // faster to keep up with the weights.
+    const auto rolling_rate =
+        static_cast<float>(1 - std::pow(1 - double{ReplicaOptions().rolling_rate}, replicas));
+    return {type, largest.width, largest.height, rolling_rate};
 }
 
 class ReplicaGroup::State {
@@ -90,7 +94,8 @@ public:
         machines.ranks.together([&] {
             const auto start = [&](int i) {
                 members_[i].pipeline =
-                    std::make_unique<Pipeline>(*machines.backends[i], model, parameters, options.type);
+                    std::make_unique<Pipeline>(*machines.backends[i], model, parameters,
+                                               replica_options(model, options.type, machines.replicas()));
             };
             crew_.run(start, HUGE_VAL);  // planning takes as long as it takes
         });

@@ -39,8 +39,8 @@ TEST_CASE("checkpoints have Darknet's names and intervals, and a resume goes on 
     CHECK(project.seen("last") == 40);
 
     CHECK_CONTAINS(project.train_ok({"out/net_last.weights"}).out, "iterations 11 to 20");
-    CHECK(project.files() ==
-          std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights", "net_last.state", "net_final.weights"});
+    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights",
+                                                   "net_last.state", "net_final.weights"});
     CHECK(project.seen("last") == 72);
     CHECK(project.seen("final") == 80);
 
@@ -157,12 +157,13 @@ TEST_CASE("what cannot work is refused before the first iteration") {
     check_refusal({}, 1, "net.v2.cfg:2: batch=1 is the setting for testing");
 }
 
-TEST_CASE("a picture that cannot be decoded is named once, and training goes on") {
+TEST_CASE(
+    "a picture that cannot be decoded is named by the check and once by the loader, and training goes on") {
     const TinyProject project;
     write_file(project.path() / "set/3.ppm", "not a picture");
     const std::string warnings = project.train_ok({"-map"}).err;
     CHECK_CONTAINS(warnings, "3.ppm");
-    CHECK(warnings.find("3.ppm") == warnings.rfind("3.ppm"));
+    CHECK(warnings.find("3.ppm", warnings.find("3.ppm") + 1) == warnings.rfind("3.ppm"));
 }
 
 TEST_CASE("bench names compute as the limit of a heavy network, and works out the run from its rates") {

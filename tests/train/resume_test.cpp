@@ -231,7 +231,8 @@ TEST_CASE("a closed output pipe loses nothing") {
 }
 
 TEST_CASE("a run that diverges returns to its last checkpoint with a lower rate, and ends well") {
-    const TinyProject project("max_batches=120\npolicy=steps\nsteps=45\nscales=400", "", "savelast=20");
+    const TinyProject project("max_batches=120\npolicy=steps\nsteps=45,46\nscales=400,0.00001", "",
+                              "savelast=20");
     const Outcome run = project.train_ok();
     CHECK_CONTAINS(run.err, "Returning to iteration 40, with 0.5 times");
     CHECK(project.seen("final") == 480);

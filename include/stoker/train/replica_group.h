@@ -34,7 +34,7 @@ struct GroupOptions {
 };
 
 LoaderOptions loader_options(const Machines& machines, const Model& model, const GroupOptions& options);
-ReplicaOptions replica_options(const Model& model, DataType type);
+ReplicaOptions replica_options(const Model& model, DataType type, int replicas = 1);
 
 /// What one replica reports of a step, or all of them together.
 struct StepFigures {
