@@ -65,7 +65,9 @@ public:
         lock.unlock();
         hooks_.abort();
         lock.lock();
-        if (!finished_.wait_for(lock, kGrace, [&] { return all_back(); })) hooks_.give_up(fault_);
+        const bool stuck = !finished_.wait_for(lock, kGrace, [&] { return all_back(); }) ||
+                           (polling.valid() && polling.wait_for(kGrace) == std::future_status::timeout);
+        if (stuck) hooks_.give_up(fault_);
         throw Error(std::exchange(fault_, ""));
     }
 

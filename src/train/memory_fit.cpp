@@ -58,7 +58,10 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
     const int asked = net.subdivisions;
     std::string shortfall;
     size_t needed = 0;
-    const auto free_memory = [&] { return backend.free_memory() / request.sharers; };
+    const auto free_memory = [&] {
+        const size_t all = backend.free_memory();
+        return (all - std::min(all, request.kept_back)) / request.sharers;
+    };
     for (int subdivisions = asked; subdivisions <= batch; ++subdivisions) {
         if (batch % subdivisions != 0) continue;
         net.subdivisions = subdivisions;
@@ -93,6 +96,10 @@ size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest reque
     NetSettings& net = model.net;
     const bool on_host = machines.backends[0]->info().is_host;
     if (on_host) request.sharers = machines.local_replicas() * machines.ranks.local_size();
+    // Averaging starts later. Peer copies stage a share of the parameters, and NCCL has buffers of its own.
+    constexpr size_t kForNccl = size_t{512} << 20;
+    if (!on_host && machines.replicas() > 1)
+        request.kept_back = kForNccl + model.parameter_count * sizeof(float) / machines.replicas();
     size_t needed = 0;
     machines.ranks.together([&] {
         for (Backend* backend : machines.backends.first(on_host ? 1 : machines.backends.size()))

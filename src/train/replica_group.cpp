@@ -105,7 +105,6 @@ public:
     }
 
     ~State() {
-        // After a fault, an average in flight may be waiting for a rank that will never come.
         if (averager_ && std::uncaught_exceptions() > 0) averager_->abort();
     }
 
@@ -304,6 +303,10 @@ std::vector<Snapshot> ReplicaGroup::take_snapshot() {
 void ReplicaGroup::restore(int iteration, const Parameters& parameters,
                            std::span<const OptimizerState> optimizers) {
     state_->restore(iteration, parameters, optimizers);
+}
+
+void ReplicaGroup::abort() {
+    if (state_->averager_) state_->averager_->abort();
 }
 
 void ReplicaGroup::each(const std::function<void(int)>& work) {

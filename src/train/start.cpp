@@ -33,6 +33,19 @@ Settings describe_run(const Job& job, const Machines& machines, const TrainOptio
     return settings;
 }
 
+void warn_of_frozen_noise(const Model& model, int loaded_layers) {
+    const auto layers = std::span(model.layers).subspan(loaded_layers);
+    const auto stop =
+        std::ranges::find(layers, 1, [](const Layer& layer) { return layer.training.stop_backward; });
+    if (stop == layers.end() ||
+        std::none_of(layers.begin(), stop, [](const Layer& layer) { return layer.as<ConvolutionLayer>(); }))
+        return;
+    print_warning(
+        "{}: stopbackward=1 freezes layers that no weights file has filled, so they stay random. Give a "
+        "backbone, or remove the key.",
+        stop->where.text());
+}
+
 /// Returns the iterations that the weights have behind them.
 uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Parameters& parameters) {
     const std::string name = to_text(weights);
@@ -44,6 +57,7 @@ uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Pa
             "backbone, add -clear.",
             name, info.layers);
     }
+    warn_of_frozen_noise(model, info.layers);
     return clear ? 0 : info.seen / model.net.batch();
 }
 
@@ -127,6 +141,8 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         run.schedule = run.schedule.restarted(run.iteration);
         if (auto state = finished > 0 ? find_state(weights) : std::nullopt)
             adopt_state(std::move(*state), start, job, machines, options);
+    } else {
+        warn_of_frozen_noise(job.model, 0);
     }
     const int replicas = machines.replicas();
     run.schedule =

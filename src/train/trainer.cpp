@@ -78,6 +78,10 @@ public:
         validation_->recall_best();
     }
 
+    ~Trainer() {
+        if (std::uncaught_exceptions() > 0) group_.abort();  // before the validation frees its memory
+    }
+
     TrainOutcome run() {
         progress_.skip_time();
         while (group_.submitted() < end_ && !stopping_) {

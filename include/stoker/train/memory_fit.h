@@ -9,6 +9,7 @@ struct MemoryRequest {
     bool with_validation = false;
     /// Refuses, where it would otherwise change `subdivisions`.
     bool strict = false;
+    size_t kept_back = 0;
     int sharers = 1;  ///< The replicas that take from the same memory.
 };
 

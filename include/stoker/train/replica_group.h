@@ -96,6 +96,10 @@ public:
     /// process's replicas.
     void restore(int iteration, const Parameters& parameters, std::span<const OptimizerState> optimizers);
 
+    /// After a fault. An average in flight may be waiting for a rank that will never come, and freeing device
+    /// memory would wait for that average.
+    void abort();
+
     /// Calls work(replica) on the thread of each of this process's replicas. Long work must call progress().
     void each(const std::function<void(int)>& work);
     void progress(int replica);
