@@ -78,4 +78,4 @@ format:
 	@BUILD=$(BUILD) scripts/lint.sh --format
 
 clean:
-	rm -rf $(BUILD) darknet stoker-video.so
+	rm -rf $(BUILD) build-thread build-address build-bare darknet stoker-video.so

@@ -1,7 +1,9 @@
 # A switch is AUTO (use it if it is found), ON (fail without it) or OFF.
 
+set(STOKER_SWITCHES AUTO CACHE STRING "What each switch is at first. OFF builds with no optional library")
+
 macro(stoker_switch name description)
-  set(STOKER_${name} AUTO CACHE STRING "${description}: AUTO, ON or OFF")
+  set(STOKER_${name} ${STOKER_SWITCHES} CACHE STRING "${description}: AUTO, ON or OFF")
   set_property(CACHE STOKER_${name} PROPERTY STRINGS AUTO ON OFF)
 endmacro()
 

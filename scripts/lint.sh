@@ -45,7 +45,7 @@ sources_of() {
 tidy() {
     mkdir -p "$work"
     sources_of full >"$work/full.txt"
-    sources_of bare -DSTOKER_{GPU,OPENCV,JPEG,ONEDNN,OPENMP,AVX}=OFF >"$work/bare.txt"
+    sources_of bare -DSTOKER_SWITCHES=OFF >"$work/bare.txt"
     local queue=() file
     for file in "${cpp_files[@]}"; do
         [[ $file == *.cpp ]] || continue
