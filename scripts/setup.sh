@@ -10,7 +10,7 @@ wanted=(
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
     libopencv-videoio-dev libjpeg-dev libstb-dev
     nlohmann-json3-dev rapidjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
-    libopenmpi-dev openmpi-bin:mpirun
+    libopenmpi-dev openmpi-bin:mpirun dpkg-dev file:file
 )
 case "${1:-}" in
     "") ;;
