@@ -1,4 +1,4 @@
-# Defines the targets stb_headers, and where they are found, opencv and JPEG::JPEG.
+# Defines the targets stb_headers, and where they are found, opencv, JPEG::JPEG and opencv_with_videoio.
 
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(NOT STB_INCLUDE_DIR)
@@ -37,3 +37,19 @@ if(STOKER_JPEG)
   find_package(JPEG QUIET)
 endif()
 stoker_settle(JPEG JPEG_FOUND "libjpeg-turbo was not found (install libjpeg-dev).")
+
+stoker_switch(VIDEO "Read and write video with OpenCV, for `detector demo`")
+if(STOKER_VIDEO AND opencv_found)
+  find_library(OPENCV_videoio_LIBRARY opencv_videoio HINTS "${OpenCV_INSTALL_PATH}/lib")
+  if(TARGET opencv_videoio)
+    set(videoio_library opencv_videoio)
+  else()
+    set(videoio_library "${OPENCV_videoio_LIBRARY}")
+  endif()
+  if(videoio_library)
+    set(videoio_found ON)
+    add_library(opencv_with_videoio INTERFACE)
+    target_link_libraries(opencv_with_videoio INTERFACE opencv "${videoio_library}")
+  endif()
+endif()
+stoker_settle(VIDEO videoio_found "OpenCV's videoio was not found (install libopencv-videoio-dev).")

@@ -1,66 +1,76 @@
-#include "cli/device_flags.h"
-#include "cli/loader_flags.h"
+#include "cli/detector.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/base/stopwatch.h"
 #include "stoker/eval/evaluator.h"
-#include "stoker/model/weights.h"
+#include "stoker/eval/report_page.h"
+#include "stoker/eval/result_files.h"
 
 namespace stoker {
-namespace {
-
-constexpr double kSecondsBetweenNotes = 10;
-
-std::function<void(size_t)> progress_notes(size_t images) {
-    return [images, since_note = Stopwatch()](size_t done) mutable {
-        if (since_note.seconds() < kSecondsBetweenNotes) return;
-        since_note.lap();
-        print_note("{} of {} images", done, images);
-    };
-}
-
-}  // namespace
 
 int run_map(Command& command) {
-    Path data_path, cfg, weights;
-    EvaluationOptions options;
-    bool json = false, ignored = false;
+    Path data_path, report_folder;
+    MapOptions options;
+    bool json = false, with_coco = false;
     command.argument("DATA", data_path, "The .data file, whose `valid` list is measured");
-    command.argument("CFG", cfg, "The network");
-    command.argument("WEIGHTS", weights, "Its weights");
-    command.option("points", options.map.points, {0, 100'000},
+    command.option("points", options.points, {0, 100'000},
                    "Recalls to sample: 0 for the whole curve, 11 for VOC 2007, 101 for COCO");
-    command.option("thresh", options.map.thresh, {0, 1}, "The score above which TP and FP are counted");
-    command.option("iou_thresh", options.map.iou_thresh, {0, 1},
+    command.option("thresh", options.thresh, {0, 1}, "The score above which TP and FP are counted");
+    command.option("iou_thresh", options.iou_thresh, {0, 1},
                    "The overlap above which a detection matches a label");
+    command.flag("coco", with_coco, "Add COCO's figures: mAP@[.5:.95], and AP by object size");
+    command.option("report", report_folder, "Write report.html, which shows the mistakes, into this folder");
     command.flag("json", json, "Print one JSON object in place of the report");
-    const DeviceFlags device(command);
+    Detector detector(command);
     const LoaderFlags loader(command);
-    command.flag("letter_box", ignored, "Accepted; the cfg decides");
-    command.flag("dont_show", ignored, "Accepted; no window is ever opened");
     command.parse();
-    if (options.map.points == 1) throw UsageError("-points takes 0 for the whole curve, or 2 or more, not 1");
-    options.threads = device.threads();
-    options.loader_threads = loader.threads();
-    CacheOptions cache_options = loader.cache();
-    cache_options.budget_bytes = 0;  // Each image is used once.
+    if (options.points == 1) throw UsageError("-points takes 0 for the whole curve, or 2 or more, not 1");
 
-    const Model model = read_detector(cfg);
+    const Model& model = detector.model();
     Diagnostics diagnostics;
     const DataFile data = read_data_file(data_path, diagnostics);
     const std::vector<std::string> names = read_class_names(data, model.classes, diagnostics);
     const ValidationSet set = ValidationSet::load(data, model, diagnostics);
     diagnostics.report();
-    const Parameters parameters = read_complete_weights(weights, model);
+    const bool with_report = !report_folder.empty();
+    if (with_report) prepare_folder(report_folder);
 
-    const std::unique_ptr<Backend> backend = device.open_backend();
-    const int batch = backend->info().evaluation_batch;
-    Predictor predictor(*backend, model, {.batch = batch, .type = device.inference_type(*backend)});
-    predictor.set_parameters(parameters);
-    ImageCache cache(cache_options);
-    options.on_progress = progress_notes(set.images.size());
-    const MapResult result = evaluate(predictor, set, cache, options);
-    write_text(Stream::out, json ? format_map_json(result, names) : format_map_report(result, names));
+    CocoAccumulator coco(model.classes);
+    Mistakes mistakes(options);
+    const auto inspect = [&](const ImageOutput& image, const Detections& found) -> FollowUp {
+        const ImageLabels labels = set.labels(image.index);
+        CocoAccumulator::JudgedImage judged;
+        if (with_coco) {
+            judged = CocoAccumulator::judge(image.detect(kResultsRule), labels, image.size(),
+                                            coco_image_id(set.images, image.index));
+        }
+        return [&, labels, judged = std::move(judged), found = with_report ? found : Detections()] {
+            coco.add(judged);
+            if (with_report) mistakes.add_image(image.index, found, labels);
+        };
+    };
+    const MapAccumulator scores = [&] {
+        Predictor& predictor = detector.start(Detector::Batch::best_for_device);
+        PassSetup pass(detector, loader, set.images);
+        return evaluate_share(predictor, set, pass.cache, {},
+                              {.map = options,
+                               .threads = pass.options.threads,
+                               .loader_threads = pass.options.loader_threads,
+                               .on_progress = pass.options.on_progress,
+                               .inspect = inspect});
+    }();
+
+    const std::optional<CocoResult> figures = with_coco ? std::optional(coco.result()) : std::nullopt;
+    write_text(Stream::out,
+               json ? format_map_json(scores.result(), names, figures ? format_coco_json(*figures) : "")
+                    : format_map_report(scores.result(), names) +
+                          (figures ? '\n' + format_coco_report(*figures) : ""));
+    if (with_report) {
+        const Path page = report_folder / "report.html";
+        write_file(page, format_report_page({to_text(detector.weights().filename()),
+                                             to_text(to_path(model.file).filename()), set.images.source(),
+                                             set.images, names, scores, mistakes, figures}));
+        print_note("The report is in {}", to_text(page));
+    }
     return kDone;
 }
 

@@ -1,15 +1,13 @@
 #include <iostream>
 
-#include "cli/device_flags.h"
+#include "cli/detector.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/base/stopwatch.h"
 #include "stoker/base/text.h"
+#include "stoker/config/data_file.h"
 #include "stoker/data/eval_loader.h"
-#include "stoker/eval/decode.h"
 #include "stoker/eval/detection_report.h"
-#include "stoker/eval/evaluator.h"
-#include "stoker/model/weights.h"
+#include "stoker/project/shipped.h"
 
 namespace stoker {
 namespace {
@@ -22,11 +20,29 @@ struct TestOptions {
     Path out;
 };
 
+/// Darknet prints these before each image, with its own numbers for the kinds of layer.
+std::string head_lines(const Model& model) {
+    std::string lines;
+    for (size_t i = 0; i < model.heads.size(); ++i) {
+        const HeadKind kind = model.head(i).kind;
+        lines += fmt::format(" Detection layer: {} - type = {} \n", model.heads[i],
+                             kind == HeadKind::region ? 27
+                             : kind == HeadKind::yolo ? 28
+                                                      : 29);
+    }
+    return lines;
+}
+
 /// Detects in one image after another, and gives each form of output that was asked for.
 class ImageTester {
 public:
-    ImageTester(Predictor& predictor, std::span<const std::string> names, const TestOptions& options)
-        : predictor_(predictor), names_(names), options_(options), format_(input_format(predictor.model())) {
+    ImageTester(Predictor& predictor, std::span<const std::string> names, const SkippedClasses& skipped,
+                const TestOptions& options)
+        : predictor_(predictor),
+          names_(names),
+          skipped_(skipped),
+          options_(options),
+          format_(input_format(predictor.model())) {
         format_.letter_box |= options.letter_box;
     }
 
@@ -37,11 +53,12 @@ public:
         const Stopwatch stopwatch;
         const std::vector<HeadOutput>& heads = predictor_.predict(input);
         const double milliseconds = 1000 * stopwatch.seconds();
-        const DetectionReport report(detect(predictor_.model(), heads, 0, placement, options_.thresh),
-                                     names_);
+        const ImageOutput image{predictor_.model(), heads, 0, 0, placement};
+        const DetectionReport report(skipped_.remove_from(image.detect({options_.thresh})), names_);
 
-        write_text(Stream::out, fmt::format("{}: Predicted in {:f} milli-seconds.\n{}", file, milliseconds,
-                                            report.listing(placement.original, options_.ext_output)));
+        write_text(Stream::out,
+                   fmt::format("{}{}: Predicted in {:f} milli-seconds.\n{}", head_lines(image.model), file,
+                               milliseconds, report.listing(placement.original, options_.ext_output)));
         if (!options_.out.empty()) add_frame(report.json_frame(frame, file));
         if (options_.save_labels) write_file(label_path_for(path), report.labels());
         Image picture = load_image(path).image;
@@ -65,6 +82,7 @@ private:
 
     Predictor& predictor_;
     std::span<const std::string> names_;
+    const SkippedClasses& skipped_;
     const TestOptions& options_;
     InputFormat format_;
     std::vector<std::string> frames_;
@@ -75,7 +93,10 @@ private:
 std::optional<std::string> ask_for_path() {
     write_text(Stream::out, "Enter Image Path: ");
     for (std::string line; std::getline(std::cin, line);) {
-        const std::string path(trim(normalize_text(line)));
+        std::string path(trim(normalize_text(line)));
+        // A file that is dragged into a terminal arrives in quotes.
+        if (path.size() > 2 && (path[0] == '"' || path[0] == '\'') && path.back() == path[0])
+            path = path.substr(1, path.size() - 2);
         if (!path.empty()) return path;
     }
     return std::nullopt;
@@ -95,38 +116,45 @@ ExitStatus test_paths_from_input(ImageTester& tester) {
     return status;
 }
 
-}  // namespace
+/// Without a .data file, COCO's: from where Darknet has it, or else our own copy.
+std::vector<std::string> read_names(const Path& data_path, const Model& model) {
+    const Path file = data_path.empty() ? "cfg/coco.data" : data_path;
+    std::error_code ignored;
+    if (data_path.empty() && !std::filesystem::exists(file, ignored)) {
+        std::vector<std::string> names =
+            parse_class_names(shipped_file("data/coco.names").value_or(""), model.classes);
+        if (std::ssize(names) == model.classes) return names;
+        fail(
+            "`detect` has COCO's {} classes, but {} has classes={}. Use `darknet detector test DATA CFG "
+            "WEIGHTS`.",
+            names.size(), model.file, model.classes);
+    }
+    Diagnostics diagnostics;
+    std::vector<std::string> names =
+        read_class_names(read_data_file(file, diagnostics), model.classes, diagnostics);
+    diagnostics.report();
+    return names;
+}
 
-int run_test(Command& command) {
-    Path data_path, cfg, weights, image;
-    TestOptions options;
-    bool dont_show = false;
-    command.argument("DATA", data_path, "The .data file, for the names of the classes");
-    command.argument("CFG", cfg, "The network");
-    command.argument("WEIGHTS", weights, "Its weights");
-    command.argument("IMAGE", image, "The picture; without it, paths are read from standard input", false);
+/// `data_path` is read after parsing.
+int test_images(Command& command, const Path& data_path, TestOptions options) {
+    Path image;
     command.option("thresh", options.thresh, {0, 1}, "The score that a detection must pass");
     command.flag("ext_output", options.ext_output, "Also print each box, in pixels");
     command.option("out", options.out, "Write all detections to this JSON file");
     command.flag("letter_box", options.letter_box, "Keep the picture's aspect ratio, whatever the cfg says");
     command.flag("save_labels", options.save_labels, "Overwrite each image's label file with what is found");
-    const DeviceFlags device(command);
-    command.flag("dont_show", dont_show, "Accepted; no window is ever opened");
+    SkippedClasses skipped(command);
+    Detector detector(command);
+    command.argument("IMAGE", image, "The picture; without it, paths are read from standard input", false);
     command.parse();
 
-    const Model model = read_detector(cfg);
-    Diagnostics diagnostics;
-    const DataFile data = read_data_file(data_path, diagnostics);
-    const std::vector<std::string> names = read_class_names(data, model.classes, diagnostics);
-    diagnostics.report();
-    const Parameters parameters = read_complete_weights(weights, model);
+    skipped.read(detector.model());
+    const std::vector<std::string> names = read_names(data_path, detector.model());
     if (!options.out.empty() && !is_stream(options.out))
         const AtomicFile proof_that_it_can_be_written(options.out);
 
-    const std::unique_ptr<Backend> backend = device.open_backend();
-    Predictor predictor(*backend, model, {.type = device.inference_type(*backend)});
-    predictor.set_parameters(parameters);
-    ImageTester tester(predictor, names, options);
+    ImageTester tester(detector.start(Detector::Batch::one_image), names, skipped, options);
     ExitStatus status = kDone;
     if (image.empty()) {
         status = test_paths_from_input(tester);
@@ -135,6 +163,18 @@ int run_test(Command& command) {
     }
     tester.finish();
     return status;
+}
+
+}  // namespace
+
+int run_test(Command& command) {
+    Path data_path;
+    command.argument("DATA", data_path, "The .data file, for the names of the classes");
+    return test_images(command, data_path, {});
+}
+
+int run_detect(Command& command) {
+    return test_images(command, {}, {.thresh = 0.24F});
 }
 
 }  // namespace stoker

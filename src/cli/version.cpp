@@ -11,6 +11,7 @@ int run_version(Command& command) {
     print_line("Stoker {}", STOKER_VERSION);
     print_line("{}", describe_cpu_backend());
     print_line("Images: {}", describe_image_libraries());
+    print_line("Labels: {}", STOKER_LABEL_FORMATS);
     print_line("{}", describe_cuda_backend());
     if (const std::string mpi = describe_mpi(); !mpi.empty()) print_line("{}", mpi);
     return kDone;

@@ -18,10 +18,10 @@ std::string pixel_text(const Box& box, Size image) {
                        std::round(box.w * image.width), std::round(box.h * image.height));
 }
 
-Rect visible_part(const Box& box, Size image) {
+Box visible_part(const Box& box) {
     const float left = std::clamp(box.left(), 0.F, 1.F), right = std::clamp(box.right(), 0.F, 1.F);
     const float top = std::clamp(box.top(), 0.F, 1.F), bottom = std::clamp(box.bottom(), 0.F, 1.F);
-    return pixel_rect((left + right) / 2, (top + bottom) / 2, right - left, bottom - top, image);
+    return {(left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
 }
 
 }  // namespace
@@ -56,6 +56,18 @@ std::string DetectionReport::listing(Size image, bool with_boxes) const {
     return text;
 }
 
+std::string DetectionReport::video_listing(Size image, bool with_boxes) const {
+    std::string text;
+    for (const auto& [box, claims] : objects_) {
+        for (const Claim& claim : claims) {
+            text += fmt::format("{}{}: {:.0f}% ", &claim == claims.data() ? "" : ", ", names_[claim.class_id],
+                                100 * claim.score);
+        }
+        text += (with_boxes ? pixel_text(visible_part(box), image) : "") + '\n';
+    }
+    return text;
+}
+
 std::string DetectionReport::json_frame(int frame, std::string_view file) const {
     // Darknet's NMS leaves the boxes ordered by their last class, and then by its score.
     std::vector<Object> ordered = objects_;
@@ -78,8 +90,8 @@ std::string DetectionReport::json_frame(int frame, std::string_view file) const 
                 box.y, box.w, box.h, claim.score);
         }
     }
-    return fmt::format("{{\n \"frame_id\":{}, \n \"filename\":{}, \n \"objects\": [ \n{}\n ] \n}}", frame,
-                       json_string(file), entries);
+    return fmt::format("{{\n \"frame_id\":{}, \n{} \"objects\": [ \n{}\n ] \n}}", frame,
+                       file.empty() ? "" : fmt::format(" \"filename\":{}, \n", json_string(file)), entries);
 }
 
 std::string DetectionReport::labels() const {
@@ -102,7 +114,8 @@ void DetectionReport::draw(MutableImageView image) const {
             label += fmt::format("{}{} {:.0f}%", label.empty() ? "" : ", ", names_[claim.class_id],
                                  100 * claim.score);
         }
-        const Rect area = visible_part(box, image.size());
+        const Box part = visible_part(box);
+        const Rect area = pixel_rect(part.x, part.y, part.w, part.h, image.size());
         if (!area.empty()) draw_labelled_box(image, area, label, class_colour(claims[0].class_id));
     }
 }

@@ -1,6 +1,6 @@
 #include "stoker/eval/evaluator.h"
 
-#include <algorithm>
+#include "stoker/engine/image_loss.h"
 
 namespace stoker {
 namespace {
@@ -20,14 +20,24 @@ std::span<const Truth> truths_at(const Dataset& set, size_t position) {
     return {};
 }
 
+/// The labels are first moved to where the picture lies in the network's input.
+float loss_of(const ImageOutput& image, const Placement& placement, std::span<const Truth> truths) {
+    const float share_x = static_cast<float>(placement.fitted.width) / placement.input.width;
+    const float share_y = static_cast<float>(placement.fitted.height) / placement.input.height;
+    std::vector<Truth> placed(truths.begin(), truths.end());
+    for (auto& [box, class_id] : placed) {
+        box = {box.x * share_x + (1 - share_x) / 2, box.y * share_y + (1 - share_y) / 2, box.w * share_x,
+               box.h * share_y};
+    }
+    return static_cast<float>(image_loss(image.model, image.heads, image.place, placed).total());
+}
+
 }  // namespace
 
 ValidationSet ValidationSet::load(const DataFile& data, const Model& model, Diagnostics& diagnostics) {
     const auto read = [&](const DataPath& list, bool labels_only) {
-        const Path path = list.find(diagnostics);
-        if (path.empty()) return Dataset();
         return Dataset::load(
-            path, {.classes = model.classes, .labels_only = labels_only, .class_map = model.class_map},
+            data, list, {.classes = model.classes, .labels_only = labels_only, .class_map = model.class_map},
             diagnostics);
     };
     ValidationSet set{.images = read(data.valid, false)};
@@ -40,10 +50,13 @@ ValidationSet ValidationSet::load(const DataFile& data, const Model& model, Diag
 }
 
 ImageLabels ValidationSet::labels(size_t image) const {
-    ImageLabels labels{.truths = images.truths(image)};
+    ImageLabels labels{.truths = images.truths(image), .areas = images.areas(image)};
+    const std::span<const Truth> ignored = images.ignored(image);
+    (images.layout() == Layout::coco ? labels.crowds : labels.difficult)
+        .assign(ignored.begin(), ignored.end());
     if (difficult) {
         const std::span<const Truth> listed = truths_at(*difficult, images.list_position(image));
-        labels.difficult.assign(listed.begin(), listed.end());
+        labels.difficult.insert(labels.difficult.end(), listed.begin(), listed.end());
     }
     return labels;
 }
@@ -55,8 +68,12 @@ MapAccumulator evaluate_share(Predictor& predictor, const ValidationSet& set, Im
     const auto inspect = [&](const ImageOutput& image) -> FollowUp {
         Detections found = image.detect(kMapRule);
         FollowUp other = options.inspect ? options.inspect(image, found) : nullptr;
-        return [&, found = std::move(found), other = std::move(other)] {
+        std::optional<float> loss;
+        if (options.with_loss && image.placement)
+            loss = loss_of(image, *image.placement, set.images.truths(image.index));
+        return [&, loss, found = std::move(found), other = std::move(other)] {
             accumulator.add_image(found, set.labels(image.index));
+            if (loss) accumulator.add_loss(*loss);
             if (other) other();
         };
     };

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <functional>
 
+#include "eval/matcher.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -12,28 +13,6 @@ namespace {
 
 double ratio(double part, double whole) {
     return whole > 0 ? part / whole : 0;
-}
-
-std::vector<Box> boxes_of_class(std::span<const Truth> truths, size_t class_id) {
-    std::vector<Box> boxes;
-    for (const Truth& truth : truths) {
-        if (static_cast<size_t>(truth.class_id) == class_id) boxes.push_back(truth.box);
-    }
-    return boxes;
-}
-
-struct Match {
-    int truth = -1;
-    float overlap = 0;
-};
-
-Match best_match(const Box& box, const std::vector<Box>& truths, float iou_thresh) {
-    Match best{.overlap = iou_thresh};
-    for (size_t i = 0; i < truths.size(); ++i) {
-        const float overlap = iou(box, truths[i]);
-        if (overlap > best.overlap) best = {static_cast<int>(i), overlap};
-    }
-    return best;
 }
 
 /// Entry i is the highest precision at any recall of i + 1 truths or more.
@@ -134,20 +113,16 @@ void MapAccumulator::add_image(const Detections& found, const ImageLabels& label
     ++images_;
     for (size_t class_id = 0; class_id < tallies_.size(); ++class_id) {
         Tally& tally = tallies_[class_id];
-        const std::vector<Box> wanted = boxes_of_class(labels.truths, class_id);
-        std::vector<bool> taken(wanted.size());
-        tally.counts.truths += std::ssize(wanted);
-
+        Matcher matcher(labels, static_cast<int>(class_id), options_.iou_thresh);
+        tally.counts.truths += static_cast<int64_t>(matcher.truths());
         for (const Detection& detection : found.by_class.at(class_id)) {
-            const Box& box = found.boxes[detection.box];
             const bool counted = detection.score > options_.thresh;
-            const Match match = best_match(box, wanted, options_.iou_thresh);
-            if (match.truth >= 0 && !taken[match.truth]) {
-                taken[match.truth] = true;
+            const Matcher::Match match = matcher.judge(found.boxes[detection.box]);
+            if (match.verdict == Matcher::Verdict::correct) {
                 tally.true_scores.push_back(detection.score);
                 tally.counts.true_positives += counted;
                 if (counted) tally.counts.iou_sum += summable(match.overlap);
-            } else if (match.truth >= 0 || !labels.excuses(box, class_id, options_.iou_thresh)) {
+            } else if (match.verdict != Matcher::Verdict::excused) {
                 tally.false_scores.push_back(detection.score);
                 tally.counts.false_positives += counted;
             }

@@ -42,7 +42,8 @@ std::string format_map_report(const MapResult& result, std::span<const std::stri
     return text;
 }
 
-std::string format_map_json(const MapResult& result, std::span<const std::string> names) {
+std::string format_map_json(const MapResult& result, std::span<const std::string> names,
+                            std::string_view coco) {
     const MapOptions& options = result.options;
     std::string text = fmt::format(
         R"({{"version": {}, "map": {}, "iou_thresh": {}, "points": {}, "thresh": {}, "images": {}, )"
@@ -54,7 +55,7 @@ std::string format_map_json(const MapResult& result, std::span<const std::string
         text += fmt::format(R"({}{{"id": {}, "name": {}, "ap": {}, {}}})", i > 0 ? ", " : "", i,
                             json_string(names[i]), ap, json_fields(counts));
     }
-    return text + "]}\n";
+    return fmt::format("{}]{}{}}}\n", text, coco.empty() ? "" : R"(, "coco": )", coco);
 }
 
 }  // namespace stoker

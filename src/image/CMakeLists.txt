@@ -1,5 +1,5 @@
 stoker_part(image
-  SOURCES codec.cpp colour.cpp draw.cpp header.cpp image.cpp probe.cpp transform.cpp
+  SOURCES codec.cpp colour.cpp draw.cpp header.cpp image.cpp probe.cpp transform.cpp video.cpp
   USES stoker_base
   PRIVATE stb_headers)
 
@@ -15,6 +15,20 @@ if(STOKER_HAS_JPEG)
   target_link_libraries(stoker_image PRIVATE JPEG::JPEG)
 else()
   target_sources(stoker_image PRIVATE jpeg_none.cpp)
+endif()
+
+if(STOKER_HAS_VIDEO)
+  add_library(stoker_video MODULE video_opencv.cpp)
+  target_include_directories(stoker_video PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+  target_link_libraries(stoker_video PRIVATE opencv_with_videoio)
+  set_target_properties(stoker_video PROPERTIES
+    PREFIX "" OUTPUT_NAME stoker-video WINDOWS_EXPORT_ALL_SYMBOLS ON
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+  target_sources(stoker_image PRIVATE video_load.cpp)
+  set_source_files_properties(video_load.cpp PROPERTIES
+    COMPILE_DEFINITIONS "STOKER_VIDEO_MODULE=\"stoker-video${CMAKE_SHARED_MODULE_SUFFIX}\"")
+else()
+  target_sources(stoker_image PRIVATE video_none.cpp)
 endif()
 
 if(STOKER_HAS_AVX)

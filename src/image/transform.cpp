@@ -46,6 +46,15 @@ void orient(ImageView source, Orientation orientation, MutableImageView target) 
     (source.channels == 3 ? gather<3> : gather<1>)(origin, step_x, step_y, target);
 }
 
+void to_grey(ImageView source, MutableImageView target) {
+    for (int y = 0; y < source.height; ++y) {
+        const uint8_t* pixel = source.row(y);
+        for (int x = 0; x < source.width; ++x, pixel += 3)
+            target.row(y)[x] =
+                static_cast<uint8_t>((299 * pixel[0] + 587 * pixel[1] + 114 * pixel[2] + 500) / 1000);
+    }
+}
+
 Colour mean_colour(ImageView image) {
     // A run of whole pixels that is also whole vectors lets the compiler add without sorting the channels.
     constexpr size_t kRun = 48;

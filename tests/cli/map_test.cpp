@@ -50,6 +50,35 @@ TEST_CASE("map gives Darknet's figures for a published model") {
     CHECK(std::abs(number_after(json, "\"map\":") - 0.229061) < kMapTolerance);
 }
 
+TEST_CASE("map -coco gives what pycocotools makes of valid's file, and -report a page" *
+          doctest::skip(!STOKER_HAS_JSON)) {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    folder.write("a.data", "valid=" + coco_file("instances_val2017_sample.json") +
+                               "\nnames=" + coco_file("coco.names"));
+    const std::string json =
+        run_darknet_ok(map_command("a.data", {"-coco", "-json", "-report", "new/folder"}), folder.path()).out;
+    // From scripts/check_coco.py, with pycocotools 2.0.11.
+    for (const auto& [key, expected] : std::vector<std::pair<std::string, double>>{{"ap", 0.141003},
+                                                                                   {"ap50", 0.305589},
+                                                                                   {"ap75", 0.114769},
+                                                                                   {"ap_small", 0.030569},
+                                                                                   {"ap_medium", 0.153885},
+                                                                                   {"ap_large", 0.306786},
+                                                                                   {"ar1", 0.157916},
+                                                                                   {"ar10", 0.270269},
+                                                                                   {"ar100", 0.310583},
+                                                                                   {"ar_small", 0.082460},
+                                                                                   {"ar_medium", 0.361943},
+                                                                                   {"ar_large", 0.516270}}) {
+        CHECK(std::abs(number_after(json, '"' + key + "\":") - expected) < kMapTolerance);
+    }
+    const std::string page = read_file(folder / "new/folder/report.html");
+    CHECK_CONTAINS(page, "48 images, 365 objects");
+    CHECK_CONTAINS(page, "mAP@[.5:.95]<b>14.");
+    CHECK_CONTAINS(page, "data:image/jpeg;base64,/9j/");
+}
+
 TEST_CASE("map's thresholds decide what is counted") {
     if (!have_shared()) return;
     const TempFolder folder;

@@ -77,13 +77,13 @@ void check_json(std::string_view ours, std::string_view expected, const std::set
     }
 }
 
-/// Each image's name, and its lines after the one with the time.
+/// What is printed for each image, but for the time.
 std::vector<std::string> listings_of(std::string_view output) {
     std::vector<std::string> listings;
-    for (const std::string_view piece : pieces_after(output, "images/")) {
-        const size_t lines = piece.find(" milli-seconds.\n");
-        listings.push_back(std::string(piece.substr(0, piece.find("Predicted in "))) +
-                           std::string(piece.substr(lines, piece.find("Enter Image Path: ") - lines)));
+    for (const std::string_view piece : pieces_after(output, "Enter Image Path: ")) {
+        if (const size_t rest = piece.find(" milli-seconds.\n"); rest != std::string_view::npos)
+            listings.push_back(std::string(piece.substr(0, piece.find("Predicted in "))) +=
+                               piece.substr(rest));
     }
     return listings;
 }
@@ -118,7 +118,7 @@ TEST_CASE("test on one image draws its boxes and can save them as labels") {
     folder.write("my room.jpg", read_file(shared_path(kToilets)));
     const Outcome outcome =
         run_darknet_ok(test_command({"my room.jpg", "-thresh", "0.33", "-save_labels"}), folder.path());
-    CHECK(outcome.out.starts_with("my room.jpg: Predicted in "));
+    CHECK_CONTAINS(outcome.out, "\nmy room.jpg: Predicted in ");
     CHECK(outcome.out.ends_with(" milli-seconds.\ntoilet: 35%\n"));
     CHECK(read_file(folder / "my room.txt") == "61 0.5422 0.7787 0.2953 0.1115\n");
 
@@ -138,7 +138,7 @@ TEST_CASE("an unreadable image is named and fails the run, but the others are st
     if (!have_shared()) return;
     const TempFolder folder;
     const Outcome outcome = run_darknet(test_command({"-out", "result.json"}), folder.path(),
-                                        "gone.jpg\r\n\r\n" + shared_file(kToilets) + "\r\n");
+                                        "gone.jpg\r\n\r\n'" + shared_file(kToilets) + "' \r\n");
     CHECK(outcome.status == 1);
     CHECK_CONTAINS(outcome.err, "gone.jpg");
     CHECK_CONTAINS(outcome.out, "toilet: 35%\ntoilet: 32%\n");
@@ -153,6 +153,87 @@ TEST_CASE("an -out that cannot be written fails before any work") {
     CHECK(outcome.status == 1);
     CHECK_CONTAINS(outcome.err, "result.json");
     CHECK(outcome.out.empty());
+}
+
+TEST_CASE("detect has COCO's names anywhere, unless cfg/coco.data gives others") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    Arguments command{"detect", shared_file("models/yolo-fastest-1.1.cfg"),
+                      shared_file("models/yolo-fastest-1.1.weights"), shared_file(kToilets), "-nogpu"};
+    CHECK(run_darknet_ok(command, folder.path()).out.ends_with("seconds.\ntoilet: 35%\ntoilet: 32%\n"));
+
+    std::string names;
+    for (int i = 0; i < 80; ++i) names += "c" + std::to_string(i) + "\n";
+    folder.write("own.names", names);
+    folder.write("cfg/coco.data", "names=own.names\n");
+    CHECK_CONTAINS(run_darknet_ok(command, folder.path()).out, "c61: 35%");
+    command.emplace_back("--skip-classes=2,60-62");
+    CHECK(run_darknet_ok(command, folder.path()).out.ends_with("seconds.\n"));
+    command.back() = "--skip-classes=80";
+    CHECK_CONTAINS(run_darknet(command, folder.path()).err, "from 0 to 79");
+}
+
+/// Runs a verb on one picture of 427 x 640, of whose two labels the first is Darknet's surest detection.
+Outcome run_on_toilets(const TempFolder& folder, const std::string& verb, const std::string& keys,
+                       const Arguments& flags = {}) {
+    folder.write("COCO_val2014_0042.b.jpg", read_file(shared_path(kToilets)));
+    folder.write("COCO_val2014_0042.b.txt",
+                 "61 0.542230 0.778657 0.295315 0.111518\n0 0.5 0.02 0.99 0.002\n");
+    folder.write("valid.txt", "COCO_val2014_0042.b.jpg\n");
+    folder.write("a.data", "valid=valid.txt\nnames=" + shared_file("models/coco.names") + "\n" + keys);
+    Arguments command = test_command(flags);
+    command[1] = verb;
+    command[2] = "a.data";
+    return run_darknet(command, folder.path());
+}
+
+TEST_CASE("valid writes Darknet's detection in the forms of VOC and COCO") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    const double left = (0.542230 - 0.295315 / 2) * 427, top = (0.778657 - 0.111518 / 2) * 640;
+    const double width = 0.295315 * 427, height = 0.111518 * 640;
+    const auto check_numbers = [](std::string_view text, char separator,
+                                  const std::vector<double>& expected) {
+        const std::vector<std::string_view> words = split(text, separator);
+        REQUIRE(words.size() == expected.size());
+        for (size_t i = 0; i < words.size(); ++i) {
+            CHECK(words[i].size() - words[i].find('.') == 7);
+            CHECK(std::stod(std::string(words[i])) == doctest::Approx(expected[i]).epsilon(1e-4));
+        }
+    };
+
+    REQUIRE(run_on_toilets(folder, "valid", "").status == 0);
+    CHECK(std::distance(std::filesystem::directory_iterator(folder / "results"), {}) == 80);
+    const std::string voc = read_file(folder / "results/comp4_det_test_toilet.txt"),
+                      id = "COCO_val2014_0042 ";
+    REQUIRE(voc.starts_with(id));
+    check_numbers(voc.substr(id.size(), voc.find('\n') - id.size()), ' ',
+                  {0.351942, left + 1, top + 1, left + width + 1, top + height + 1});
+
+    REQUIRE(run_on_toilets(folder, "valid", "eval=coco\nresults=out\n", {"-out", "mine"}).status == 0);
+    const std::string coco = read_file(folder / "out/mine.json"),
+                      start = R"({"image_id":42, "category_id":70, "bbox":[)";
+    CHECK((coco.starts_with("[\n{") && coco.ends_with("}\n]\n")));
+    REQUIRE(coco.find(start) != std::string::npos);
+    const std::string rest = coco.substr(coco.find(start) + start.size());
+    check_numbers(rest.substr(0, rest.find(']')), ',', {left, top, width, height});
+    CHECK(rest.substr(rest.find(']')).starts_with(R"(], "score":0.3519)"));
+    CHECK(coco.find('-') == std::string::npos);
+
+    const Outcome refused = run_on_toilets(folder, "valid", "eval=kitti\n");
+    CHECK(refused.status == 1);
+    CHECK_CONTAINS(refused.err, "eval=kitti is not supported");
+}
+
+TEST_CASE("recall prints Darknet's running totals") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    const Outcome outcome = run_on_toilets(folder, "recall", "");
+    CHECK(outcome.status == 0);
+    CHECK_CONTAINS(outcome.err, "    0     1     2\tRPs/Img: ");
+    CHECK(outcome.err.ends_with("%\tRecall:50.00%\n"));
+    // The mean of a perfect overlap and next to none.
+    CHECK(std::abs(number_after(outcome.err, "\tIOU: ") - 52) < 2);
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include "stoker/backend/devices.h"
 #include "stoker/base/random.h"
+#include "stoker/data/eval_loader.h"
+#include "stoker/engine/image_loss.h"
 #include "stoker/model/weights.h"
 #include "support/support.h"
 
@@ -70,6 +72,26 @@ TEST_CASE("any number of shares, sent as bytes and merged in any order, give the
         for (int i = count - 1; i >= 0; --i) merged.merge(MapAccumulator::from_bytes(parts[i].get()));
         CHECK(merged.result() == whole);
     }
+}
+
+TEST_CASE("the loss is the mean over the images, with the labels where letter_box puts them") {
+    Trial trial;
+    trial.model.net.augment.letter_box = true;
+    const std::unique_ptr<Backend> backend = make_cpu_backend({.threads = 1});
+    Predictor predictor(*backend, trial.model);
+    predictor.set_parameters(initial_parameters(trial.model, 1));
+    std::vector<float> input(input_format(trial.model).values());
+    double sum = 0;
+    for (int i = 0; i < kImages; ++i) {
+        load_network_input(trial.set.images.image_path(i), input_format(trial.model), input.data());
+        std::vector<Truth> truths;
+        for (const auto& [box, class_id] : trial.set.images.truths(i))  // It fills rows 4 to 27 of 32.
+            truths.push_back({{box.x, (4 + 24 * box.y) / 32, box.w, 24 * box.h / 32}, class_id});
+        sum += image_loss(trial.model, predictor.predict(input), 0, truths).total();
+    }
+    CHECK(trial.measure({}).result().loss.value_or(-1) == doctest::Approx(sum / kImages).epsilon(1e-4));
+    trial.options.with_loss = false;
+    CHECK_FALSE(trial.measure({}).result().loss);
 }
 
 TEST_CASE("a part that is cut short, too long or of another kind is refused") {

@@ -17,7 +17,9 @@ public:
 
     /// The boxes from left to right, one line for each of their classes. `with_boxes` is -ext_output.
     std::string listing(Size image, bool with_boxes) const;
-    /// One element of the array of -out. Frames count from 1.
+    /// The same in the form of `detector demo`: one line for each box, which is cut to the picture.
+    std::string video_listing(Size image, bool with_boxes) const;
+    /// One element of the array of -out. Frames count from 1. That of a video has no `file`.
     std::string json_frame(int frame, std::string_view file) const;
     /// A label file, with the best class of each box.
     std::string labels() const;

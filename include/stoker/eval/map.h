@@ -94,7 +94,8 @@ private:
 
 /// Darknet's report, to the character. `names` has one entry for each class.
 std::string format_map_report(const MapResult& result, std::span<const std::string> names);
-/// The same figures, unrounded, as one JSON object on one line.
-std::string format_map_json(const MapResult& result, std::span<const std::string> names);
+/// The same figures, unrounded, as one JSON object on one line. `coco` is format_coco_json()'s, if any.
+std::string format_map_json(const MapResult& result, std::span<const std::string> names,
+                            std::string_view coco = {});
 
 }  // namespace stoker

@@ -31,6 +31,9 @@ void resize_area(ImageView source, MutableImageView target);
 /// `side` is odd, and sets the deviation by OpenCV's rule. The image is mirrored at its edges.
 void gaussian_blur(ImageView source, int side, MutableImageView target);
 
+/// From three channels to one, with the weights of JPEG.
+void to_grey(ImageView source, MutableImageView target);
+
 Colour mean_colour(ImageView image);
 /// Replaces `target` by the mean of the two.
 void blend_evenly(ImageView source, MutableImageView target);

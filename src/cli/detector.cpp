@@ -1,0 +1,79 @@
+#include "cli/detector.h"
+
+#include <charconv>
+
+#include "stoker/base/console.h"
+#include "stoker/base/text.h"
+#include "stoker/model/weights.h"
+
+namespace stoker {
+namespace {
+
+CacheOptions for_one_use(CacheOptions options) {
+    options.budget_bytes = 0;
+    return options;
+}
+
+/// -1 if it is none.
+int class_number(std::string_view text) {
+    text = trim(text);
+    int number = -1;
+    const char* end = text.data() + text.size();
+    return std::from_chars(text.data(), end, number).ptr == end ? number : -1;
+}
+
+}  // namespace
+
+Detector::Detector(Command& command) : command_(command), device_(command) {
+    command.argument("CFG", cfg_, "The network");
+    command.argument("WEIGHTS", weights_, "Its weights");
+}
+
+const Model& Detector::model() {
+    if (!model_) {
+        model_ = read_detector(cfg_);
+        if (command_.verbose()) write_text(Stream::err, format_layer_table(*model_));
+    }
+    return *model_;
+}
+
+Predictor& Detector::start(Batch batch) {
+    const Parameters parameters = read_complete_weights(weights_, model());
+    backend_ = device_.open_backend();
+    Predictor& predictor = predictor_.emplace(
+        *backend_, model(),
+        PredictorOptions{.batch = batch == Batch::one_image ? 1 : backend_->info().evaluation_batch,
+                         .type = device_.inference_type(*backend_)});
+    predictor.set_parameters(parameters);
+    return predictor;
+}
+
+PassSetup::PassSetup(const Detector& detector, const LoaderFlags& loader, const Dataset& images)
+    : cache(for_one_use(loader.cache())),
+      bar("Images", images.size()),
+      options{detector.threads(), loader.threads(), [this](size_t done) { bar.show(done); }} {}
+
+SkippedClasses::SkippedClasses(Command& command) {
+    command.option("skip_classes", text_, "LIST", "Leave these classes out, such as 2,5-8");
+}
+
+void SkippedClasses::read(const Model& model) {
+    if (text_.empty()) return;
+    for (const std::string_view item : split(text_, ',')) {
+        const std::vector<std::string_view> ends = split(item, '-');
+        const int first = class_number(ends.front()), last = class_number(ends.back());
+        if (ends.size() > 2 || first < 0 || first > last || last >= model.classes) {
+            throw UsageError(fmt::format(
+                "-skip_classes takes numbers and ranges from 0 to {}, in the form 2,5-8, not '{}'",
+                model.classes - 1, item));
+        }
+        for (int number = first; number <= last; ++number) classes_.push_back(number);
+    }
+}
+
+Detections SkippedClasses::remove_from(Detections found) const {
+    for (const int number : classes_) found.by_class[number].clear();
+    return found;
+}
+
+}  // namespace stoker

@@ -1,0 +1,36 @@
+#include "stoker/eval/recall.h"
+#include "cli/detector.h"
+#include "cli/verbs.h"
+#include "stoker/base/console.h"
+#include "stoker/eval/evaluator.h"
+
+namespace stoker {
+
+int run_recall(Command& command) {
+    Path data_path;
+    command.argument("DATA", data_path, "The .data file, whose `valid` list is measured");
+    Detector detector(command);
+    const LoaderFlags loader(command);
+    command.parse();
+
+    const Model& model = detector.model();
+    Diagnostics diagnostics;
+    const ValidationSet set = ValidationSet::load(read_data_file(data_path, diagnostics), model, diagnostics);
+    diagnostics.report();
+
+    Predictor& predictor = detector.start(Detector::Batch::best_for_device);
+    InputFormat format = input_format(model);
+    format.letter_box = false;  // As in Darknet.
+    RecallCounts total;
+    PassSetup pass(detector, loader, set.images);
+    run_pass(predictor, format, set.images, pass.cache, pass.options,
+             [&](const ImageOutput& image) -> FollowUp {
+                 return [&, counts = count_recall(propose_boxes(image), set.images.truths(image.index))] {
+                     total += counts;
+                     write_text(Stream::err, format_recall_line(total));
+                 };
+             });
+    return kDone;
+}
+
+}  // namespace stoker

@@ -1,0 +1,75 @@
+#include "cli/detector.h"
+#include "cli/verbs.h"
+#include "stoker/base/console.h"
+#include "stoker/base/text.h"
+#include "stoker/config/data_file.h"
+#include "stoker/eval/result_files.h"
+
+namespace stoker {
+namespace {
+
+bool asks_for_coco(const DataFile& data, const Dataset& images, Diagnostics& diagnostics) {
+    if (data.eval_where.line == 0) return images.layout() == Layout::coco;
+    const std::string form = lower_case(data.eval);
+    if (form == "kitti" || form == "bdd" || form == "imagenet") {
+        diagnostics.error(data.eval_where, "eval={} is not supported. Use voc or coco.", data.eval);
+    } else if (form != "coco" && form != "voc") {
+        diagnostics.warn(data.eval_where, "eval={} is neither voc nor coco. As in Darknet, voc is used.",
+                         data.eval);
+    }
+    return form == "coco";
+}
+
+}  // namespace
+
+int run_valid(Command& command) {
+    Path data_path;
+    std::string name;
+    bool coco = false;
+    command.argument("DATA", data_path,
+                     "The .data file: `valid` lists the images, and `results` is the folder");
+    command.option("out", name, "NAME", "In place of comp4_det_test_ or coco_results");
+    command.flag("coco", coco, "Write COCO's JSON, whatever `eval` says");
+    SkippedClasses skipped(command);
+    Detector detector(command);
+    const LoaderFlags loader(command);
+    command.parse();
+
+    const Model& model = detector.model();
+    skipped.read(model);
+    Diagnostics diagnostics;
+    const DataFile data = read_data_file(data_path, diagnostics);
+    const std::vector<std::string> names = read_class_names(data, model.classes, diagnostics);
+    const Dataset images =
+        Dataset::load(data, data.valid, {.classes = model.classes, .images_only = true}, diagnostics);
+    coco = coco || asks_for_coco(data, images, diagnostics);
+    const Path folder = data.results.output_folder(diagnostics);
+    diagnostics.report();
+
+    Predictor& predictor = detector.start(Detector::Batch::best_for_device);
+    if (name.empty()) name = coco ? "coco_results" : "comp4_det_test_";
+    const Path target = folder / to_path(coco ? name + ".json" : name);
+    prepare_folder(target.parent_path());
+    const std::unique_ptr<ResultFiles> files =
+        coco ? make_coco_results(target, images, model.classes) : make_voc_results(target, images, names);
+
+    const Stopwatch watch;
+    size_t unreadable = 0;
+    PassSetup pass(detector, loader, images);
+    run_pass(predictor, input_format(model), images, pass.cache, pass.options,
+             [&](const ImageOutput& image) -> FollowUp {
+                 const Detections found = skipped.remove_from(image.detect(kResultsRule));
+                 return [&, texts = files->format(image.index, image.size(), found)] {
+                     files->append(texts);
+                     unreadable += !image.placement;
+                 };
+             });
+    files->commit();
+    if (unreadable > 0)
+        print_warning("{} of {} images could not be read, and have no results", unreadable, images.size());
+    print_note("The results are in {}{}", to_text(target), coco ? "" : "*.txt");
+    print_note("Total Detection Time: {:f} Seconds", watch.seconds());
+    return kDone;
+}
+
+}  // namespace stoker

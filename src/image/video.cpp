@@ -1,0 +1,101 @@
+#include "stoker/image/video.h"
+
+#include <random>
+
+#include "image/video_module.h"
+#include "stoker/base/error.h"
+#include "stoker/base/text.h"
+#include "stoker/image/transform.h"
+
+namespace stoker {
+namespace {
+
+/// A relative name such as `pipe:0` would mean something else to the library.
+std::string library_name(const Path& file) {
+    return to_text(std::filesystem::absolute(file));
+}
+
+/// The best first: H.264 plays in browsers and notebooks, but not every system can write it.
+std::vector<const char*> codecs_for(const Path& file) {
+    const std::string extension = lower_case(to_text(file.extension()));
+    if (extension == ".avi") return {"DIVX", "MJPG"};
+    if (extension == ".mp4" || extension == ".mov" || extension == ".mkv") return {"avc1", "mp4v"};
+    if (extension == ".webm") return {"VP80"};
+    fail("{}: a video's name must end in .avi, .mp4, .mov, .mkv or .webm", to_text(file));
+}
+
+}  // namespace
+
+VideoReader::VideoReader(const Path& file) {
+    const video_module::Functions& module = video_module::load();
+    open_for_reading(file);  // For the system's reason, if it cannot be.
+    source_ = module.open(library_name(file).c_str());
+    if (!source_) fail("{}: it is damaged, or no video that OpenCV can read here", to_text(file));
+}
+
+VideoReader::~VideoReader() = default;
+
+double VideoReader::frames_per_second() const {
+    constexpr double kUsual = 25;
+    return source_->frames_per_second > 0 && source_->frames_per_second <= 1000 ? source_->frames_per_second
+                                                                                : kUsual;
+}
+
+size_t VideoReader::frame_count() const {
+    return source_->frame_count > 0 && source_->frame_count < 1e12 ? static_cast<size_t>(source_->frame_count)
+                                                                   : 0;
+}
+
+bool VideoReader::read(Image& frame) {
+    const ImageView next = source_->next_frame();
+    if (next.pixels == nullptr) return false;
+    copy_pixels(next, frame.reshape(next.size(), next.channels));
+    return true;
+}
+
+VideoWriter::VideoWriter(Path target, Size size, double frames_per_second)
+    : target_(std::move(target)), size_(size) {
+    const video_module::Functions& module = video_module::load();
+    const std::vector<const char*> codecs = codecs_for(target_);
+    if (is_stream(target_)) fail("{}: a video cannot be written to a pipe or a device", to_text(target_));
+    { const AtomicFile proof_that_it_can_be_written(target_); }
+    aside_ = target_;
+    aside_.replace_extension(fmt::format("{:x}.tmp{}", std::random_device()(), to_text(target_.extension())));
+    for (const char* codec : codecs) {
+        sink_ = module.create(library_name(aside_).c_str(), codec, size, frames_per_second);
+        if (sink_) return;
+    }
+    std::error_code ignored;
+    std::filesystem::remove(aside_, ignored);
+    fail("{}: OpenCV cannot write such a video of {} x {} pixels here. Try a name that ends in .avi.",
+         to_text(target_), size.width, size.height);
+}
+
+VideoWriter::~VideoWriter() {
+    sink_.reset();
+    std::error_code ignored;
+    std::filesystem::remove(aside_, ignored);
+}
+
+void VideoWriter::write(ImageView frame) {
+    Image resized;
+    if (frame.size() != size_) {
+        resize_linear(frame, resized.reshape(size_, frame.channels));
+        frame = resized.view();
+    }
+    if (!sink_->write(frame)) fail("{}: a frame cannot be written", to_text(target_));
+    ++frames_;
+}
+
+void VideoWriter::commit() {
+    sink_.reset();
+    // OpenCV does not tell of a failed write. The count, which some formats only estimate, is written last.
+    const auto written = video_module::load().open(library_name(aside_).c_str());
+    if (!written || written->frame_count + 1 < 0.99 * frames_)
+        fail("{}: the video could not be written whole. Is the disk full?", to_text(target_));
+    std::error_code error;
+    std::filesystem::rename(aside_, target_, error);
+    if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());
+}
+
+}  // namespace stoker

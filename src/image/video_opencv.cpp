@@ -1,0 +1,94 @@
+// The video module.
+
+#include <opencv2/core/utils/logger.hpp>
+#include <opencv2/imgproc.hpp>
+#include <opencv2/videoio.hpp>
+
+#include "image/video_module.h"
+
+namespace stoker::video_module {
+namespace {
+
+/// Those that take a name for a file. Others would read a pipeline or a pattern into it.
+constexpr std::array kBackends{cv::CAP_FFMPEG, cv::CAP_MSMF, cv::CAP_AVFOUNDATION, cv::CAP_OPENCV_MJPEG};
+
+/// Gives an empty result if `work` throws.
+template <typename Work>
+auto guarded(Work work) noexcept -> decltype(work()) {
+    try {
+        return work();
+    } catch (const std::exception&) {
+        return {};
+    }
+}
+
+class OpenCvSource : public Source {
+public:
+    bool open(const char* path, int backend) {
+        if (!capture_.open(path, backend)) return false;
+        frames_per_second = capture_.get(cv::CAP_PROP_FPS);
+        frame_count = capture_.get(cv::CAP_PROP_FRAME_COUNT);
+        return true;
+    }
+
+    ImageView next_frame() override {
+        return guarded([&]() -> ImageView {
+            if (!capture_.read(stored_) || stored_.type() != CV_8UC3) return {};
+            cv::cvtColor(stored_, rgb_, cv::COLOR_BGR2RGB);
+            return {rgb_.data, rgb_.cols, rgb_.rows, 3, static_cast<ptrdiff_t>(rgb_.step)};
+        });
+    }
+
+private:
+    cv::VideoCapture capture_;
+    cv::Mat stored_, rgb_;
+};
+
+class OpenCvSink : public Sink {
+public:
+    bool write(ImageView frame) override {
+        return guarded([&] {
+            const cv::Mat rgb(frame.height, frame.width, CV_8UC3, const_cast<uint8_t*>(frame.pixels),
+                              frame.stride);
+            cv::cvtColor(rgb, bgr_, cv::COLOR_RGB2BGR);
+            writer.write(bgr_);
+            return true;
+        });
+    }
+
+    cv::VideoWriter writer;
+
+private:
+    cv::Mat bgr_;
+};
+
+std::unique_ptr<Source> open(const char* path) {
+    auto source = std::make_unique<OpenCvSource>();
+    for (const int backend : kBackends) {
+        if (guarded([&] { return source->open(path, backend); })) return source;
+    }
+    return nullptr;
+}
+
+std::unique_ptr<Sink> create(const char* path, const char* codec, Size size, double frames_per_second) {
+    auto sink = std::make_unique<OpenCvSink>();
+    const int code = cv::VideoWriter::fourcc(codec[0], codec[1], codec[2], codec[3]);
+    for (const int backend : kBackends) {
+        if (guarded([&] {
+                return sink->writer.open(path, backend, code, frames_per_second, {size.width, size.height});
+            }))
+            return sink;
+    }
+    return nullptr;
+}
+
+}  // namespace
+
+extern "C" const Functions* stoker_video_1() {
+    static constexpr Functions kFunctions{open, create};
+    cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
+    cv::setNumThreads(0);
+    return &kFunctions;
+}
+
+}  // namespace stoker::video_module
