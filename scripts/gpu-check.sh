@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Builds Stoker on a machine with a GPU, checks it against the targets, and writes one report.
+# With several GPUs it also measures how training scales over them.
 # It needs no network: only nvcc, CMake, a C++ compiler, and PyTorch with its cuDNN package.
 #
 #   scripts/gpu-check.sh -pack_headers DIR    where `make` works: copies the header-only libraries to DIR
@@ -18,7 +19,7 @@ usage() {
 
 pack_headers() {
     mkdir -p "$1"
-    for library in CLI fmt stb; do
+    for library in CLI fmt nlohmann protozero stb; do
         if [[ ! -d /usr/include/$library ]]; then
             echo "/usr/include/$library is missing. Run scripts/setup.sh." >&2
             exit 1
@@ -48,9 +49,11 @@ done
 mkdir -p "$out"
 
 # Both sides use PyTorch's copy of cuDNN, which loads cuBLAS and NVRTC from the packages beside it.
+# NCCL comes from there too.
 packages=$("$python" -c 'import nvidia; print(list(nvidia.__path__)[0])' 2>/dev/null || true)
 if [[ -d $packages/cudnn ]]; then
     export CUDNN_ROOT=${CUDNN_ROOT:-$packages/cudnn}
+    export NCCL_ROOT=${NCCL_ROOT:-$packages/nccl}
     for folder in "$packages"/*/lib; do
         export LD_LIBRARY_PATH=$folder${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}
     done

@@ -18,8 +18,10 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TOTAL_SECONDS = 590
+SCALING_SECONDS = 300  # on top, where there are several GPUs
 PHOTO_WIDTH, PHOTO_HEIGHT = 4000, 3000
 PHOTOS = 32
+SCALING_SHARE = 0.95  # 7.6x on 8
 
 
 class NoResult(Exception):
@@ -34,6 +36,7 @@ class Check:
         self.darknet = out / "build/darknet"
         self.shapes = out / "shapes"
         self.started = time.monotonic() - spent
+        self.allowed: float = TOTAL_SECONDS
         self.precisions = ["fp32"]
         self.rows: list[tuple[str, str, str, str]] = []
 
@@ -50,7 +53,7 @@ class Check:
 
     def run(self, log: str, command: list[object], seconds: float, statuses: tuple[int, ...] = (0,)) -> str:
         """Returns the standard output. Both streams are kept in the log."""
-        limit = min(seconds, self.started + TOTAL_SECONDS - time.monotonic()) if self.on_gpu else None
+        limit = min(seconds, self.started + self.allowed - time.monotonic()) if self.on_gpu else None
         if limit is not None and limit <= 0:
             raise NoResult("no time was left")
         path = self.out / f"{log}.log"
@@ -157,6 +160,43 @@ class Check:
             busy = last_number(r"GPU ([0-9]+)% busy", log)
             self.add("GPU busy on those photos", f"{busy:.0f}%", "95%", busy >= 95)
 
+    def replica_flags(self) -> list[object]:
+        """Empty if there is nothing to scale over."""
+        if not self.on_gpu:
+            return ["-device", "cpu", "-replicas", 2]
+        listed = re.findall(
+            r"^GPU [0-9]+: .*$", self.run("version", [self.darknet, "version"], 30), re.MULTILINE
+        )
+        return ["-gpus", "all"] if sum("unusable" not in line for line in listed) > 1 else []
+
+    def scaling(self) -> None:
+        self.allowed = time.monotonic() - self.started + SCALING_SECONDS
+        flags = self.replica_flags()
+        if not flags:
+            self.add("scaling", "it needs several GPUs", verdict="not run")
+            return
+        cfg = self.out / "scaling.cfg"
+        subprocess.run(list(map(str, [*self.bench_command("yolov4-tiny"), "-write_cfg", cfg])), check=True)
+        command = [self.darknet, "detector", "bench", self.shapes / "shapes.data", cfg, *flags, "-json"]
+        # Only the default has the target. Peer copies are what a machine without NCCL gets.
+        for transport in ("auto", "peer") if self.on_gpu else ("auto",):
+            output = self.run(
+                f"scaling-{transport}", [*command, "-transport", transport], SCALING_SECONDS / 2
+            )
+            speeds = {
+                row["replicas"]: row["images_per_second"] for row in json.loads(output).get("scaling", [])
+            }
+            if not speeds.get(1) or len(speeds) < 2:
+                raise NoResult(f"there is nothing to compare in scaling-{transport}.log")
+            for count in sorted(speeds)[1:]:
+                name = f"yolov4-tiny, {count} replicas over 1, -transport {transport}"
+                ratio, target = speeds[count] / speeds[1], SCALING_SHARE * count
+                found = f"{ratio:.2f}x, {speeds[count]:.1f} images/s"
+                if transport == "auto":
+                    self.add(name, found, f"{target:.2f}x", ratio >= target)
+                else:
+                    self.add(name, found)
+
     def report(self) -> str:
         peer = "import torch; print('PyTorch', torch.__version__)"
         setting = "".join(
@@ -236,6 +276,7 @@ def main() -> int:
         check.attempt(f"compute-sanitizer {tool}", partial(check.sanitizer, tool))
     check.attempt("example", check.example)
     check.attempt("photos", check.busy)
+    check.attempt("scaling", check.scaling)
 
     (check.out / "report.md").write_text(check.report())
     print(f"The report is {check.out / 'report.md'}")
