@@ -378,6 +378,15 @@ TEST_CASE("the stand-in notices ranks whose collectives differ") {
     CHECK_CONTAINS(errors[0] + errors[1], "differ in its count");
 }
 
+TEST_CASE("the stand-in notices an allocation while a collective is half launched") {
+    if (!have_shared()) return;
+    const Installed machine({.cards = std::vector<Card>(2)});
+    stand_in::forgive_leaks();
+    Process process(2, Transport::nccl);
+    stand_in::settings().while_half_launched = [&] { process.backend(0).allocate(64); };
+    CHECK_CONTAINS(error_of([&] { process.step_and_average(0); }), "half launched");
+}
+
 #endif
 
 }  // namespace stoker::test

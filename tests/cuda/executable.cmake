@@ -9,7 +9,7 @@ function(expect wanted_status pattern)
   endif()
 endfunction()
 
-expect(0 "CUDA 1[0-9.]+, compiled for .*cuDNN 9.*No GPU: " version)
+expect(0 "CUDA 1[0-9.]+, compiled for .*cuDNN 9.*NCCL( 2[0-9.]+|: not in this build).*No GPU: " version)
 expect(1 "none can be used: .*(driver|libcuda)" selftest -device cuda)
 expect(0 "Using the CPU: .*(driver|libcuda).*Passed" selftest -quick -threads 1)
 

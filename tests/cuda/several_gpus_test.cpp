@@ -12,7 +12,6 @@ namespace stoker::test {
 namespace {
 
 using stand_in::Card;
-using stand_in::Installed;
 using stand_in::Schedule;
 
 Words transports() {
@@ -35,17 +34,20 @@ double distance(const Parameters& a, const Parameters& b) {
     return std::sqrt(squares);
 }
 
-/// The start-up check of a card is slow, and is tested elsewhere. A short run leaves it in the cache.
-void warm_up(const Words& flags = {}) {
-    losses_of(Project().train(flags + Words{"-stop_at", "1"}));
-    stand_in::take_counts();
-}
+/// The check of a card and the timing of its plans are slow, and are tested elsewhere. So all these
+/// machines have one cache.
+struct Machine : stand_in::Installed {
+    explicit Machine(stand_in::Settings settings) : Installed(std::move(settings)) {
+        static const TempFolder common;
+        setenv("STOKER_CACHE", common.path().c_str(), 1);
+    }
+};
 
 }  // namespace
 
 TEST_CASE("2, 4 and 8 GPUs follow the CPU's replicas, by either transport") {
     if (!have_shared()) return;
-    const Installed machine({.cards = std::vector<Card>(8)});
+    const Machine machine({.cards = std::vector<Card>(8)});
     const Words flags = {"-precision", "fp32", "-sync_every", "2"};
     for (const auto& [devices, ids] : {std::pair{2, "5,2"}, {4, "0,1,2,3"}, {8, "all"}}) {
         const Words replicas = {"-replicas", std::to_string(devices)};
@@ -56,7 +58,7 @@ TEST_CASE("2, 4 and 8 GPUs follow the CPU's replicas, by either transport") {
         const double yardstick = distance(weights_of(cpu), weights_of(rarely_averaged));
         for (const std::string& transport : transports()) {
             INFO(devices, " by ", transport);
-            stand_in::settings().schedule = devices == 4 ? Schedule::eager : Schedule::late;
+            stand_in::settings().schedule = devices == 2 ? Schedule::eager : Schedule::late;
             stand_in::take_counts();
             const Project gpu(4 * devices);
             const Printed run = gpu.train(flags + Words{"-gpus", ids, "-transport", transport});
@@ -74,8 +76,9 @@ TEST_CASE("2, 4 and 8 GPUs follow the CPU's replicas, by either transport") {
 
 TEST_CASE("more steps and averages on several GPUs add no blocking and no allocation") {
     if (!have_shared()) return;
-    const Installed machine({.cards = std::vector<Card>(2)});
-    warm_up();
+    const Machine machine({.cards = std::vector<Card>(2)});
+    losses_of(Project().train({"-stop_at", "1"}));  // fills the cache
+    stand_in::take_counts();
     for (const std::string& transport : transports()) {
         const auto counts_of = [&](const char* iterations) {
             const Words flags = {"-gpus", "all", "-transport", transport, "-sync_every", "2"};
@@ -96,28 +99,28 @@ TEST_CASE("a GPU that fails or hangs ends the run, is named, and leaves the last
         int devices;
         std::function<void(int)> befall;
         const char* message;
+        Words flags;
     };
-    const Mishap mishaps[] = {
-        {8, [](int gpu) { stand_in::inject_fault(cudaErrorECCUncorrectable, gpu); }, "GPU 1 failed while"},
-        {4, stand_in::inject_hang, "GPU 1 made no progress"},
-        {2, stand_in::inject_network_error, "NCCL failed on GPU 1"}};
+    const auto break_memory = [](int gpu) { stand_in::inject_fault(cudaErrorECCUncorrectable, gpu); };
+    const Mishap mishaps[] = {{8, break_memory, "GPU 1 failed while"},
+                              {4, stand_in::inject_hang, "GPU 1 made no progress", {"-sync_timeout", "2"}},
+                              {2, stand_in::inject_network_error, "NCCL failed on GPU 1"}};
     for (const std::string& transport : transports()) {
         for (const Mishap& mishap : mishaps) {
             if (mishap.devices == 2 && transport != "nccl") continue;
             INFO(mishap.message, " by ", transport);
-            const Installed machine({.cards = std::vector<Card>(mishap.devices)});
+            const Machine machine({.cards = std::vector<Card>(mishap.devices)});
             stand_in::forgive_leaks();
             const Project project(1000);
-            const Words flags = {"-gpus", "all", "-transport", transport, "-sync_every", "2", "-map"};
-            losses_of(project.train({"-stop_at", "2"}));
+            const Words flags = {"-gpus", "all", "-transport", transport, "-sync_every", "2", "-resume"};
+            losses_of(project.train({"-stop_at", "2", "-device", "cpu"}));
             const std::string saved = read_file(project.path("boxes_last.weights"));
 
-            // Its first graph comes in the first step, and so before any average.
+            // Its first graph comes in the first step, and so before any average or checkpoint.
             stand_in::settings().before_replay = [&](int gpu) {
                 if (gpu == 1) mishap.befall(gpu);
             };
-            const char* timeout = mishap.devices == 4 ? "2" : "600";
-            const Printed run = project.train(flags + Words{"-resume", "-sync_timeout", timeout});
+            const Printed run = project.train(flags + mishap.flags);
             CHECK(run.status == kFault);
             CHECK_CONTAINS(run.text, mishap.message);
             CHECK(read_file(project.path("boxes_last.weights")) == saved);
@@ -125,9 +128,30 @@ TEST_CASE("a GPU that fails or hangs ends the run, is named, and leaves the last
     }
 }
 
+TEST_CASE("whenever a GPU fails, the checkpoint that is left is the one that a sound run writes") {
+    if (!have_shared()) return;
+    // Each step has three graphs, and the first step runs without them.
+    for (int graph = 7; graph <= 19; graph += 6) {
+        const std::string transport = transports()[graph / 6 % transports().size()];
+        INFO("graph ", graph, " by ", transport);
+        const Machine machine({.cards = std::vector<Card>(2)});
+        stand_in::forgive_leaks();
+        const Words flags = {"-gpus", "all", "-transport", transport, "-sync_every", "1", "-stop_at"};
+        const Project sound(100), failing(100);
+        losses_of(sound.train(flags + Words{"16", "-save_weights", "4"}));
+        stand_in::settings().before_replay = [graph, seen = 0](int gpu) mutable {
+            if (gpu == 1 && ++seen == graph) stand_in::inject_fault(cudaErrorLaunchFailure, gpu);
+        };
+        CHECK_CONTAINS(failing.train(flags + Words{"100", "-map"}).text, "GPU 1 failed while");
+        const Path last = failing.path("boxes_last.weights");
+        if (graph < 19 && !exists(last)) continue;
+        CHECK(weights_of(failing, "last") == weights_of(sound, std::to_string(read_images_seen(last) / 4)));
+    }
+}
+
 TEST_CASE("transfers that are lost are caught before the first step") {
     if (!have_shared()) return;
-    const Installed machine({.cards = std::vector<Card>(2), .deaf_device = 1});
+    const Machine machine({.cards = std::vector<Card>(2), .deaf_device = 1});
     stand_in::forgive_leaks();
     for (const std::string& transport : transports()) {
         const Printed run = Project().train({"-gpus", "all", "-transport", transport});
@@ -140,7 +164,7 @@ TEST_CASE("transfers that are lost are caught before the first step") {
 
 TEST_CASE("a repeated or absent GPU, and a missing NCCL that was asked for, are refused by name") {
     if (!have_shared()) return;
-    const Installed machine({.cards = {{"First"}, {"Second"}}, .nccl_version = 0});
+    const Machine machine({.cards = {{"First"}, {"Second"}}, .nccl_version = 0});
     const Project project;
     CHECK_CONTAINS(project.train({"-gpus", "0,1,0"}).text, "GPU 0 is named twice");
     CHECK_CONTAINS(project.train({"-gpus", "0,2"}).text,
@@ -151,7 +175,7 @@ TEST_CASE("a repeated or absent GPU, and a missing NCCL that was asked for, are 
 
 TEST_CASE("a run on four GPUs goes on with two, and its shared mAP is that of one GPU") {
     if (!have_shared()) return;
-    const Installed machine({.cards = std::vector<Card>(4)});
+    const Machine machine({.cards = std::vector<Card>(4)});
     const Project project(48);
     const Words flags = {"-sync_every", "2", "-precision", "fp32"};
     const std::vector<double> before =
@@ -178,7 +202,7 @@ TEST_CASE("a run on four GPUs goes on with two, and its shared mAP is that of on
 
 TEST_CASE("the benchmark measures each number of GPUs") {
     if (!have_shared()) return;
-    const Installed machine({.cards = std::vector<Card>(2)});
+    const Machine machine({.cards = std::vector<Card>(2)});
     const Printed run = Project().run(run_bench, {"-gpus", "all", "-seconds", "0.01", "-json"});
     CHECK_MESSAGE(run.status == kDone, run.text);
     CHECK_CONTAINS(run.text, R"({"replicas": 2, "images_per_second": )");

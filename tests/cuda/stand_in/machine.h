@@ -59,8 +59,10 @@ cudaError_t library_call(const std::function<cudaError_t()>& call);
 
 enum class Memory { pageable, pinned, device, foreign_device, out_of_bounds };
 Memory classify(const void* data, size_t bytes, int device = current_device());
-/// Runs device work with the device's memory open. An access that the hardware refuses becomes a fault.
-void run_with_open_memory(const std::function<void()>& work);
+/// Runs device work, and then closes what it has opened. An access that the hardware refuses becomes a fault.
+void run_device_work(const std::function<void()>& work);
+/// Only within that.
+void open_memory(int device);
 
 /// Queues a kernel or a convolution.
 cudaError_t queue_launch(cudaStream_t stream, std::function<void()> work);

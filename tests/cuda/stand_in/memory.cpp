@@ -41,6 +41,7 @@ struct Block {
 /// By the end of their guard.
 std::map<const char*, Block> blocks;
 std::vector<const Block*> live_device_blocks;
+std::set<int> open_devices;
 
 Block* block_around(const void* address) {
     const auto found = blocks.upper_bound(static_cast<const char*>(address));
@@ -136,7 +137,14 @@ void reset_memory() {
     live_device_blocks.clear();
 }
 
-void run_with_open_memory(const std::function<void()>& work) {
+void open_memory(int device) {
+    if (!open_devices.insert(device).second) return;
+    for (const Block* block : live_device_blocks) {
+        if (block->device == device) block->protect(PROT_READ | PROT_WRITE);
+    }
+}
+
+void run_device_work(const std::function<void()>& work) {
     // The compiler's alignment check traps with SIGILL or SIGTRAP.
     constexpr int kSignals[] = {SIGSEGV, SIGILL, SIGTRAP};
     struct sigaction action {};
@@ -144,7 +152,6 @@ void run_with_open_memory(const std::function<void()>& work) {
     action.sa_handler = on_signal;
     action.sa_flags = SA_NODEFER;
     for (int i = 0; i < 3; ++i) sigaction(kSignals[i], &action, &previous[i]);
-    for (const Block* block : live_device_blocks) block->protect(PROT_READ | PROT_WRITE);
 
     const int number = signal_from(work);
     escape = nullptr;
@@ -154,11 +161,13 @@ void run_with_open_memory(const std::function<void()>& work) {
     machine().running_device = -1;
 
     for (const Block* block : live_device_blocks) {
+        if (!open_devices.contains(block->device)) continue;
         if (!block->margins_intact())
             fault(block->device, cudaErrorIllegalAddress,
                   fmt::format("device work wrote beside a buffer of {} bytes", block->bytes));
         block->protect(PROT_NONE);
     }
+    open_devices.clear();
     for (int i = 0; i < 3; ++i) sigaction(kSignals[i], &previous[i], nullptr);
 }
 

@@ -135,7 +135,8 @@ void advance(Group& group) {
     for (ncclComm_t member : communicators) {
         if (member->group.get() == &group && result != ncclSuccess) member->error = result;
     }
-    if (result != ncclSuccess || group.calls.empty()) close(group);
+    if (result != ncclSuccess || group.calls.empty()) return close(group);
+    if (call.source != nullptr && settings().while_half_launched) settings().while_half_launched();
 }
 
 ncclResult_t add_to_group(const Call& call) {

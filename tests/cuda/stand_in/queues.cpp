@@ -95,9 +95,11 @@ void run_next(cudaStream_t stream) {
     } else if (operation.kind == Kind::collective) {
         if (*operation.aborted || std::exchange(operation.collective->done, true)) return;
         machine().clock += kMillisecondsOfTransfer;
+        for (cudaStream_t member : operation.collective->streams) open_memory(member->device);
         operation.collective->work();
     } else if (operation.kind != Kind::wait) {
         ++machine().operations_run;
+        open_memory(stream->device);
         operation.work();
     }
 }
@@ -113,7 +115,7 @@ bool may_run_early(cudaStream_t stream) {
 /// Returns false if the stream gets stuck first.
 bool run_while(cudaStream_t stream, const std::function<bool()>& condition) {
     if (condition() && next_to_run(stream) != nullptr) {
-        run_with_open_memory([&] {
+        run_device_work([&] {
             for (cudaStream_t next = nullptr; condition() && (next = next_to_run(stream)) != nullptr;)
                 run_next(next);
         });
@@ -318,6 +320,8 @@ cudaError_t cudaMemcpyPeerAsync(void* target, int to, const void* source, int fr
         const bool lost = to == settings().deaf_device && machine().devices[to].open_peers.contains(from);
         return enqueue(stream, {Kind::copy, [=] {
                                     machine().clock += kMillisecondsOfTransfer;
+                                    open_memory(from);
+                                    open_memory(to);
                                     if (!lost) std::memcpy(target, source, bytes);
                                 }});
     });

@@ -45,6 +45,9 @@ struct Settings {
     /// Called when a device comes to a graph: the place to inject a fault into a run.
     std::function<void(int device)> before_replay;
 
+    /// Called when NCCL has launched a collective on some devices of a group, and not yet on the others.
+    std::function<void()> while_half_launched;
+
     bool peer_access = true;
     /// What goes straight from another device to this one is lost without a word, as behind an IOMMU.
     int deaf_device = -1;
