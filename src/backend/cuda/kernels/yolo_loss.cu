@@ -4,6 +4,8 @@ namespace stoker::cuda {
 namespace {
 
 constexpr int kSlotThreads = 64;
+/// Leaves a thread 128 registers. Unasked, the compiler aims at more blocks and spills to get them.
+constexpr int kSlotBlocks = 8;
 /// Slots up to the larger size, which 80 classes are within, are computed in shared memory and then written
 /// out together. A thread that writes its own slot to global memory touches a sector for each value. The
 /// smaller size leaves room for more blocks at a time.
@@ -28,7 +30,7 @@ __device__ __forceinline__ HeadFigures block_total(const HeadFigures& own) {
 
 /// A thread takes one slot at a time; blockIdx.y is the image.
 template <HeadKind kind, int stage_size>
-__global__ void __launch_bounds__(kSlotThreads)
+__global__ void __launch_bounds__(kSlotThreads, kSlotBlocks)
     slot_loss_kernel(const float* raw, YoloLoss loss, float* delta, HeadFigures* partial) {
     __shared__ float staged[kSlotThreads * stage_size];
     const int thread = static_cast<int>(threadIdx.x), image = static_cast<int>(blockIdx.y);
