@@ -43,6 +43,21 @@ double scheduled_rate(const ScheduleSettings& s, int t, uint64_t seed) {
     }
 }
 
+/// Counted in iterations, the burn-in would be over in a few steps of many replicas, and the large gradients
+/// of the start would throw the weights far. So it gets the steps that it has on one, as far as the run
+/// allows.
+int stretched_burn_in(const ScheduleSettings& s, int replicas) {
+    return static_cast<int>(std::clamp<int64_t>(s.max_batches / 4, s.burn_in, int64_t{s.burn_in} * replicas));
+}
+
+/// A stretched burn-in rises sooner, or most of it would be spent at no rate at all.
+float rate_on_replicas(const ScheduleSettings& s, int t, int replicas, uint64_t seed) {
+    const int burn_in = stretched_burn_in(s, replicas);
+    if (burn_in == s.burn_in || t >= burn_in) return learning_rate(s, t, seed);
+    const float share = static_cast<float>(t) / static_cast<float>(burn_in);
+    return learning_rate(s, std::max(t, s.burn_in), seed) * std::pow(share, std::min(s.power, 2.F));
+}
+
 /// The average runs from half-way until 1,000 iterations before the end, and then replaces the weights.
 /// The step covers the iterations after `before`, up to `t`.
 AverageAction average_action(const NetSettings& net, int before, int t, int first_iteration) {
@@ -87,9 +102,9 @@ RunSchedule RunSchedule::restarted(int iteration) const {
 }
 
 float RunSchedule::scale_at(const NetSettings& net, int iteration) const {
-    // The burn-in is counted in iterations, so many replicas would be through it in a few steps.
     constexpr double kFewestSteps = 50;
-    const double length = std::max<double>(net.schedule.burn_in, kFewestSteps * replicas);
+    const double length =
+        std::max<double>(stretched_burn_in(net.schedule, replicas), kFewestSteps * replicas);
     return std::lerp(first_scale, scale, static_cast<float>(std::min(1.0, (iteration - origin) / length)));
 }
 
@@ -102,7 +117,8 @@ StepValues RunSchedule::values(const NetSettings& net, int iteration, int replic
     return {
         .dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(before) + replica + 1}).bits(),
         .iteration = iteration,
-        .learning_rate = learning_rate(net.schedule, iteration, seed) * scale_at(net, iteration) * caution,
+        .learning_rate =
+            rate_on_replicas(net.schedule, iteration, replicas, seed) * scale_at(net, iteration) * caution,
         .adam_correction1 = correction(net.optimizer.beta1),
         .adam_correction2 = correction(net.optimizer.beta2),
         .average = average_action(net, before, iteration, average_from)};

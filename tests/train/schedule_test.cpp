@@ -44,6 +44,19 @@ TEST_CASE("the random policy has the mean of a uniform number's power") {
     CHECK(std::abs(sum / 10000 - 0.25) < 0.01);
 }
 
+TEST_CASE("on several replicas the burn-in keeps its number of steps, up to a quarter of the run") {
+    const NetSettings net = settings("learning_rate=1;burn_in=1000;max_batches=20000");
+    const auto rate = [&](int replicas, int t) {
+        const auto scale = static_cast<float>(replicas);
+        return RunSchedule().continued(net, 0, replicas, scale).values(net, t, 0).learning_rate;
+    };
+    CHECK(rate(1, 500) == 0.0625F);
+    CHECK(rate(4, 2000) == 0.25F * 2.5F);
+    CHECK(rate(4, 4000) == 4);
+    CHECK(rate(8, 4992) < 8);
+    CHECK(rate(8, 5000) == 8);
+}
+
 TEST_CASE("the weight average starts half-way, or at a later resume, and is adopted 1000 before the end") {
     const NetSettings net = settings("max_batches=6000;ema_alpha=0.99");
     const auto action = [&](int t, int first) {
