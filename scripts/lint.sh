@@ -62,7 +62,8 @@ tidy() {
     done
     echo "clang-tidy: ${#queue[@]} files"
     printf '%s\n' "${queue[@]}" | sort -rn | cut -d ' ' -f 2- |
-        xargs -L 1 -P "$jobs" "$clang_tidy" --quiet --extra-arg=-Wno-unknown-warning-option --extra-arg=-Wno-c2y-extensions \
+        xargs -L 1 -P "$jobs" "$clang_tidy" --quiet --extra-arg=-Wno-unknown-warning-option \
+            --extra-arg=-Wno-c2y-extensions --extra-arg=-Wno-deprecated-declarations \
             --extra-arg=-Wno-ignored-optimization-argument --extra-arg=-fno-caret-diagnostics
 }
 

@@ -203,7 +203,9 @@ void Progress::print_replicas(bool always) {
         ByteReader{message}(theirs);
         all.insert(all.end(), theirs.begin(), theirs.end());
     }
-    const std::string verdict = name_straggler(group_.names(), all);
+    constexpr double kLongEnoughToJudge = 5;
+    const std::string verdict =
+        all[0].total() < kLongEnoughToJudge ? "" : name_straggler(group_.names(), all);
     straggler_named_ = !verdict.empty();
     if (always || straggler_named_) write_text(Stream::out, format_replica_table(group_.names(), all));
     if (straggler_named_) print_warning("{}", verdict);
