@@ -9,7 +9,6 @@ include(Parts)
 foreach(part base config model image data backend cluster engine eval check project onnx monitor train cli example)
   add_subdirectory(src/${part})
 endforeach()
-target_sources(darknet PRIVATE src/cli/replica_flags.cpp)
 include(Install OPTIONAL)
 
 if(STOKER_TESTS)
