@@ -15,9 +15,19 @@ using Words = std::initializer_list<std::string_view>;
 bool names_split(const Path& path, std::string_view word, bool alone) {
     const std::string stem = lower_case(to_text(path.stem()));
     std::string_view name = stem;
-    name = name.substr(0, name.find_last_not_of("0123456789") + 1);
+    const std::string_view year = name.substr(name.find_last_not_of("0123456789") + 1);
+    if (year.size() == 4 && year.starts_with("20")) name.remove_suffix(year.size());
     return name == word || (!alone && (name == fmt::format("instances_{}", word) ||
                                        name == fmt::format("annotations_{}", word)));
+}
+
+/// train.txt may hold the labels of train.jpg.
+bool is_label_file(const Path& file, const std::vector<Path>& entries) {
+    return std::ranges::any_of(entries, [&](const Path& other) {
+        const std::string extension = extension_of(other);
+        return other.stem() == file.stem() &&
+               (extension == ".jpg" || extension == ".jpeg" || extension == ".png");
+    });
 }
 
 /// `extension` is "" for a folder.
@@ -25,7 +35,7 @@ std::optional<Path> find_split(const std::vector<Path>& entries, std::string_vie
     for (const std::string_view word : words) {
         for (const Path& entry : entries) {
             if (extension_of(entry) == extension && names_split(entry, word, extension != ".json") &&
-                is_folder(entry) == extension.empty()) {
+                is_folder(entry) == extension.empty() && !is_label_file(entry, entries)) {
                 return entry;
             }
         }
@@ -88,6 +98,7 @@ DataFile describe_set(const Path& path) {
             names_split(*train, "trainval", false)
                 ? find_split(entries, extension, {"test"})
                 : find_split(entries, extension, {"valid", "val", "validation", "test"});
+        if (!valid && is_folder(*train)) continue;  // It may be one of several, beside `bus` and `car`.
         data.train = settle("train", *train);
         data.valid = valid ? settle("valid", *valid) : data.train;
         data.has_valid = valid.has_value();

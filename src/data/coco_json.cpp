@@ -134,7 +134,7 @@ struct Record {
 };
 
 /// Numbers arrive as text, so that only those that matter are converted.
-class CocoHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, CocoHandler> {
+class CocoHandler {
 public:
     CocoHandler(JsonStream& stream, FaultLog& faults, bool read_polygons)
         : stream_(stream), faults_(faults), read_polygons_(read_polygons) {}
@@ -192,6 +192,13 @@ public:
         if (depth_ > kRecordDepth && field_ == Field::bbox) record_.box_is_sound = false;
         return true;
     }
+
+    // The parser names these, but never calls them.
+    static bool Int(int /*number*/) { return false; }
+    static bool Uint(unsigned /*number*/) { return false; }
+    static bool Int64(int64_t /*number*/) { return false; }
+    static bool Uint64(uint64_t /*number*/) { return false; }
+    static bool Double(double /*number*/) { return false; }
 
 private:
     static constexpr int kRecordDepth = 3;

@@ -34,7 +34,7 @@ void drop_placeholder(CocoFile& coco, const DatasetOptions& options) {
         classes == coco.categories.size() &&
         (options.class_names.empty() || options.class_names[0] == coco.categories[0].name);
     const bool is_used = std::ranges::count(coco.category_ids_met, coco.categories[0].id) > 0;
-    if (!is_counted && !(is_used && classes == 0)) coco.categories.erase(coco.categories.begin());
+    if (!is_counted && (!is_used || classes > 0)) coco.categories.erase(coco.categories.begin());
 }
 
 /// The class of each category: by name, or by order where the names are only spelled otherwise.
@@ -65,7 +65,7 @@ std::vector<std::optional<size_t>> match_categories(std::span<const Category> ca
 std::vector<std::optional<size_t>> settle_classes(CocoFile& coco, const std::string& file,
                                                   DatasetBuilder& builder) {
     std::vector<Category>& categories = coco.categories;
-    std::ranges::stable_sort(categories, {}, &Category::id);
+    std::ranges::sort(categories, {}, &Category::id);
     if (const auto twin = std::ranges::adjacent_find(categories, {}, &Category::id); twin != categories.end())
         fail("{}:{}: two categories have the id {}. Give each its own.", file, twin->line, twin->id);
     drop_placeholder(coco, builder.options());

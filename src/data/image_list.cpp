@@ -34,7 +34,9 @@ struct FolderContent {
         for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
              entry.increment(error)) {
             const std::string name = to_text(entry->path().filename());
-            if (name.starts_with('.') || name == "__MACOSX" || name.starts_with("Segmentation")) continue;
+            if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
+                name == "SegmentationObject")
+                continue;
             if (entry->is_directory(ignored)) {
                 folders.push_back(entry->path());
             } else if (is_image_name(entry->path())) {

@@ -51,7 +51,7 @@ void add_numbers(std::span<const double> numbers, const LabelPlace& place, Datas
     const bool may_be_polygon = count > kFields + 1 && count % 2 == 1;
     if (count == kFields || (count > kFields && form == LongLabels::keypoints)) {
         builder.add_label(label_of(numbers), place);
-    } else if (is_several_labels(numbers) && !(may_be_polygon && form == LongLabels::polygons)) {
+    } else if (is_several_labels(numbers) && (!may_be_polygon || form != LongLabels::polygons)) {
         for (size_t i = 0; i < count; i += kFields) builder.add_label(label_of(numbers.subspan(i)), place);
     } else if (may_be_polygon) {
         if (form == LongLabels::unexpected)

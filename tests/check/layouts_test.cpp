@@ -104,6 +104,17 @@ TEST_CASE("Roboflow's Darknet export and a plain folder") {
     CHECK_CONTAINS(all_findings(diagnostics), "2 names, but the cfg has classes=3");
 }
 
+TEST_CASE("photos of trains are no training split") {
+    for (const char* name : {"train", "train1", "train/a", "Segmentation"}) {
+        const TempFolder folder;
+        for (const char* stem : {name, "bus/a"}) {
+            folder.write(fmt::format("{}.jpg", stem), "");
+            folder.write(fmt::format("{}.txt", stem), "0 .5 .5 .5 .5");
+        }
+        CHECK(Sets(folder.path(), 1).train.truth_count() == 2);
+    }
+}
+
 TEST_CASE("a VOC tree: difficult objects, a size of 0, and the training set's numbers for the classes") {
     const TempFolder folder;
     for (const char* name : {"a", "b"}) folder.write(fmt::format("JPEGImages/{}.JPG", name), picture(40, 20));
