@@ -319,15 +319,14 @@ void run_yolo_loss(CaseRun& r, YoloHead head, bool weigh_classes, int64_t images
             random.between(0, head.classes - 1)};
     }
     const Extent extent{3, 9, 11, 3 * head.slot_size()};
-    const YoloLoss loss{
-        head,
-        {11, 9, 176, 144},
-        weigh_classes ? r.floats(head.classes, 1, 3) : nullptr,
-        r.values(truths),
-        r.values<int32_t>({kMaxTruths, 0, 7}),
-        kMaxTruths,
-        static_cast<HeadFigures*>(static_cast<void*>(r.floats(sizeof(HeadFigures) / sizeof(float)))),
-        r.settings<StepValues>({{.images_seen = images_seen}})};
+    const YoloLoss loss{head,
+                        {11, 9, 176, 144},
+                        weigh_classes ? r.floats(head.classes, 1, 3) : nullptr,
+                        r.values(truths),
+                        r.values<int32_t>({kMaxTruths, 0, 7}),
+                        kMaxTruths,
+                        reinterpret_cast<HeadFigures*>(r.floats(sizeof(HeadFigures) / sizeof(float))),
+                        r.settings<StepValues>({{.images_seen = images_seen}})};
     const Tensor raw = head.new_coords ? r.fp32_tensor(extent, 0, 1) : r.fp32_tensor(extent);
     r.backend().yolo_loss(raw, loss, r.fp32_tensor(extent, NAN, NAN));
 }

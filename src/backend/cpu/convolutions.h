@@ -47,7 +47,7 @@ public:
 
     template <typename T = void>
     static T* at(const ConvolutionData& data, size_t offset) {
-        return static_cast<T*>(static_cast<void*>(static_cast<std::byte*>(data.workspace) + offset));
+        return reinterpret_cast<T*>(static_cast<std::byte*>(data.workspace) + offset);
     }
 
 private:

@@ -24,7 +24,7 @@ void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) {
 
 template <typename T>
 STOKER_INLINE void add_products(const T* a, const T* b, int count, float* sums) {
-    if (b == nullptr) {
+    if (b == nullptr) {  // NOLINT(bugprone-branch-clone): the check does not see into OpenMP loops
 #pragma omp simd
         for (int c = 0; c < count; ++c) sums[c] += widen(a[c]);
     } else {
