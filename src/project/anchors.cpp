@@ -60,7 +60,7 @@ AnchorFit settle(std::span<const Anchor> boxes, std::vector<Anchor> anchors) {
             if (count > 0) anchors[k] = {static_cast<float>(w / count), static_cast<float>(h / count)};
         }
     }
-    std::ranges::stable_sort(anchors, {}, [](Anchor anchor) { return anchor.w * anchor.h; });
+    std::ranges::sort(anchors, {}, [](Anchor anchor) { return std::pair(anchor.w * anchor.h, anchor.w); });
     double sum = 0;
     for (const Anchor box : boxes) sum += best_iou(box, anchors);
     return {std::move(anchors), sum / boxes.size()};

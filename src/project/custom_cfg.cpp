@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "project/cfg_editor.h"
 #include "stoker/base/console.h"
@@ -87,8 +88,9 @@ public:
             const int cells = model.layers[head.convolution - 1].shape.width;
             head.stride = (recipe_.size.width + cells / 2) / cells;
         }
-        std::ranges::stable_sort(heads_, {},
-                                 [](const Head& head) { return std::pair(head.stride, head.first_anchor); });
+        std::ranges::sort(heads_, {}, [](const Head& head) {
+            return std::tuple(head.stride, head.first_anchor, head.section);
+        });
     }
 
     void set_anchors(std::span<const LabelledImage> training, uint64_t seed) {
@@ -165,6 +167,7 @@ private:
         editor_.set(head.section, "classes", std::to_string(classes_), "As many as the .names file has");
         if (head.is_region) {
             std::vector<std::string> cells;
+            cells.reserve(mask.size());
             for (const int k : mask) {
                 cells.push_back(
                     fmt::format("{:.4f},{:.4f}", anchors[k].w / head.stride, anchors[k].h / head.stride));

@@ -34,7 +34,9 @@ std::vector<bool> choose_validation(std::span<const LabelledImage> images, int c
     std::vector<size_t> order(images.size());
     std::iota(order.begin(), order.end(), 0);
     Random(seed).shuffle(std::span(order));
-    std::ranges::stable_sort(order, {}, [&](size_t i) { return rarest[i]; });
+    std::vector<size_t> lot(images.size());
+    for (size_t place = 0; place < order.size(); ++place) lot[order[place]] = place;
+    std::ranges::sort(order, {}, [&](size_t i) { return std::pair(rarest[i], lot[i]); });
 
     std::vector<bool> chosen(images.size());
     double owed = 0.5;

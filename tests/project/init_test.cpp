@@ -156,6 +156,24 @@ TEST_CASE("a cfg file is a template too, even half edited") {
                    "Did you mean yolov4-tiny?");
 }
 
+TEST_CASE("a [region] head gets its anchors in cells, and a Gaussian head its four more channels") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    const Path set = write_labelled_pictures(folder, "set", 20);
+    const auto make = [&](const char* cfg) {
+        const Project project =
+            make_project({.source = set, .folder = folder.path(), .model = shared_file(cfg)});
+        return std::pair(read_detector(folder / project.cfg_file), project.recipe);
+    };
+    const auto [region, recipe] = make("cfgs/upstream/yolov2-tiny.cfg");
+    CHECK(region.layers.back().shape.channels == 5 * (2 + 5));
+    CHECK(std::abs(32 * region.head(0).anchors[0].w - std::stof(recipe.anchors)) < 0.51);
+    const Model gaussian = make("cfgs/upstream/Gaussian_yolov3_BDD.cfg").first;
+    int channels = 0;
+    for (const int head : gaussian.heads) channels += gaussian.layers[head].shape.channels;
+    CHECK(channels == 9 * (2 + 9));
+}
+
 TEST_CASE("a split gives every class its share, and leaves each an image for training") {
     std::vector<std::vector<Truth>> boxes(200, {Truth{.class_id = 0}});
     for (size_t i = 0; i < 10; ++i) boxes[7 * i].push_back({.class_id = 1});
