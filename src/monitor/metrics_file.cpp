@@ -129,7 +129,7 @@ std::string metrics_line(const ValidationRecord& validation) {
 
 MetricsFile::MetricsFile(const MonitorOptions& options, int finished_iterations, History& history)
     : path_(options.metrics_file) {
-    if (!is_stream(path_) && !lock_.emplace(Path(path_) += ".lock").held()) {
+    if (!is_stream(path_) && !lock_.emplace(to_path(to_text(path_) + ".lock")).held()) {
         path_ = first_free_number(path_);
         print_note("Another run is writing {}, so this one writes {}.", to_text(options.metrics_file),
                    to_text(path_));
