@@ -16,6 +16,10 @@ std::vector<int> usable_gpus() {
     return {};
 }
 
+std::string gpu_bus_id(int /*id*/) {
+    throw Error(why_no_cuda());
+}
+
 std::unique_ptr<Averager> make_cuda_averager(std::span<Backend* const> /*backends*/, size_t /*count*/,
                                              Cluster& /*cluster*/, Transport /*transport*/,
                                              double /*timeout_seconds*/) {

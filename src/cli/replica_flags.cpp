@@ -21,29 +21,37 @@ SyncOptions ReplicaFlags::sync() const {
                                    : Transport::automatic};
 }
 
-std::vector<std::optional<int>> ReplicaFlags::own_gpus(const Ranks& ranks) const {
-    std::vector<int> ids = device_.named_gpus();
-    if (ids.empty() && ranks.size() == 1) return {std::nullopt};
-    if (ids.empty()) ids = usable_gpus();
-    // With fewer, each rank has been shown its own, as Slurm does.
-    const int share = static_cast<int>(ids.size()) / ranks.local_size();
-    if (share == 0) return {ids.begin(), ids.end()};
-    const auto first = ids.begin() + ptrdiff_t{share} * ranks.local_rank();
-    return {first, first + share};
-}
-
-OpenDevices ReplicaFlags::open(const Ranks& ranks) const {
+OpenDevices ReplicaFlags::open(Ranks& ranks) const {
     if (replicas_ && !device_.named_gpus().empty())
         throw UsageError("-replicas is for the CPU. With -gpus, each GPU is one replica.");
+    std::vector<int> gpus;
+    std::string identity = ranks.host(ranks.rank());
+    ranks.together([&] {
+        if (replicas_ || !device_.chooses_gpu()) return;
+        gpus = device_.named_gpus();
+        if (gpus.empty()) gpus = usable_gpus();
+        if (ranks.size() == 1 && device_.named_gpus().empty()) gpus.resize(1);
+        for (const int id : gpus) identity += ' ' + gpu_bus_id(id);
+    });
+    // Ranks that have been given the same GPUs divide them. Under Slurm, one number may be another GPU in
+    // each.
+    const std::vector<std::string> all = ranks.exchange(identity);
+    const auto sharers = static_cast<size_t>(std::ranges::count(all, identity));
+    const auto place = static_cast<size_t>(std::count(all.begin(), all.begin() + ranks.rank(), identity));
+
     OpenDevices devices;
-    if (!replicas_ && device_.chooses_gpu()) {
-        for (const std::optional<int> id : own_gpus(ranks)) devices.owned.push_back(device_.open_gpu(id));
-    } else {
-        const int replicas = replicas_.value_or(1);
-        const int threads = device_.threads() > 0 ? device_.threads() : ranks.own_cores();
-        for (int i = 0; i < replicas; ++i)
-            devices.owned.push_back(make_cpu_backend({.threads = std::max(1, threads / replicas)}));
-    }
+    ranks.together([&] {
+        if (gpus.size() % sharers != 0)
+            fail("{} ranks cannot divide {} GPUs. Start one rank on each machine, or choose with -gpus.",
+                 sharers, gpus.size());
+        const size_t share = gpus.size() / sharers;
+        for (const int id : std::span(gpus).subspan(place * share, share))
+            devices.owned.push_back(device_.open_gpu(id));
+    });
+    const int replicas = gpus.empty() ? replicas_.value_or(1) : 0;
+    const int threads = device_.threads() > 0 ? device_.threads() : ranks.own_cores();
+    for (int i = 0; i < replicas; ++i)
+        devices.owned.push_back(make_cpu_backend({.threads = std::max(1, threads / replicas)}));
     for (const auto& backend : devices.owned) {
         const DataType type = device_.training_type(*backend);
         devices.type = devices.backends.empty() || type == devices.type ? type : DataType::f32;

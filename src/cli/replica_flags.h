@@ -19,12 +19,10 @@ public:
     ReplicaFlags(const ReplicaFlags&) = delete;
 
     /// Ranks on one machine share its GPUs, or its cores, out between them.
-    OpenDevices open(const Ranks& ranks) const;
+    OpenDevices open(Ranks& ranks) const;
     SyncOptions sync() const;
 
 private:
-    std::vector<std::optional<int>> own_gpus(const Ranks& ranks) const;
-
     DeviceFlags device_;
     std::optional<int> replicas_;
     int sync_every_ = SyncOptions().every;

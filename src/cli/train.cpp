@@ -21,8 +21,9 @@ void warn_of_binding(const Ranks& ranks) {
 
 int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
     try {
-        OpenDevices devices;
-        ranks.together([&] { devices = replicas.open(ranks); });
+        constexpr double kLeastForStart = 600;
+        ranks.set_timeout(std::max(kLeastForStart, options.sync.timeout));
+        const OpenDevices devices = replicas.open(ranks);
         warn_of_binding(ranks);
         options.type = devices.type;
         return train({devices.backends, ranks}, options) == TrainOutcome::interrupted ? kInterrupted : kDone;

@@ -58,15 +58,14 @@ public:
             member.pieces = 0;
         }
         started_.notify_all();
-        std::future<std::vector<int>> polling;
-        watch(lock, timeout, polling);
+        watch(lock, timeout);
         if (fault_.empty()) return;
 
         lock.unlock();
         hooks_.abort();
         lock.lock();
         const bool stuck = !finished_.wait_for(lock, kGrace, [&] { return all_back(); }) ||
-                           (polling.valid() && polling.wait_for(kGrace) == std::future_status::timeout);
+                           (polling_.valid() && polling_.wait_for(kGrace) == std::future_status::timeout);
         if (stuck) hooks_.give_up(fault_);
         throw Error(std::exchange(fault_, ""));
     }
@@ -93,17 +92,17 @@ private:
     bool all_back() const { return std::ranges::none_of(members_, &Member::busy); }
 
     /// Returns when all are back, or there is a fault.
-    void watch(std::unique_lock<std::mutex>& lock, double timeout, std::future<std::vector<int>>& polling) {
+    void watch(std::unique_lock<std::mutex>& lock, double timeout) {
         patience_ = {};
         while (!finished_.wait_for(lock, kPollInterval, [&] { return all_back() || !fault_.empty(); })) {
             const double waited = patience_.waited_seconds();
             std::vector<int> late;
             // A stuck driver can block the poll too, so it is never waited for here.
-            if (polling.valid() && polling.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
-                fault_ = fault_of([&] { late = polling.get(); });
+            if (polling_.valid() && polling_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) {
+                fault_ = fault_of([&] { late = polling_.get(); });
             }
-            if (!polling.valid()) {
-                polling = std::async(std::launch::async, [this, overdue = waited > timeout] {
+            if (!polling_.valid()) {
+                polling_ = std::async(std::launch::async, [this, overdue = waited > timeout] {
                     hooks_.poll();
                     return overdue ? hooks_.late() : std::vector<int>();
                 });
@@ -150,6 +149,7 @@ private:
     std::vector<Member> members_;
     const std::function<void(int)>* work_ = nullptr;
     Patience patience_;
+    std::future<std::vector<int>> polling_;
     std::string fault_;
     bool ending_ = false;
     std::vector<std::thread> threads_;

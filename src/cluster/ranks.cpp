@@ -16,13 +16,14 @@ double environment_number(const char* name) {
     return text != nullptr ? parse_number(text).value_or(0) : 0;
 }
 
-/// MPI is left alone otherwise, as starting it takes time and may need a daemon.
-bool launched_with_others() {
-    // Open MPI; MPICH and its kin; srun; any launcher that speaks PMIx, which does not tell the size.
+/// The processes that a launcher says it has started; 0 if there is none.
+int launched_processes() {
+    // Open MPI; MPICH and its kin; srun.
     for (const char* size : {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"}) {
-        if (const double count = environment_number(size); count > 0) return count > 1;
+        if (const double count = environment_number(size); count > 0 && count < 1e9)
+            return static_cast<int>(count);
     }
-    return std::getenv("PMIX_RANK") != nullptr;
+    return 0;
 }
 
 }  // namespace
@@ -99,7 +100,19 @@ std::string Ranks::receive(int /*rank*/) {
 }
 
 std::unique_ptr<Ranks> join_ranks() {
-    return launched_with_others() ? join_mpi_ranks() : std::make_unique<Ranks>();
+    // Starting MPI takes time and may need a daemon. A launcher that speaks only PMIx does not tell the
+    // count.
+    const int launched = launched_processes();
+    if (launched == 1 || (launched == 0 && std::getenv("PMIX_RANK") == nullptr))
+        return std::make_unique<Ranks>();
+    std::unique_ptr<Ranks> ranks = join_mpi_ranks();
+    if (ranks->size() < launched) {
+        fail(
+            "the launcher has started {} processes, but MPI sees {}, so they would train apart. Give srun "
+            "`--mpi=pmix`, or use the mpirun of {}.",
+            launched, ranks->size(), describe_mpi());
+    }
+    return ranks;
 }
 
 }  // namespace stoker

@@ -15,17 +15,21 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file that has seen more images than its replacement is another run's, and may be a night's work.
-void keep_if_further_on(const Path& checkpoint, uint64_t seen) {
-    uint64_t theirs = 0;
+/// 0 if there is no such file, or nothing in it to keep.
+uint64_t images_in(const Path& checkpoint) {
     try {
-        theirs = read_images_seen(checkpoint);
+        return read_images_seen(checkpoint);
     } catch (const Error&) {
-        return;  // there is no such file, or nothing in it to keep
+        return 0;
     }
-    if (theirs <= seen) return;
-    print_warning("{} was further on than this run, and is kept as {}", to_text(checkpoint),
-                  to_text(move_aside(checkpoint, fmt::format("{}-images", theirs))));
+}
+
+/// The file also keeps its old name, so there is no moment without one.
+std::error_code add_name(const Path& file, const Path& name) {
+    std::error_code error;
+    fs::create_hard_link(file, name, error);
+    if (error) fs::copy_file(file, name, error);
+    return error;
 }
 
 /// The weights with the mean of the replicas' moving averages.
@@ -49,16 +53,26 @@ bool is_leftover(std::string_view name, const std::string& base) {
 
 }  // namespace
 
-Path move_aside(const Path& weights, std::string_view tag) {
+Path keep_as(const Path& weights, std::string_view tag) {
     std::error_code error;
     Path kept = weights;
     kept += fmt::format(".{}", tag);
-    for (int serial = 2; fs::exists(kept, error); ++serial)
+    for (int serial = 2; fs::exists(kept, error); ++serial) {
+        if (fs::equivalent(weights, kept, error)) return kept;
         (kept = weights) += fmt::format(".{}-{}", tag, serial);
-    fs::rename(weights, kept, error);
-    if (error) fail("{}: an earlier run's file cannot be moved aside: {}", to_text(weights), error.message());
-    fs::rename(state_path_for(weights), state_path_for(kept), error);  // most have none
+    }
+    error = add_name(weights, kept);
+    if (error) fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
+    add_name(state_path_for(weights), state_path_for(kept));  // most have none
     return kept;
+}
+
+Model as_saved(Model model) {
+    for (Layer& layer : model.layers) {
+        if (auto* convolution = layer.as<ConvolutionLayer>())
+            convolution->dont_load = convolution->dont_load_scales = false;
+    }
+    return model;
 }
 
 CheckpointPlan::CheckpointPlan(const Model& model, const DataFile& data, Path backup)
@@ -88,8 +102,8 @@ uint64_t CheckpointPlan::bytes_needed(const Model& model, int replicas) const {
     const OptimizerRule& rule = model.net.optimizer;
     const uint64_t state =
         uint64_t{1} * replicas * (1 + (rule.adam ? 1 : 0) + (rule.average_keep > 0 ? 1 : 0));
-    // Beside the numbered ones: best, final, and the last pair twice, as it is written aside.
-    return (max_batches / numbered_interval + 2 + 2 * (1 + state)) * model.parameter_count * sizeof(float);
+    // Beside the numbered ones: best, final, prev, and the last pair twice, as it is written aside.
+    return (max_batches / numbered_interval + 3 + 2 * (1 + state)) * model.parameter_count * sizeof(float);
 }
 
 std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {
@@ -106,7 +120,13 @@ std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {
     return lock;
 }
 
+CheckpointWriter::CheckpointWriter(const Model& model, const CheckpointPlan& plan, bool owns_last)
+    : model_(model), plan_(plan) {
+    if (owns_last) own_suffixes_.insert("last");
+}
+
 void CheckpointWriter::save(std::vector<std::string> suffixes, Checkpoint checkpoint) {
+    if (suffixes.empty()) return;
     wait();
     const auto last = std::ranges::find(suffixes, "last");
     if (last != suffixes.end() && !checkpoint.optimizers[0].averages.empty()) suffixes.insert(last, "ema");
@@ -120,17 +140,35 @@ void CheckpointWriter::save(std::vector<std::string> suffixes, Checkpoint checkp
     writing_ = std::async(std::launch::async, [this] { write_orders(true); });
 }
 
-void CheckpointWriter::write(const Order& order) const {
+// Nothing shows that the newest weights are sound until training has gone on from them.
+void CheckpointWriter::keep_previous(const Path& last, uint64_t seen) const {
+    const bool own = own_suffixes_.contains("last");
+    if (own && images_in(last) >= seen) return;  // the run has returned from it
+    std::error_code ignored;
+    fs::remove(plan_.path("prev"), ignored);
+    if (own) add_name(last, plan_.path("prev"));
+}
+
+void CheckpointWriter::write(const Order& order) {
     const Checkpoint& checkpoint = *order.checkpoint;
     const Path path = plan_.path(order.suffix);
     const uint64_t seen = static_cast<uint64_t>(checkpoint.run.iteration) * checkpoint.run.batch;
     prepare_folder(plan_.folder);  // it may have been moved since the start
     if (order.suffix == "last") settle_pair(path);
-    keep_if_further_on(path, seen);
-    if (order.suffix == "last")
-        return write_pair(path, model_, *checkpoint.parameters, checkpoint.run, checkpoint.optimizers);
-    if (order.suffix == "ema") return write_weights(path, model_, averaged_weights(checkpoint), seen);
-    write_weights(path, model_, *checkpoint.parameters, seen);
+    // Another run's file that has seen more images may be a night's work.
+    if (const uint64_t theirs = own_suffixes_.contains(order.suffix) ? 0 : images_in(path); theirs > seen) {
+        print_warning("{} is further on than this run, and is kept as {}", to_text(path),
+                      to_text(keep_as(path, fmt::format("{}-images", theirs))));
+    }
+    if (order.suffix == "last") {
+        write_pair(path, model_, *checkpoint.parameters, checkpoint.run, checkpoint.optimizers,
+                   [&] { keep_previous(path, seen); });
+    } else if (order.suffix == "ema") {
+        write_weights(path, model_, averaged_weights(checkpoint), seen);
+    } else {
+        write_weights(path, model_, *checkpoint.parameters, seen);
+    }
+    own_suffixes_.insert(order.suffix);
 }
 
 void CheckpointWriter::write_orders(bool warn) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <set>
 
 #include "stoker/base/file_lock.h"
 #include "stoker/config/data_file.h"
@@ -30,8 +31,12 @@ public:
 /// has them, or if the folder cannot be written.
 std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan);
 
-/// Renames an earlier run's file, with its state, to NAME.TAG, and returns that name. Overwrites nothing.
-Path move_aside(const Path& weights, std::string_view tag);
+/// Gives an earlier run's file, and its state, the further name NAME.TAG, and returns that. Overwrites
+/// nothing.
+Path keep_as(const Path& weights, std::string_view tag);
+
+/// The model for reading its own checkpoints, which hold the layers that `dontload` would pass over.
+Model as_saved(Model model);
 
 struct Checkpoint {
     RunState run;
@@ -42,7 +47,7 @@ struct Checkpoint {
 /// Writes checkpoints beside training. A file that cannot be written is tried again with the next one.
 class CheckpointWriter {
 public:
-    CheckpointWriter(const Model& model, const CheckpointPlan& plan) : model_(model), plan_(plan) {}
+    CheckpointWriter(const Model& model, const CheckpointPlan& plan, bool owns_last);
 
     /// Returns at once, unless the previous save is still being written.
     void save(std::vector<std::string> suffixes, Checkpoint checkpoint);
@@ -56,12 +61,14 @@ private:
         std::shared_ptr<const Checkpoint> checkpoint;
     };
 
-    void write(const Order& order) const;
+    void write(const Order& order);
+    void keep_previous(const Path& last, uint64_t seen) const;
     void write_orders(bool warn);
 
     const Model& model_;
     const CheckpointPlan& plan_;
-    std::vector<Order> orders_;  ///< The writing thread's, while there is one.
+    std::vector<Order> orders_;           ///< The writing thread's, while there is one.
+    std::set<std::string> own_suffixes_;  ///< The files that this run has written.
     std::future<void> writing_;
 };
 

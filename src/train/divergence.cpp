@@ -34,8 +34,7 @@ Checkpoint DivergenceGuard::fall_back(const RunState& now, int iteration, std::s
     if (now.divergences >= kMostReturns) {
         throw SharedError(
             fmt::format("training diverged {} times, now at {:g} times the cfg's rate: at iteration {} {}. "
-                        "No checkpoint holds the "
-                        "diverged weights. Run `darknet detector check`, lower learning_rate or lengthen "
+                        "Run `darknet detector check`, lower learning_rate or lengthen "
                         "burn_in{}{}, and go on with -resume.",
                         now.divergences + 1, now.schedule.caution, iteration, symptom,
                         now.schedule.scale > 1 ? ", try -lr_scale sqrt" : "",

@@ -58,7 +58,7 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
                     .model = job.model,
                     .train = job.images,
                     .valid = job.validation ? &job.validation->images : nullptr,
-                    .weights = starting_weights(job, options),
+                    .weights = resumes_last(job, options) ? Path() : options.weights,
                     .backup = backup,
                     .checkpoint_bytes = job.checkpoints.bytes_needed(job.model, machines.replicas()),
                     .strict = options.strict},
@@ -79,6 +79,8 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
         .add("the kind of device", machines.backends[0]->info().is_host)
         .add("the number of replicas", machines.local_replicas())
         .add("the precision", name_of(options.type))
+        .add("-decode_scale", options.cache.decode_scale)
+        .add("-cache_compress", options.cache.compress)
         .add("-sync_every", options.sync.every)
         .add("-transport", static_cast<int>(options.sync.transport))
         .add("-stop_at", options.stop_at.value_or(0))
@@ -99,10 +101,6 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
 bool resumes_last(const Job& job, const TrainOptions& options) {
     std::error_code ignored;
     return options.resume && std::filesystem::exists(job.checkpoints.path("last"), ignored);
-}
-
-Path starting_weights(const Job& job, const TrainOptions& options) {
-    return resumes_last(job, options) ? job.checkpoints.path("last") : options.weights;
 }
 
 Job load_job(const Machines& machines, const TrainOptions& options) {

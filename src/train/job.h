@@ -20,8 +20,6 @@ struct Job {
 
 /// Whether -resume has a checkpoint to go on from.
 bool resumes_last(const Job& job, const TrainOptions& options);
-/// Empty if the run starts from scratch.
-Path starting_weights(const Job& job, const TrainOptions& options);
 
 /// Reports all the faults of a stage together: first of the cfg and .data files, then of what they name.
 /// Then the ranks make sure that they have read the same.

@@ -36,7 +36,7 @@ Path state_path_for(const Path& weights) {
 }
 
 void write_pair(const Path& weights, const Model& model, const Parameters& parameters, const RunState& run,
-                std::span<const OptimizerState> optimizers) {
+                std::span<const OptimizerState> optimizers, const std::function<void()>& before_commit) {
     const Path state = state_path_for(weights);
     try {
         write_weights(fresh(weights), model, parameters, static_cast<uint64_t>(run.iteration) * run.batch);
@@ -44,6 +44,7 @@ void write_pair(const Path& weights, const Model& model, const Parameters& param
         format_state(run, hash_bytes(read_file(fresh(weights))), optimizers,
                      [&](std::string_view piece) { file.write(piece); });
         file.commit();
+        before_commit();
         commit(weights);
     } catch (const Error&) {
         settle_pair(weights);  // gives the space back

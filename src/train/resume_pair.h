@@ -15,7 +15,7 @@ namespace stoker {
 Path state_path_for(const Path& weights);
 
 void write_pair(const Path& weights, const Model& model, const Parameters& parameters, const RunState& run,
-                std::span<const OptimizerState> optimizers);
+                std::span<const OptimizerState> optimizers, const std::function<void()>& before_commit);
 
 /// Finishes or undoes a write that was cut off.
 void settle_pair(const Path& weights);

@@ -50,12 +50,12 @@ int stretched_burn_in(const ScheduleSettings& s, int replicas) {
     return static_cast<int>(std::clamp<int64_t>(s.max_batches / 4, s.burn_in, int64_t{s.burn_in} * replicas));
 }
 
-/// A stretched burn-in rises sooner, or most of it would be spent at no rate at all.
-float rate_on_replicas(const ScheduleSettings& s, int t, int replicas, uint64_t seed) {
-    const int burn_in = stretched_burn_in(s, replicas);
-    if (burn_in == s.burn_in || t >= burn_in) return learning_rate(s, t, seed);
-    const float share = static_cast<float>(t) / static_cast<float>(burn_in);
-    return learning_rate(s, std::max(t, s.burn_in), seed) * std::pow(share, std::min(s.power, 2.F));
+/// The share of the rate in a stretched burn-in; 1 outside one. It rises sooner than the cfg's, or most of it
+/// would be spent at no rate at all. A burn-in that was over at the schedule's origin does not begin again.
+float stretched_share(const ScheduleSettings& s, const RunSchedule& run, int t) {
+    const int burn_in = stretched_burn_in(s, run.replicas);
+    if (burn_in == s.burn_in || run.origin >= s.burn_in || t >= burn_in) return 1;
+    return std::pow(static_cast<float>(t) / static_cast<float>(burn_in), std::min(s.power, 2.F));
 }
 
 /// The average runs from half-way until 1,000 iterations before the end, and then replaces the weights.
@@ -87,7 +87,9 @@ RunSchedule RunSchedule::continued(const NetSettings& net, int iteration, int ne
     next.replicas = new_replicas;
     next.origin = iteration;
     next.steps_at_origin += (iteration - origin) / replicas;
-    next.first_scale = std::min(scale_at(net, iteration), new_scale);
+    const float share =
+        iteration >= std::max(net.schedule.burn_in, 1) ? stretched_share(net.schedule, *this, iteration) : 1;
+    next.first_scale = std::min(scale_at(net, iteration) * share, new_scale);
     next.scale = new_scale;
     return next;
 }
@@ -113,12 +115,14 @@ StepValues RunSchedule::values(const NetSettings& net, int iteration, int replic
     // Counting from an empty state keeps Adam's first steps after a plain resume from being several times too
     // long.
     const int steps = steps_at_origin + (iteration - origin) / replicas;
+    const float share = stretched_share(net.schedule, *this, iteration);
+    const float rate =
+        learning_rate(net.schedule, share < 1 ? std::max(iteration, net.schedule.burn_in) : iteration, seed);
     const auto correction = [&](float beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps))); };
     return {
         .dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(before) + replica + 1}).bits(),
         .iteration = iteration,
-        .learning_rate =
-            rate_on_replicas(net.schedule, iteration, replicas, seed) * scale_at(net, iteration) * caution,
+        .learning_rate = rate * share * scale_at(net, iteration) * caution,
         .adam_correction1 = correction(net.optimizer.beta1),
         .adam_correction2 = correction(net.optimizer.beta2),
         .average = average_action(net, before, iteration, average_from)};

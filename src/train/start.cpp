@@ -77,11 +77,23 @@ void require_work(const Path& weights, uint64_t finished, const NetSettings& net
 
 bool suits(const SavedState& state, const Model& model, int iteration) {
     const OptimizerState& one = state.optimizers[0];
-    const size_t count = model.trainable_count;
+    const size_t count = one.first_moments.empty() ? 0 : model.trainable_count;
     return state.run.iteration == iteration && state.run.batch == model.net.batch() &&
            one.first_moments.size() == count &&
            one.second_moments.size() == (model.net.optimizer.adam ? count : 0) &&
            (one.averages.empty() || one.averages.size() == count);
+}
+
+void read_earlier(Start& start, const Job& job) {
+    const Path weights = job.checkpoints.path("prev");
+    try {
+        const uint64_t iteration = read_images_seen(weights) / start.run.batch;
+        if (iteration >= static_cast<uint64_t>(start.run.iteration)) return;
+        start.earlier_parameters = read_complete_weights(weights, as_saved(job.model));
+        start.earlier_iteration = static_cast<int32_t>(iteration);
+    } catch (const Error&) {
+        return;  // a run can do without
+    }
 }
 
 /// For a run with another number of replicas, which all start from this.
@@ -128,9 +140,11 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         print_note("There is no {} to resume, so this is the run's start",
                    to_text(job.checkpoints.path("last")));
 
-    if (const Path weights = starting_weights(job, options); !weights.empty()) {
+    if (const Path weights = resumes ? job.checkpoints.path("last") : options.weights; !weights.empty()) {
+        const bool clear = options.clear && !resumes;
+        std::optional<SavedState> state = clear ? std::nullopt : find_state(weights);
         const uint64_t finished =
-            read_parameters(weights, options.clear && !resumes, job.model, start.parameters);
+            read_parameters(weights, clear, state ? as_saved(job.model) : job.model, start.parameters);
         if (resumes && finished >= static_cast<uint64_t>(net.schedule.max_batches)) {
             print_note("The run has reached max_batches={}, so there is nothing to resume",
                        net.schedule.max_batches);
@@ -139,8 +153,11 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         require_work(weights, finished, net, options);
         run.iteration = static_cast<int>(finished);
         run.schedule = run.schedule.restarted(run.iteration);
-        if (auto state = finished > 0 ? find_state(weights) : std::nullopt)
-            adopt_state(std::move(*state), start, job, machines, options);
+        std::error_code ignored;
+        start.continues_last =
+            !clear && std::filesystem::equivalent(weights, job.checkpoints.path("last"), ignored);
+        if (state && start.continues_last) read_earlier(start, job);
+        if (state) adopt_state(std::move(*state), start, job, machines, options);
     } else {
         warn_of_frozen_noise(job.model, 0);
     }
@@ -157,14 +174,14 @@ void share(Start& start, const Machines& machines) {
     const std::vector<OptimizerState> all = std::exchange(start.optimizers, {});
     const std::string mine = ranks.scatter([&](int rank) {
         ByteWriter writer;
-        writer(pack_run(start.run), start.parameters);
+        writer(pack_run(start.run), start.parameters, start.earlier_parameters, start.earlier_iteration);
         for (int i = 0; i < local && !all.empty(); ++i)
             writer(pack_optimizer(all[(rank * local + i) % all.size()]));
         return std::move(writer.bytes);
     });
     ByteReader reader(mine);
     std::string piece;
-    reader(piece, start.parameters);
+    reader(piece, start.parameters, start.earlier_parameters, start.earlier_iteration);
     start.run = unpack_run(piece);
     while (!reader.rest().empty()) {
         reader(piece);

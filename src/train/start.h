@@ -10,6 +10,11 @@ struct Start {
     Parameters parameters;
     /// Empty, or one for each of this process's replicas.
     std::vector<OptimizerState> optimizers;
+    /// Whether the backup folder's `_last` is this run's.
+    bool continues_last = false;
+    /// `_prev`, to return to if training diverges. Empty if there is none.
+    Parameters earlier_parameters;
+    int32_t earlier_iteration = 0;
 };
 
 /// Rank 0 reads the weights and their state, and hands them to the others. Nothing if -resume finds that the

@@ -16,6 +16,8 @@ namespace {
 
 /// -show_imgs saves the samples of this many steps.
 constexpr int kShownSteps = 2;
+/// The loss scale seldom skips so many updates in a row.
+constexpr int kSuspectSkips = 3;
 
 CacheOptions cache_options(const Machines& machines, const Job& job, const TrainOptions& options,
                            size_t device_bytes) {
@@ -60,9 +62,8 @@ public:
           run_(start.run),
           first_(run_.iteration),
           end_(std::min(options.stop_at.value_or(INT_MAX), job.checkpoints.max_batches)),
-          saved_at_(first_),
           monitor_(start_monitor(ranks_, job, options, run_)),
-          writer_(job.model, job.checkpoints),
+          writer_(job.model, job.checkpoints, start.continues_last),
           cache_(cache_options(machines, job, options, device_bytes)),
           group_(machines, job.model, start.parameters, job.images, cache_,
                  {options.type, run_.schedule.seed, first_, options.loader_threads, options.sync,
@@ -70,12 +71,20 @@ public:
           guard_(options.type),
           progress_(machines, group_, job, options, run_, end_, device_bytes, monitor_.get()) {
         if (!start.optimizers.empty()) group_.restore(first_, start.parameters, start.optimizers);
-        guard_.remember(run_, std::make_shared<const Parameters>(std::move(start.parameters)));
+        if (!start.earlier_parameters.empty()) {
+            RunState earlier = run_;
+            earlier.iteration = start.earlier_iteration;
+            earlier.average_loss = 0;
+            guard_.remember(earlier, std::make_shared<const Parameters>(std::move(start.earlier_parameters)));
+        }
+        const auto parameters = std::make_shared<const Parameters>(std::move(start.parameters));
+        guard_.remember(run_, parameters);
         progress_.print_start();
         if (!job.validation) return;
         validation_ =
             std::make_unique<Validation>(machines, group_, job, *job.validation, cache_, options, run_);
         validation_->recall_best();
+        if (validation_->is_due(first_)) validate(parameters);  // the run was stopped before this check
     }
 
     ~Trainer() {
@@ -101,11 +110,10 @@ private:
         std::string symptom;
     };
 
-    /// A snapshot on its way from the devices. It is saved once a later step has shown it to be sound.
+    /// A snapshot on its way from the devices.
     struct Pending {
         int iteration = 0;
         std::vector<std::string> suffixes;
-        RunState run;
     };
 
     /// The steps up to an average, and all that falls on it.
@@ -122,22 +130,16 @@ private:
         const bool ends = stopping_ || iteration >= end_;
         const bool validates = validation_ && validation_->is_due(iteration) && !stopping_;
         std::vector<std::string> suffixes = job_.checkpoints.due(before, iteration);
-        if (ends && iteration < job_.checkpoints.max_batches && !has_last(suffixes))
-            suffixes.emplace_back("last");
-        if (suffixes.empty() && !validates) return;
+        if (suffixes.empty() && !validates && !ends) return;
 
         if (ends || validates || pending_) report(group_.drain());
-        if (pending_) save(std::move(*pending_));
         group_.queue_snapshot();
-        pending_ = {iteration, std::move(suffixes), current_state()};
-        if (!ends && !validates) return;
+        pending_ = {iteration, std::move(suffixes)};
+        if (run_.iteration < iteration) return;  // on a GPU, training goes on until its figures have come
+        if (ends) return save_end(validates);
         // The checkpoint comes first, so that nothing that befalls the check can lose it.
-        const std::shared_ptr<const Parameters> parameters = save(std::move(*pending_));
+        const std::shared_ptr<const Parameters> parameters = save_pending();
         if (validates) validate(parameters);
-    }
-
-    static bool has_last(const std::vector<std::string>& suffixes) {
-        return !suffixes.empty() && suffixes.back() == "last";
     }
 
     void show_images(const Batch& batch) {
@@ -155,9 +157,8 @@ private:
             run_.iteration = step.iteration();
             progress_.print_step(step, run_.average_loss, validation_.get());
             if (!symptom.empty()) throw Diverged(run_.iteration, symptom);
-            if (!pending_) continue;
-            if (run_.iteration == pending_->iteration) pending_->run = current_state();
-            if (run_.iteration > pending_->iteration) save(std::move(*pending_));
+            overflowing_ = step.figures.skips_in_a_row >= kSuspectSkips;
+            if (pending_ && run_.iteration == pending_->iteration) save_pending();
         }
     }
 
@@ -167,24 +168,47 @@ private:
         return run;
     }
 
-    std::shared_ptr<const Parameters> save(Pending pending) {
-        pending_.reset();
+    Checkpoint take_checkpoint(bool with_optimizers) {
         std::vector<Snapshot> snapshots = group_.take_snapshot();
-        Checkpoint checkpoint{std::move(pending.run),
+        Checkpoint checkpoint{current_state(),
                               std::make_shared<const Parameters>(std::move(snapshots[0].parameters))};
-        for (Snapshot& snapshot : snapshots) checkpoint.optimizers.push_back(std::move(snapshot.optimizer));
-        if (!has_last(pending.suffixes)) checkpoint.optimizers.clear();
+        for (size_t i = 0; with_optimizers && i < snapshots.size(); ++i)
+            checkpoint.optimizers.push_back(std::move(snapshots[i].optimizer));
         gather_optimizers(checkpoint.optimizers);
+        if (!std::ranges::all_of(*checkpoint.parameters, is_finite))
+            throw Diverged(run_.iteration, "some weights are not finite");
+        return checkpoint;
+    }
 
+    void write(std::vector<std::string> suffixes, Checkpoint checkpoint) {
+        if (ranks_.leads()) writer_.save(std::move(suffixes), std::move(checkpoint));
+    }
+
+    std::shared_ptr<const Parameters> save_pending() {
+        std::vector<std::string> suffixes = take_suffixes();
+        // Weights that only overflow must not displace the states to return to.
+        if (overflowing_) std::erase(suffixes, "last");
+        const bool is_last = !suffixes.empty() && suffixes.back() == "last";
+        Checkpoint checkpoint = take_checkpoint(is_last);
         std::shared_ptr<const Parameters> parameters = checkpoint.parameters;
-        if (!std::ranges::all_of(*parameters, is_finite))
-            throw Diverged(pending.iteration, "some weights are not finite");
-        if (has_last(pending.suffixes)) {
-            guard_.remember(checkpoint.run, parameters);
-            saved_at_ = pending.iteration;
-        }
-        if (ranks_.leads()) writer_.save(std::move(pending.suffixes), std::move(checkpoint));
+        if (is_last) guard_.remember(checkpoint.run, parameters);
+        write(std::move(suffixes), std::move(checkpoint));
         return parameters;
+    }
+
+    /// A resume takes `_last` to mean that all else is done, so it comes after the check.
+    void save_end(bool validates) {
+        std::vector<std::string> suffixes = take_suffixes();
+        std::erase(suffixes, "last");
+        Checkpoint checkpoint = take_checkpoint(true);
+        write(std::move(suffixes), {checkpoint.run, checkpoint.parameters});
+        if (validates) validate(checkpoint.parameters);
+        checkpoint.run = current_state();
+        write({"last"}, std::move(checkpoint));
+    }
+
+    std::vector<std::string> take_suffixes() {
+        return std::exchange(pending_, std::nullopt).value_or(Pending()).suffixes;
     }
 
     /// Rank 0 adds the other ranks' to its own. Hearing from all also shows that none failed in the average,
@@ -217,13 +241,17 @@ private:
         group_.restore(run_.iteration, *back.parameters, {});
         if (validation_) validation_->schedule_after(run_.iteration);
         if (monitor_) monitor_->rewind(run_.iteration);
+        // A resume must find the lower rate, and not the state that was given up.
+        if (run_.iteration > 0)
+            write({"last"}, {run_, back.parameters, std::vector<OptimizerState>(run_.schedule.replicas)});
     }
 
     TrainOutcome conclude() {
         progress_.print_end();
         writer_.finish();
-        if (saved_at_ > 0 && run_.iteration < job_.checkpoints.max_batches) {
-            print_note("Stopped after iteration {}. To go on, run the same command with -resume.", saved_at_);
+        if (run_.iteration > 0 && run_.iteration < job_.checkpoints.max_batches) {
+            print_note("Stopped after iteration {}. To go on, run the same command with -resume.",
+                       run_.iteration);
         }
         return run_.iteration < end_ ? TrainOutcome::interrupted : TrainOutcome::finished;
     }
@@ -232,7 +260,7 @@ private:
     const Job& job_;
     const TrainOptions& options_;
     RunState run_;  ///< As of the latest step that has been reported.
-    int first_, end_, saved_at_;
+    int first_, end_;
     std::unique_ptr<Monitor> monitor_;
     CheckpointWriter writer_;
     ImageCache cache_;
@@ -241,7 +269,7 @@ private:
     Progress progress_;
     std::unique_ptr<Validation> validation_;
     std::optional<Pending> pending_;
-    bool stopping_ = false;
+    bool stopping_ = false, overflowing_ = false;
     int shown_steps_ = 0;
 };
 
@@ -257,7 +285,7 @@ TrainOutcome train(const Machines& machines, const TrainOptions& options) {
     std::optional<Start> start = load_start(job, machines, options);
     if (!start) return TrainOutcome::finished;
     Trainer trainer(machines, job, options, std::move(*start), device_bytes);
-    machines.ranks.set_timeout(options.sync.timeout);  // the start may take longer
+    machines.ranks.set_timeout(options.sync.timeout);  // the start has had longer
     catch_stop_signals();
     return trainer.run();
 }

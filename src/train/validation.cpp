@@ -117,9 +117,9 @@ Parameters Validation::read_best() {
     std::error_code ignored;
     if (!std::filesystem::exists(weights, ignored)) return {};
     try {
-        return read_complete_weights(weights, job_.model);
+        return read_complete_weights(weights, as_saved(job_.model));
     } catch (const Error& error) {
-        print_warning("{} It is kept as {}.", error.what(), to_text(move_aside(weights, "other")));
+        print_warning("{} It is kept as {}.", error.what(), to_text(keep_as(weights, "other")));
         return {};
     }
 }

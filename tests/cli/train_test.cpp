@@ -35,13 +35,15 @@ TEST_CASE("the iteration line is Darknet's, to the character") {
 TEST_CASE("checkpoints have Darknet's names and intervals, and a resume goes on from there") {
     const TinyProject project("", "", "saveweights=8\nsavelast=3");
     project.train_ok({"-stop_at", "10"});
-    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_last.weights", "net_last.state"});
+    CHECK(project.files() ==
+          std::set<std::string>{"net_8.weights", "net_prev.weights", "net_last.weights", "net_last.state"});
     CHECK(project.seen("last") == 40);
 
     CHECK_CONTAINS(project.train_ok({"out/net_last.weights"}).out, "iterations 11 to 20");
-    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_16.weights", "net_last.weights",
-                                                   "net_last.state", "net_final.weights"});
-    CHECK(project.seen("last") == 72);
+    CHECK(project.files() == std::set<std::string>{"net_8.weights", "net_prev.weights", "net_16.weights",
+                                                   "net_last.weights", "net_last.state",
+                                                   "net_final.weights"});
+    CHECK(project.seen("prev") == 72);
     CHECK(project.seen("final") == 80);
 
     const std::string final_weights = project.weights("final");

@@ -42,25 +42,32 @@ TEST_CASE("two replicas that average every step train as one with twice the batc
     const Parameters one = train("batch=8\nsubdivisions=2\nmax_batches=10", {});
     const Parameters two = train("", {"-replicas", "2", "-sync_every", "1", "-lr_scale", "none"});
     const Parameters lazy = train("", {"-replicas", "2", "-sync_every", "5", "-lr_scale", "none"});
-    MESSAGE("largest difference ", largest_difference(one, two), "; averaging every 5 steps ", largest_difference(one, lazy));
+    MESSAGE("largest difference ", largest_difference(one, two), "; averaging every 5 steps ",
+            largest_difference(one, lazy));
     CHECK(largest_difference(one, two) < 1e-5F);
     CHECK(largest_difference(one, lazy) > 1e-3F);
 }
 
-TEST_CASE("iterations are counted as Darknet counts them, and all else falls on averages and changes nothing") {
+TEST_CASE(
+    "iterations are counted as Darknet counts them, and all else falls on averages and changes nothing") {
     const TinyProject project("max_batches=131", "random=1", "saveweights=50");
     const Outcome run = project.train_ok({"-replicas", "3"});
-    for (const char* part : {"Replicas:  3, averaged every 4 steps", "batch 12", "\n 3: ", "\n 6: ", " 72 images", "\n 132: ", "averaging wait"})
+    for (const char* part : {"Replicas:  3, averaged every 4 steps", "batch 12",
+                             "\n 3: ", "\n 6: ", " 72 images", "\n 132: ", "averaging wait"})
         CHECK_CONTAINS(run.out, part);
     CHECK(run.out.find("\n 4: ") == std::string::npos);
-    CHECK(project.files() == std::set<std::string>{"net_60.weights", "net_108.weights", "net_final.weights", "net_last.state", "net_last.weights"});
+    CHECK(project.files() == std::set<std::string>{"net_60.weights", "net_108.weights", "net_final.weights",
+                                                   "net_last.state", "net_last.weights", "net_prev.weights"});
     CHECK(project.seen("final") == 132 * 4);
 
     const uint32_t expected = project.checksum("final");
     project.remove_checkpoints();
-    const Outcome judged = project.train_ok({"-replicas", "3", "-map", "-save_weights", "7", "-loader_threads", "3"});
+    const Outcome judged =
+        project.train_ok({"-replicas", "3", "-map", "-save_weights", "7", "-loader_threads", "3"});
     CHECK(project.checksum("final") == expected);
-    const Outcome alone = run_darknet_ok({"detector", "map", "set/obj.data", "net.v2.cfg", "out/net_final.weights", "-nogpu", "-threads", "1"}, project.path());
+    const Outcome alone = run_darknet_ok(
+        {"detector", "map", "set/obj.data", "net.v2.cfg", "out/net_final.weights", "-nogpu", "-threads", "1"},
+        project.path());
     const size_t report = alone.out.find(" detections_count");
     CHECK_CONTAINS(judged.out, alone.out.substr(report, alone.out.find(" mean average") - report));
 }
@@ -74,7 +81,8 @@ TEST_CASE("the rate is eased up to its scale, at the start and after a resume on
     CHECK_CONTAINS(four.err, "the number of replicas");
     CHECK(rate_at(four.out, 204) == doctest::Approx(0.0002).scale(0).epsilon(0.03));
     CHECK(rate_at(four.out, 600) == 0.0004);
-    CHECK(rate_at(project.train_ok({"-replicas", "4", "-resume", "-lr_scale", "sqrt", "-stop_at", "700"}).out, 604) == 0.0002);
+    CHECK(rate_at(project.train_ok({"-replicas", "4", "-resume", "-lr_scale", "sqrt", "-stop_at", "700"}).out,
+                  604) == 0.0002);
     CHECK(rate_at(project.train_ok({"-resume"}).out, 713) == 0.0001);
 }
 
@@ -92,8 +100,10 @@ TEST_CASE("Ctrl-C stops all replicas at one average, and saves") {
 
 TEST_CASE("a wrong list of GPUs is refused") {
     const TinyProject project;
-    for (const auto& [list, message] : {std::pair{"0,1,0", "GPU 0 is named twice"}, {"0,,1", "no GPU's number"}}) {
-        const Outcome run = run_darknet({"detector", "train", "set/obj.data", "net.v2.cfg", "-gpus", list}, project.path());
+    for (const auto& [list, message] :
+         {std::pair{"0,1,0", "GPU 0 is named twice"}, {"0,,1", "no GPU's number"}}) {
+        const Outcome run =
+            run_darknet({"detector", "train", "set/obj.data", "net.v2.cfg", "-gpus", list}, project.path());
         CHECK(run.status == 2);
         CHECK_CONTAINS(run.err, message);
     }
@@ -101,11 +111,15 @@ TEST_CASE("a wrong list of GPUs is refused") {
 
 TEST_CASE("bench measures each count of replicas") {
     const TinyProject project;
-    const std::string json = run_darknet_ok({"detector", "bench", "set/obj.data", "net.v2.cfg", "-replicas", "3", "-seconds", "0.02", "-json"}, project.path()).out;
+    const std::string json = run_darknet_ok({"detector", "bench", "set/obj.data", "net.v2.cfg", "-replicas",
+                                             "3", "-seconds", "0.02", "-json"},
+                                            project.path())
+                                 .out;
     for (const int count : {1, 2, 3}) {
         const std::string rest = json.substr(json.find(fmt::format(R"({{"replicas": {},)", count)));
         const std::string row = rest.substr(0, rest.find('}'));
-        CHECK(number_after(row, R"("run_seconds": )") >= 0.999 * 80 / number_after(row, R"("images_per_second": )"));
+        CHECK(number_after(row, R"("run_seconds": )") >=
+              0.999 * 80 / number_after(row, R"("images_per_second": )"));
     }
 }
 

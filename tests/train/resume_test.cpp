@@ -56,7 +56,7 @@ TEST_CASE("a run that is stopped and resumed ends with the very weights of one t
 }
 
 TEST_CASE("-resume starts a run, goes on with its seed, and knows when it is over") {
-    const TinyProject project("", "", "savelast=10");
+    const TinyProject project;
     const Arguments command = {"detector", "train", "set/obj.data", "net.v2.cfg", "-nogpu",
                                "-threads", "1",     "-resume"};
     const auto train = [&](const Arguments& more) {
@@ -93,13 +93,13 @@ TEST_CASE("a kill at each point of a save leaves weights with their state") {
         CHECK_CONTAINS(project.train_ok({"out/net_last.weights", "-backup", "other"}).err, "exactly where");
         project.train_ok({"-resume"});
         CHECK(project.checksum("final") == expected);
-        CHECK(project.files() ==
-              std::set<std::string>{"net_final.weights", "net_last.state", "net_last.weights"});
+        CHECK(project.files() == std::set<std::string>{"net_final.weights", "net_last.state",
+                                                       "net_last.weights", "net_prev.weights"});
     }
 }
 
 // STOKER_KILLS=200 is the long form.
-TEST_CASE("kills at random moments, mostly during saves, change nothing") {
+TEST_CASE("kills at random moments of a run that saves at every step change nothing") {
     const char* wanted = std::getenv("STOKER_KILLS");
     const int kills = wanted != nullptr ? static_cast<int>(parse_number(wanted).value_or(0)) : 6;
     const TinyProject project("max_batches=60", "", "savelast=1");
@@ -136,6 +136,7 @@ TEST_CASE("a state file that is damaged, foreign or outdated is named, and the w
     const std::string older = read_file(path);
     project.train_ok({"-resume", "-stop_at", "5"});
     const std::string good = read_file(path);
+    const Arguments elsewhere = {"out/net_last.weights", "-backup", "other"};
     std::string flipped = good, newer = good;
     flipped[good.size() / 2] ^= 1;
     newer[12] = 9;
@@ -145,15 +146,15 @@ TEST_CASE("a state file that is damaged, foreign or outdated is named, and the w
                                          {newer, "version 9"},
                                          {"", "not a state file"}}) {
         write_file(path, bytes);
-        const Outcome run = project.train_ok({"-resume"});
+        const Outcome run = project.train_ok(elsewhere);
         CHECK_CONTAINS(run.err, message);
         CHECK_CONTAINS(run.out, "iterations 6 to 20");
     }
     write_file(path, good);
     project.set_cfg("adam=1");
-    CHECK_CONTAINS(project.train_ok({"-resume"}).err, "another batch or optimizer");
+    CHECK_CONTAINS(project.train_ok(elsewhere).err, "another batch or optimizer");
     project.set_cfg("max_batches=21");
-    CHECK_CONTAINS(project.train_ok({"-resume"}).err, "after a change of the cfg");
+    CHECK_CONTAINS(project.train_ok(elsewhere).err, "after a change of the cfg");
 
     Random random(1);
     for (int i = 0; i < 200; ++i) {
@@ -207,7 +208,7 @@ TEST_CASE("a full disk keeps the last pair whole, and the result waits for room"
     REQUIRE(process.wait_for_error("Make room"));
     CHECK(project.checksum("last") == earlier);
     limit_file_size(process, weights_bytes);
-    while (!project.files().contains("net_final.weights"))
+    for (int i = 0; i < 20000 && !project.files().contains("net_final.weights"); ++i)
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     CHECK(project.checksum("last") == earlier);
     limit_file_size(process, RLIM_INFINITY);
@@ -236,6 +237,35 @@ TEST_CASE("a run that diverges returns to its last checkpoint with a lower rate,
     const Outcome run = project.train_ok();
     CHECK_CONTAINS(run.err, "Returning to iteration 40, with 0.5 times");
     CHECK(project.seen("final") == 480);
+}
+
+TEST_CASE("a stop just after the weights have blown up loses nothing, and the lower rate outlasts a stop") {
+    for (const Arguments& flags :
+         {Arguments{}, Arguments{"-replicas", "2", "-sync_every", "1", "-lr_scale", "none"}}) {
+        const TinyProject project("max_batches=120\npolicy=steps\nsteps=46,47\nscales=1e9,1e-9", "",
+                                  "savelast=20");
+        project.train_ok(with(flags, {"-stop_at", "46"}));
+        CHECK(project.seen("prev") == 160);
+        project.set_cfg("max_batches=120");
+        const Outcome run = project.train_ok(with(flags, {"-resume", "-stop_at", "50"}));
+        CHECK_CONTAINS(run.err, "Returning to iteration 46, with 0.5 times");
+        CHECK_CONTAINS(run.err, "Returning to iteration 40, with 0.25 times");
+        CHECK_CONTAINS(project.train_ok(with(flags, {"-resume"})).out, " 0.000500 rate");
+        CHECK(project.files().size() == 4);
+    }
+}
+
+TEST_CASE(
+    "a resume reads the layers that dontload keeps out of a backbone, and keeps the times of the mAP "
+    "checks") {
+    const TinyProject project("max_batches=210");
+    std::string cfg = read_file(project.path() / "net.v2.cfg");
+    write_file(project.path() / "net.v2.cfg", cfg.insert(cfg.find("batch_normalize"), "dontload=1\n"));
+    const uint32_t expected = undisturbed(project);
+    project.train_ok({"-map", "-stop_at", "100"});
+    const Outcome run = project.train_ok({"-map", "-resume"});
+    CHECK_CONTAINS(run.out, "calculation at 200 ");
+    CHECK(project.checksum("final") == expected);
 }
 
 }  // namespace stoker::test

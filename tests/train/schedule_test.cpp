@@ -55,6 +55,9 @@ TEST_CASE("on several replicas the burn-in keeps its number of steps, up to a qu
     CHECK(rate(4, 4000) == 4);
     CHECK(rate(8, 4992) < 8);
     CHECK(rate(8, 5000) == 8);
+    // A run that has warmed up on one goes on from its rate.
+    CHECK(RunSchedule().continued(net, 1000, 8, 8).values(net, 1008, 0).learning_rate ==
+          doctest::Approx(1).epsilon(0.01));
 }
 
 TEST_CASE("the weight average starts half-way, or at a later resume, and is adopted 1000 before the end") {

@@ -38,6 +38,8 @@ struct CudaOptions {
 std::string why_no_cuda();
 /// The numbers of the GPUs that can be used, which may be none.
 std::vector<int> usable_gpus();
+/// The same in every process of a machine, as a number is not. Throws if there is no such GPU.
+std::string gpu_bus_id(int id);
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& options = {});
 /// Lines for `darknet version`: the toolkit, cuDNN, NCCL and the devices.
 std::string describe_cuda_backend();

@@ -138,6 +138,10 @@ std::vector<int> usable_gpus() {
     return usable;
 }
 
+std::string gpu_bus_id(int id) {
+    return cuda::usable_gpu(id).bus_id;
+}
+
 std::string describe_cuda_backend() {
     using namespace cuda;
     std::string text =
