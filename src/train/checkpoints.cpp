@@ -69,7 +69,7 @@ Path keep_as(const Path& weights, std::string_view tag) {
 
 Model as_saved(Model model) {
     for (Layer& layer : model.layers) {
-        if (auto* convolution = layer.as<ConvolutionLayer>())
+        if (auto* convolution = std::get_if<ConvolutionLayer>(&layer.kind))
             convolution->dont_load = convolution->dont_load_scales = false;
     }
     return model;
