@@ -3,6 +3,7 @@
 #include <unordered_set>
 
 #include "check/parts.h"
+#include "image/large_file.h"
 #include "stoker/base/bytes.h"
 #include "stoker/base/parallel.h"
 #include "stoker/base/progress_bar.h"
@@ -21,6 +22,7 @@ bool has_other_shape(Size declared, Size real) {
 void decode_image(const Path& path, ImageProbe& probe, std::string& damage, uint64_t& content) {
     constexpr Reduction kThumbnail{{64, 64}, {32, 32}};
     try {
+        vet_large_image_file(path);
         const std::string bytes = read_file(path);
         content = hash_bytes(bytes);
         DecodedImage image;
@@ -99,6 +101,7 @@ uint64_t length_of(const Path& file) {
 
 uint64_t content_of(const Path& file) {
     try {
+        vet_large_image_file(file);
         return hash_bytes(read_file(file));
     } catch (const Error&) {
         return hash_bytes(to_text(file));

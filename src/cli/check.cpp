@@ -47,6 +47,15 @@ void check_files(const CheckOptions& options, Dataset& train, Dataset& valid, Di
     train = Dataset::load(data, data.train, reading, diagnostics);
     reading.for_training = false;
     if (data.has_valid) valid = Dataset::load(data, data.valid, reading, diagnostics);
+    if (!data.has_valid && !train.empty()) {
+        const Location where{to_text(options.data)};
+        diagnostics.add(
+            {.where = where,
+             .message =
+                 "there is no validation set, so any mAP will be that of the training images, and too high. "
+                 "Set some images aside; `darknet detector init` does that.",
+             .kind = "no_valid"});
+    }
     if (!has_model) {
         if (data.names.given() && data.listed_names.empty()) data.names.find(diagnostics);
         return;

@@ -13,6 +13,13 @@ int run_partial(Command& command) {
     command.argument("N", layers, {1, INT_MAX}, "Layers 0 to N - 1 are kept");
     command.parse();
 
+    std::error_code absent;
+    if (output.extension() == ".cfg" || std::filesystem::equivalent(output, cfg, absent) ||
+        std::filesystem::equivalent(output, weights, absent)) {
+        throw UsageError(fmt::format(
+            "OUT is the file to write, and {} looks like an input. Give it another name.", to_text(output)));
+    }
+
     const Model model = read_model(cfg);
     if (layers > static_cast<int>(model.layers.size()))
         fail("{} has only {} layers, not {}", model.file, model.layers.size(), layers);

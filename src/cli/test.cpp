@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <array>
 #include <iostream>
 
 #include "cli/detector.h"
@@ -7,6 +9,7 @@
 #include "stoker/config/data_file.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/eval/detection_report.h"
+#include "stoker/image/probe.h"
 #include "stoker/project/shipped.h"
 
 namespace stoker {
@@ -136,6 +139,25 @@ std::vector<std::string> read_names(const Path& data_path, const Model& model) {
     return names;
 }
 
+/// `-out` is easily taken for the name of the picture to draw.
+void refuse_to_overwrite(const Path& out, std::initializer_list<Path> inputs) {
+    if (out.empty() || is_stream(out)) return;
+    constexpr std::array<std::string_view, 12> kOtherEndings{".jpg",     ".jpeg", ".png",   ".bmp",
+                                                             ".tif",     ".tiff", ".webp",  ".cfg",
+                                                             ".weights", ".data", ".names", ".yaml"};
+    const auto is_out = [&](const Path& input) {
+        std::error_code absent;
+        return std::filesystem::equivalent(out, input, absent);
+    };
+    if (std::ranges::count(kOtherEndings, lower_case(to_text(out.extension()))) > 0 ||
+        std::ranges::any_of(inputs, is_out) || probe_image(out).size.width > 0) {
+        throw UsageError(
+            fmt::format("-out writes JSON, and {} looks like a picture or an input. Name a file that ends in "
+                        ".json; the picture goes to {}.",
+                        to_text(out), kPicture));
+    }
+}
+
 /// `data_path` is read after parsing.
 int test_images(Command& command, const Path& data_path, TestOptions options) {
     Path image;
@@ -149,6 +171,7 @@ int test_images(Command& command, const Path& data_path, TestOptions options) {
     command.argument("IMAGE", image, "The picture; without it, paths are read from standard input", false);
     command.parse();
 
+    refuse_to_overwrite(options.out, {image, data_path, detector.weights(), "/dev/stdin"});
     skipped.read(detector.model());
     const std::vector<std::string> names = read_names(data_path, detector.model());
     if (!options.out.empty() && !is_stream(options.out))

@@ -1,5 +1,5 @@
 stoker_part(config
-  SOURCES data_file.cpp data_folder.cpp net_settings.cpp section_parser.cpp section_reader.cpp
+  SOURCES data_file.cpp data_folder.cpp set_files.cpp net_settings.cpp section_parser.cpp section_reader.cpp
   USES stoker_base)
 
 stoker_switch(YAML "Read Ultralytics' data.yaml")

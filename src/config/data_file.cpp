@@ -1,5 +1,6 @@
 #include "stoker/config/data_file.h"
 
+#include "config/set_files.h"
 #include "config/stand_ins.h"
 #include "stoker/base/fields.h"
 #include "stoker/base/path_finder.h"
@@ -29,13 +30,54 @@ std::string_view without_comment(std::string_view written) {
     return trim(written.substr(0, std::min(written.find(" #"), written.find("\t#"))));
 }
 
+std::optional<Path> find_with(const PathFinder& finder, std::string_view written) {
+    if (auto found = finder.find(written)) return found;
+    if (auto found = finder.find(without_comment(written))) return found;
+    // Darknet deletes all blanks, so some working files hold paths with stray ones.
+    return finder.find(without_blanks(written));
+}
+
+std::optional<Path> find_beside_its_file(const DataPath& path) {
+    const PathFinder finder({to_path(path.where.file).parent_path()});
+    if (auto found = find_with(finder, path.written)) return found;
+    return path.given() ? find_own_file(finder, without_comment(path.written)) : std::nullopt;
+}
+
 std::optional<Path> find_existing(const DataPath& path) {
     if (!path.found.empty()) return path.found.front();
-    const PathFinder finder = PathFinder::named_in(to_path(path.where.file));
-    if (auto found = finder.find(path.written)) return found;
-    if (auto found = finder.find(without_comment(path.written))) return found;
-    // Darknet deletes all blanks, so some working files hold paths with stray ones.
-    return finder.find(without_blanks(path.written));
+    if (auto found = find_with(PathFinder::named_in(to_path(path.where.file)), path.written)) return found;
+    return find_beside_its_file(path);
+}
+
+std::vector<DataPath*> inputs_of(DataFile& data) {
+    std::vector<DataPath*> paths{&data.train, &data.valid, &data.names};
+    if (data.difficult) paths.push_back(&*data.difficult);
+    return paths;
+}
+
+/// A folder or a data.yaml means its own files, whatever lies in the working directory.
+DataFile with_own_files(DataFile data) {
+    for (DataPath* path : inputs_of(data)) {
+        if (!path->found.empty() || path->written.empty()) continue;
+        if (auto own = find_beside_its_file(*path)) path->found = {*own};
+    }
+    return data;
+}
+
+void warn_of_shadowed_files(DataFile& data, Diagnostics& diagnostics) {
+    for (const DataPath* path : inputs_of(data)) {
+        if (!path->given() || (path == &data.valid && !data.has_valid)) continue;
+        const std::optional<Path> found = find_existing(*path);
+        const Path folder = to_path(path->where.file).parent_path();
+        const auto own = found ? shadowed_file(*found, without_comment(path->written), folder) : std::nullopt;
+        if (!own) continue;
+        diagnostics.add(
+            {.where = path->where,
+             .message = fmt::format("{} is read from the working directory, as in Darknet, and not {}. For "
+                                    "that one, run from its folder or write its path in full.",
+                                    to_text(*found), to_text(*own)),
+             .kind = "two_files"});
+    }
 }
 
 DataPath read_path(SectionReader& reader, const std::string& key, std::string_view fallback) {
@@ -113,14 +155,18 @@ DataFile parse_data_file(std::string_view text, const std::string& file, Diagnos
 DataFile read_data_file(const Path& path, Diagnostics& diagnostics) {
     if (!path.empty() && is_folder(path)) {
         const std::optional<Path> description = find_description(path);
-        return description ? read_data_file(*description, diagnostics) : describe_set(path);
+        if (!description) return describe_set(path);
+        if (extension_of(*description) != ".data") return read_data_file(*description, diagnostics);
+        return with_own_files(parse_data_file(read_text(*description), to_text(*description), diagnostics));
     }
     const std::string extension = extension_of(path);
     if (extension == ".yaml" || extension == ".yml")
-        return parse_data_yaml(read_text(path), path, diagnostics);
+        return with_own_files(parse_data_yaml(read_text(path), path, diagnostics));
     if (path_exists(path) && (extension == ".json" || extension == ".xml" || is_list(path)))
         return describe_set(path);
-    return parse_data_file(read_text(path), to_text(path), diagnostics);
+    DataFile data = parse_data_file(read_text(path), to_text(path), diagnostics);
+    warn_of_shadowed_files(data, diagnostics);
+    return data;
 }
 
 std::vector<std::string> parse_class_names(std::string_view text, int classes) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "config/set_files.h"
 #include "config/stand_ins.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
@@ -35,7 +36,8 @@ std::optional<Path> find_split(const std::vector<Path>& entries, std::string_vie
     for (const std::string_view word : words) {
         for (const Path& entry : entries) {
             if (extension_of(entry) == extension && names_split(entry, word, extension != ".json") &&
-                is_folder(entry) == extension.empty() && !is_label_file(entry, entries)) {
+                is_folder(entry) == extension.empty() && !is_label_file(entry, entries) &&
+                (extension != ".json" || looks_like_coco(entry))) {
                 return entry;
             }
         }

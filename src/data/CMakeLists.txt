@@ -7,7 +7,7 @@ stoker_part(data
 
 # The readers of data sets.
 target_sources(stoker_data PRIVATE
-  class_names.cpp coco_set.cpp dataset_builder.cpp faults.cpp image_list.cpp)
+  class_names.cpp coco_set.cpp dataset_builder.cpp faults.cpp image_folder.cpp image_list.cpp)
 
 stoker_switch(JSON "Read COCO JSON")
 if(STOKER_JSON)

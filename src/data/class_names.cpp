@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 
 #include "data/dataset_builder.h"
 #include "stoker/base/path_finder.h"
@@ -12,6 +13,50 @@ std::vector<std::string> names_held_by(const DataFile& data, const DataPath& set
     return Dataset::load(data, set, {.classes = classes, .labels_only = true}, ignored).class_names();
 }
 
+/// A name that says what a folder is to its set, and not which set it is.
+bool is_generic(std::string_view name) {
+    constexpr std::array<std::string_view, 23> kNames{
+        "images",         "image",         "img",         "imgs",       "jpegimages", "photos",
+        "pictures",       "frames",        "annotations", "labels",     "obj",        "obj_train_data",
+        "obj_valid_data", "obj_test_data", "data",        "dataset",    "voc",        "train",
+        "training",       "val",           "valid",       "validation", "test"};
+    const std::string_view year = name.substr(name.find_last_not_of("0123456789") + 1);
+    if (year.size() == 4) name.remove_suffix(year.size());
+    return std::ranges::find(kNames, name) != kNames.end();
+}
+
+std::vector<Path> names_files_in(const Path& folder) {
+    std::vector<Path> files = list_folder(folder);
+    std::erase_if(files, [](const Path& file) { return extension_of(file) != ".names"; });
+    return files;
+}
+
+std::optional<Path> find_names_file(const Path& source) {
+    const bool whole_folder = is_folder(source);
+    const Path folder = whole_folder ? source : source.parent_path();
+    std::error_code ignored;
+    const std::string own_name = lower_case(to_text(
+        (std::filesystem::absolute(source, ignored) / "").lexically_normal().parent_path().filename()));
+    const bool generic = is_generic(own_name);
+
+    const PathFinder inside(whole_folder ? std::vector{folder, folder / "labels", folder / "../labels"}
+                                         : std::vector{folder}),
+        above({folder / ".."});
+    for (const std::string_view name : {"_darknet.labels", "classes.txt", "obj.names", "classes.names"}) {
+        if (auto file = inside.find(name)) return file;
+        if (!whole_folder || (name == "obj.names" && !generic)) continue;
+        if (auto file = above.find(name)) return file;
+    }
+    if (!whole_folder) return std::nullopt;
+    if (const std::vector<Path> own = names_files_in(folder); own.size() == 1) return own[0];
+    // The folder above may hold several sets, and the names of another.
+    const std::vector<Path> files = names_files_in(folder / "..");
+    for (const Path& file : files) {
+        if (lower_case(to_text(file.stem())) == own_name) return file;
+    }
+    return generic && files.size() == 1 ? std::optional(files[0]) : std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::string> given_class_names(const DataFile& data, int classes) {
@@ -22,21 +67,8 @@ std::vector<std::string> given_class_names(const DataFile& data, int classes) {
 }
 
 std::vector<std::string> class_names_near(const Path& source, int classes) {
-    const bool whole_folder = is_folder(source);
-    const Path folder = whole_folder ? source : source.parent_path();
-    const PathFinder finder(whole_folder
-                                ? std::vector{folder, folder / "labels", folder / "../labels", folder / ".."}
-                                : std::vector{folder});
-    for (const char* name : {"_darknet.labels", "classes.txt", "obj.names", "classes.names"}) {
-        if (const auto file = finder.find(name)) return parse_class_names(read_text(*file), classes);
-    }
-    if (!whole_folder) return {};
-    for (const Path& place : {folder, folder / ".."}) {
-        std::vector<Path> files = list_folder(place);
-        std::erase_if(files, [](const Path& file) { return extension_of(file) != ".names"; });
-        if (files.size() == 1) return parse_class_names(read_text(files[0]), classes);
-    }
-    return {};
+    const std::optional<Path> file = find_names_file(source);
+    return file ? parse_class_names(read_text(*file), classes) : std::vector<std::string>();
 }
 
 const std::vector<std::string>& training_class_names(const DataFile& data, int classes) {

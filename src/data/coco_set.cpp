@@ -4,11 +4,11 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "config/set_files.h"
 #include "data/coco.h"
 #include "data/dataset_builder.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
-#include "stoker/base/text_reader.h"
 #include "stoker/image/probe.h"
 
 namespace stoker {
@@ -156,17 +156,6 @@ ImageFolder find_image_folder(const Path& json, const CocoFile& coco) {
     return best;
 }
 
-bool starts_like_coco(const Path& path) {
-    std::string head;
-    try {
-        TextReader(path).read(head);
-    } catch (const Error&) {
-        return false;
-    }
-    return std::ranges::any_of(std::array{"\"images\"", "\"annotations\"", "\"categories\""},
-                               [&](const char* key) { return head.find(key) != std::string::npos; });
-}
-
 }  // namespace
 
 std::optional<Path> find_coco_json(const Path& source) {
@@ -174,7 +163,7 @@ std::optional<Path> find_coco_json(const Path& source) {
     std::vector<Path> files;
     for (const Path& folder : {source, source / "annotations"}) {
         for (const Path& file : list_folder(folder)) {
-            if (files.size() < 2 && extension_of(file) == ".json" && starts_like_coco(file))
+            if (files.size() < 2 && extension_of(file) == ".json" && looks_like_coco(file))
                 files.push_back(file);
         }
     }

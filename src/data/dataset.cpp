@@ -4,11 +4,20 @@
 
 #include "data/dataset_builder.h"
 #include "stoker/base/bytes.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
 
-Dataset read_sources(std::span<const Path> sources, DatasetOptions options, Diagnostics& diagnostics) {
+/// The folder of the whole set, if a folder or a data.yaml stood for DATA.
+std::optional<Path> home_of(const DataPath& set) {
+    const Path named_in = to_path(set.where.file);
+    if (set.found.empty() || set.found.front() == named_in) return std::nullopt;
+    return is_folder(named_in) ? named_in : named_in.parent_path();
+}
+
+Dataset read_sources(std::span<const Path> sources, const std::optional<Path>& home, DatasetOptions options,
+                     Diagnostics& diagnostics) {
     const std::string name = to_text(sources.front());
     const size_t given_names = options.class_names.size();
     DatasetBuilder builder(options);
@@ -19,16 +28,24 @@ Dataset read_sources(std::span<const Path> sources, DatasetOptions options, Diag
                 continue;
             }
             if (options.class_names.empty()) options.class_names = class_names_near(source, options.classes);
-            read_image_list(source, builder);
+            read_image_list(source, home, builder);
         }
     } catch (const Error& error) {
         diagnostics.add(Finding::from(error));
         return {};
     }
     if (given_names > 0 || builder.names_met.empty()) return std::move(builder).finish(name, diagnostics);
+    if (!builder.numbered_file.empty()) {
+        diagnostics.error(
+            {name},
+            "{} gives a class by its number and an .xml file by its name (`{:.60}`), and nothing says "
+            "which name has which number. Add a names file, such as classes.txt.",
+            builder.numbered_file, *builder.names_met.begin());
+        return {};
+    }
     // Only now are VOC's names known, and with them the numbers of its classes.
     options.class_names.assign(builder.names_met.begin(), builder.names_met.end());
-    return read_sources(sources, std::move(options), diagnostics);
+    return read_sources(sources, home, std::move(options), diagnostics);
 }
 
 template <typename T>
@@ -41,26 +58,27 @@ std::string_view bytes_of(std::span<const T> values) {
 }  // namespace
 
 Dataset Dataset::load(const Path& source, const DatasetOptions& options, Diagnostics& diagnostics) {
-    return read_sources({&source, 1}, options, diagnostics);
+    return read_sources({&source, 1}, std::nullopt, options, diagnostics);
 }
 
 Dataset Dataset::load(const DataFile& data, const DataPath& set, DatasetOptions options,
                       Diagnostics& diagnostics) {
     const std::vector<Path> sources = set.found.empty() ? std::vector{set.find(diagnostics)} : set.found;
     if (sources.front().empty()) return {};
+    const std::optional<Path> home = home_of(set);
     options.long_labels = data.long_labels;
     if (options.class_names.empty()) options.class_names = given_class_names(data, options.classes);
-    if (!options.class_names.empty()) return read_sources(sources, options, diagnostics);
+    if (!options.class_names.empty()) return read_sources(sources, home, options, diagnostics);
 
     // The set's own names number its classes, unless the training set numbers them otherwise.
     Diagnostics own;
-    Dataset dataset = read_sources(sources, options, own);
+    Dataset dataset = read_sources(sources, home, options, own);
     if (set.written == data.train.written) {
         data.training_names = dataset.class_names();
     } else if (dataset.layout() != Layout::darknet) {
         options.class_names = training_class_names(data, options.classes);
         if (!options.class_names.empty() && options.class_names != dataset.class_names())
-            return read_sources(sources, options, diagnostics);
+            return read_sources(sources, home, options, diagnostics);
         if (options.class_names.empty() && dataset.class_names().size() > 1) {
             own.warn(set.where,
                      "neither a names file nor the training set says which name is which class, so class 0 "

@@ -50,18 +50,36 @@ void DatasetBuilder::reserve(size_t images, size_t labels) {
     if (dataset_.layout_ == Layout::coco) dataset_.areas_.reserve(dataset_.truths_.capacity());
 }
 
+void DatasetBuilder::warn_once(Finding finding) {
+    const auto earlier = std::ranges::find_if(
+        warnings_, [&](const Finding& other) { return std::string_view(other.kind) == finding.kind; });
+    if (earlier == warnings_.end()) return warnings_.push_back(std::move(finding));
+    earlier->count += finding.count;
+}
+
+/// The cfg's count, or else that of the names; 0 with neither.
+int DatasetBuilder::known_classes() const {
+    return options_->classes > 0 ? options_->classes : static_cast<int>(options_->class_names.size());
+}
+
 std::optional<int> DatasetBuilder::take_class(double number, const LabelPlace& place) {
     const std::vector<int>& map = options_->class_map;
-    const int classes = options_->classes > 0 ? options_->classes : kMostClasses;
+    const int classes = known_classes() > 0 ? known_classes() : kMostClasses;
     const auto refuse = [&](Fault fault, const std::string& detail) {
         faults().add(fault, place.text(), detail);
         return std::nullopt;
     };
     if (number < 0 || number != std::floor(number))
         return refuse(Fault::bad_class, fmt::format("the class is {}", number));
-    highest_class_ = std::max(highest_class_, number);
+    if (number > highest_class_) {
+        highest_class_ = number;
+        highest_class_place_ = {std::string(place.file), place.line};
+    }
     if (const size_t count = map.empty() ? classes : map.size(); number >= static_cast<double>(count)) {
-        const char* owner = !map.empty() ? "the `map` file" : options_->classes > 0 ? "the cfg" : "the limit";
+        const char* owner = !map.empty()            ? "the `map` file"
+                            : options_->classes > 0 ? "the cfg"
+                            : known_classes() > 0   ? "the list of names"
+                                                    : "the limit";
         return refuse(Fault::class_past_end,
                       fmt::format("the class is {}, but {} has {} classes", number, owner, count));
     }
@@ -161,7 +179,12 @@ void DatasetBuilder::append(const DatasetBuilder& part) {
     dataset_.faults_.append(more.faults_);
     if (more.layout_ == Layout::voc) dataset_.layout_ = Layout::voc;
     names_met.insert(part.names_met.begin(), part.names_met.end());
-    highest_class_ = std::max(highest_class_, part.highest_class_);
+    if (numbered_file.empty()) numbered_file = part.numbered_file;
+    for (const Finding& warning : part.warnings_) warn_once(warning);
+    if (part.highest_class_ > highest_class_) {
+        highest_class_ = part.highest_class_;
+        highest_class_place_ = part.highest_class_place_;
+    }
 }
 
 void DatasetBuilder::add_in_parallel(size_t count, const std::function<void(DatasetBuilder&, size_t)>& add) {
@@ -193,16 +216,32 @@ void DatasetBuilder::add_in_parallel(size_t count, const std::function<void(Data
 
 void DatasetBuilder::report_counting_from_one(const Location& where, Diagnostics& diagnostics) const {
     const auto is_first = [](const Truth& truth) { return truth.class_id == 0; };
-    if (dataset_.layout_ != Layout::darknet || !options_->class_map.empty() || options_->classes == 0 ||
-        highest_class_ != options_->classes || std::ranges::any_of(dataset_.truths_, is_first)) {
+    if (dataset_.layout_ != Layout::darknet || !options_->class_map.empty() || known_classes() == 0 ||
+        highest_class_ != known_classes() || std::ranges::any_of(dataset_.truths_, is_first)) {
         return;
     }
     diagnostics.add(
         {.where = where,
          .message = fmt::format("the classes seem to be counted from 1: none is 0, and the highest "
                                 "is {}. Every object would get the wrong name. Subtract 1 from each.",
-                                options_->classes),
+                                known_classes()),
          .kind = "counted_from_1"});
+}
+
+/// With no count to hold them against, only a wide gap shows that a class is a slip.
+void DatasetBuilder::report_stray_class(Diagnostics& diagnostics) const {
+    // A part of a larger set keeps that set's numbers.
+    constexpr double kFreeGap = 100, kGapPerClass = 10;
+    if (known_classes() > 0 || dataset_.layout_ != Layout::darknet || highest_class_ < kFreeGap) return;
+    std::set<int> used;
+    for (const Truth& truth : dataset_.truths_) used.insert(truth.class_id);
+    if (highest_class_ < kFreeGap + kGapPerClass * static_cast<double>(used.size())) return;
+    diagnostics.add(
+        {.where = highest_class_place_,
+         .message = fmt::format("the class is {}, but the set uses only {} classes. Correct it, or give a "
+                                "names file with a line for each class.",
+                                highest_class_, used.size()),
+         .kind = "stray_class"});
 }
 
 Dataset DatasetBuilder::finish(const std::string& source, Diagnostics& diagnostics) && {
@@ -216,7 +255,13 @@ Dataset DatasetBuilder::finish(const std::string& source, Diagnostics& diagnosti
         dataset_.category_ids_.clear();
     }
     faults().report(where, diagnostics);
+    for (Finding& warning : warnings_) {
+        if (warning.count > 1)
+            warning.message += fmt::format(" The same goes for {} more.", warning.count - 1);
+        diagnostics.add(std::move(warning));
+    }
     report_counting_from_one(where, diagnostics);
+    report_stray_class(diagnostics);
 
     if (listed_ == 0) {
         diagnostics.error(where, "there is no image in it. A list has the path of one image on each line.");

@@ -47,16 +47,23 @@ public:
     /// Calls `add(part, i)` for each i below `count` on several threads, and joins the parts in order.
     void add_in_parallel(size_t count, const std::function<void(DatasetBuilder&, size_t)>& add);
 
+    /// A warning for the first case of its kind. Later ones are only counted.
+    void warn_once(Finding finding);
+
     /// Reports the faults. The set is empty after an error.
     Dataset finish(const std::string& source, Diagnostics& diagnostics) &&;
 
     /// The class names that VOC files used while the options had none.
     std::set<std::string> names_met;
+    /// The first .txt file that gave a class by its number.
+    std::string numbered_file;
 
 private:
     std::optional<int> take_class(double number, const LabelPlace& place);
     bool check_box(const Label& label, const Box& box, const LabelPlace& place);
     void append(const DatasetBuilder& part);
+    int known_classes() const;
+    void report_stray_class(Diagnostics& diagnostics) const;
     void report_counting_from_one(const Location& where, Diagnostics& diagnostics) const;
 
     const DatasetOptions* options_;
@@ -65,10 +72,13 @@ private:
     size_t truths_begin_ = 0, ignored_begin_ = 0;
     std::set<std::array<float, 5>> boxes_seen_;  ///< Of this image, once it has many.
     double highest_class_ = -1;
+    Location highest_class_place_;
+    std::vector<Finding> warnings_;
 };
 
 /// A list, a folder, or one VOC file. Throws an Error if it cannot be read at all.
-void read_image_list(const Path& source, DatasetBuilder& builder);
+/// With a `home`, the folder of the whole set, a list's paths start at the working directory last, not first.
+void read_image_list(const Path& source, const std::optional<Path>& home, DatasetBuilder& builder);
 void read_coco_set(const Path& json, DatasetBuilder& builder);
 
 /// The COCO JSON that `source` is or holds, if any.

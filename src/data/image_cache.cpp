@@ -6,6 +6,7 @@
 
 #include "data/disk_cache.h"
 #include "data/memory_cache.h"
+#include "image/large_file.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
 #include "stoker/base/stopwatch.h"
@@ -60,6 +61,7 @@ public:
             space.seconds.read += watch.lap();
             return *kept;
         }
+        vet_large_image_file(path);
         read_file_into(path, space.file_bytes);
         space.seconds.read += watch.lap();
 

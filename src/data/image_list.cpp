@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "config/set_files.h"
+#include "data/image_folder.h"
 #include "data/labels.h"
 #include "data/voc.h"
 #include "stoker/base/fields.h"
@@ -14,77 +16,52 @@ namespace stoker {
 namespace fs = std::filesystem;
 namespace {
 
-/// With some that no build decodes, so that they are named rather than passed over.
-constexpr std::array<std::string_view, 15> kImageExtensions = {".jpg",  ".jpeg", ".png",  ".bmp",  ".tif",
-                                                               ".tiff", ".webp", ".jfif", ".jpe",  ".ppm",
-                                                               ".pgm",  ".gif",  ".heic", ".heif", ".avif"};
-
-bool is_image_name(const Path& path) {
-    return std::ranges::find(kImageExtensions, extension_of(path)) != kImageExtensions.end();
-}
-
-struct FolderContent {
-    std::vector<std::string> images, xml_files;
-    std::set<Path> visited;  ///< Links may lead in circles.
-
-    void scan(const Path& folder) {
-        std::error_code error, ignored;
-        if (!visited.insert(fs::canonical(folder, ignored)).second) return;
-        std::vector<Path> folders;
-        for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-             entry.increment(error)) {
-            const std::string name = to_text(entry->path().filename());
-            if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
-                name == "SegmentationObject")
-                continue;
-            if (entry->is_directory(ignored)) {
-                folders.push_back(entry->path());
-            } else if (is_image_name(entry->path())) {
-                images.push_back(to_text(entry->path()));
-            } else if (extension_of(entry->path()) == ".xml") {
-                xml_files.push_back(to_text(entry->path()));
-            }
-        }
-        if (error) fail("{}: the folder cannot be read: {}", to_text(folder), error.message());
-        std::ranges::sort(folders);
-        for (const Path& inner : folders) scan(inner);
+bool has_voc_objects(const Path& xml) {
+    try {
+        return read_text(xml, kMaxTextBytes, kMaxTextBytes).find("<object") != std::string::npos;
+    } catch (const Error&) {
+        return false;
     }
-};
-
-std::vector<std::string> files_in(const Path& folder) {
-    FolderContent content;
-    content.scan(folder);
-    std::vector<std::string> files = std::move(content.images.empty() ? content.xml_files : content.images);
-    std::ranges::sort(files);
-    return files;
 }
 
 class ListReader {
 public:
-    explicit ListReader(const Path& source)
-        : source_(source), name_(to_text(source)), finder_(PathFinder::named_in(source)) {}
+    ListReader(const Path& source, const std::optional<Path>& home)
+        : source_(source),
+          name_(to_text(source)),
+          own_first_(home.has_value()),
+          finder_(PathFinder::named_in(source)),
+          own_(home ? std::vector{source.parent_path(), *home} : std::vector{source.parent_path()}) {}
 
-    /// `line` is 0 for a file that a folder holds.
-    void add(std::string_view written, int line, size_t position, DatasetBuilder& builder) const {
+    /// `line` is 0 for a file that a folder holds. `xml` is its label file, if that is known.
+    /// Returns the label file that was taken, or an empty path.
+    Path add(std::string_view written, int line, size_t position, DatasetBuilder& builder,
+             std::optional<Path> xml = {}) const {
         std::optional<Path> image = line == 0 ? to_path(written) : find_entry(written);
-        std::optional<Path> xml;
+        if (image && line > 0 && !own_first_) warn_if_shadowing(*image, written, line, builder);
         if (image && extension_of(*image) == ".xml") xml = std::exchange(image, std::nullopt);
         const DatasetOptions& options = builder.options();
         if (!image && !xml && !options.labels_only) {
             builder.faults().add(
                 Fault::missing_image, to_valid_utf8(written.substr(0, 500)),
                 fmt::format("not found from the working directory or from the folder of {}:{}", name_, line));
-            return;
+            return {};
         }
         const std::string found = image ? to_text(*image) : respell_path(written);
-        if (!xml && options.images_only) return builder.end_image(found, written, position);
+        if (!xml && options.images_only) {
+            builder.end_image(found, written, position);
+            return {};
+        }
 
         std::optional<Path> text = xml ? std::nullopt : find_labels(found, image.has_value(), ".txt");
         if (!xml && !text) xml = find_labels(found, image.has_value(), ".xml");
         try {
-            if (xml) return add_voc(*xml, image, written, position, builder);
+            if (xml) {
+                add_voc(*xml, image, written, position, builder);
+                return *xml;
+            }
             if (text) {
-                parse_labels(read_text(*text), to_text(*text), builder);
+                add_text(*text, found, image.has_value(), builder);
             } else {
                 builder.faults().add(Fault::missing_labels, darknet_label_path(found), "not found");
             }
@@ -94,11 +71,37 @@ public:
             const Finding finding = Finding::from(error);
             builder.faults().add(Fault::unreadable_labels, finding.where.text(), finding.message);
         }
+        return xml ? *xml : text.value_or(Path());
+    }
+
+    /// For each image without labels of its own name, the XML file whose <filename> gives it.
+    std::vector<std::optional<Path>> match_by_filename(const ImageFolderContent& content) const {
+        std::vector<std::optional<Path>> matches(content.images.size());
+        std::unordered_map<std::string, size_t> places;
+        for (const std::string& file : content.xml_files) {
+            const Path xml = to_path(file);
+            if (content.has_image_named_like(xml) || is_stream(xml)) continue;
+            for (size_t i = places.empty() ? 0 : matches.size(); i < matches.size(); ++i)
+                places.emplace(content.key_of(to_path(content.images[i])), i);
+            std::optional<Path> image;
+            try {
+                image = find_image_of(xml, parse_voc(read_text(xml, kMaxTextBytes, kMaxTextBytes), file));
+            } catch (const Error&) {
+                continue;  // If it is VOC at all, it is reported as a file that no image took.
+            }
+            const auto place = image ? places.find(content.key_of(*image)) : places.end();
+            if (place == places.end() || matches[place->second]) continue;
+            const std::string& name = content.images[place->second];
+            if (!labels_.find(name, ".txt") && !labels_.find(name, ".xml")) matches[place->second] = xml;
+        }
+        return matches;
     }
 
 private:
     std::optional<Path> find_entry(std::string_view written) const {
+        if (auto path = own_first_ ? find_own_file(own_, written) : std::nullopt) return path;
         if (auto path = finder_.find(written)) return path;
+        if (auto path = own_first_ ? std::nullopt : find_own_file(own_, written)) return path;
         // VOC's ImageSets/Main/train.txt has bare names.
         if (is_image_name(to_path(written))) return std::nullopt;
         const Path folder = source_.parent_path();
@@ -107,6 +110,34 @@ private:
             if (path_exists(xml)) return xml.lexically_normal();
         }
         return std::nullopt;
+    }
+
+    void warn_if_shadowing(const Path& found, std::string_view written, int line,
+                           DatasetBuilder& builder) const {
+        const std::optional<Path> own = shadowed_file(found, written, source_.parent_path());
+        if (!own) return;
+        const Location where{name_, line};
+        builder.warn_once(
+            {.where = where,
+             .message = fmt::format("{} is read from the working directory, as in Darknet, and not {}. For "
+                                    "that one, run from the list's folder or write its path in full.",
+                                    to_text(found), to_text(*own)),
+             .kind = "two_files"});
+    }
+
+    void add_text(const Path& file, const std::string& image, bool exists, DatasetBuilder& builder) const {
+        const std::string text = read_text(file);
+        parse_labels(text, to_text(file), builder);
+        const std::optional<Path> xml =
+            trim(text).empty() ? find_labels(image, exists, ".xml") : std::nullopt;
+        if (!xml || !has_voc_objects(*xml)) return;
+        const Location where{to_text(file)};
+        builder.warn_once(
+            {.where = where,
+             .message = fmt::format("it is empty, so its image is a background and the objects in {} "
+                                    "are not used. Delete one of the two files.",
+                                    to_text(*xml)),
+             .kind = "hidden_xml"});
     }
 
     std::optional<Path> find_labels(const std::string& image, bool exists, std::string_view extension) const {
@@ -184,20 +215,40 @@ private:
 
     Path source_;
     std::string name_;
-    PathFinder finder_;
+    bool own_first_;
+    PathFinder finder_, own_;
     LabelFinder labels_;
 };
 
-}  // namespace
-
-void read_image_list(const Path& source, DatasetBuilder& builder) {
-    const ListReader reader(source);
-    if (is_folder(source) || extension_of(source) == ".xml") {
-        const std::vector<std::string> files =
-            is_folder(source) ? files_in(source) : std::vector{to_text(source)};
+void read_folder(const Path& folder, const ListReader& reader, DatasetBuilder& builder) {
+    const ImageFolderContent content(folder);
+    const DatasetOptions& options = builder.options();
+    if (content.images.empty() || options.images_only) {
+        const std::vector<std::string>& files = content.images.empty() ? content.xml_files : content.images;
         return builder.add_in_parallel(
             files.size(), [&](DatasetBuilder& part, size_t i) { reader.add(files[i], 0, i, part); });
     }
+    const std::vector<std::optional<Path>> matches = reader.match_by_filename(content);
+    std::vector<Path> used(content.images.size());
+    builder.add_in_parallel(used.size(), [&](DatasetBuilder& part, size_t i) {
+        used[i] = reader.add(content.images[i], 0, i, part, matches[i]);
+    });
+    if (options.labels_only) return;
+    const std::vector<std::string> left = content.labels_without_image(used);
+    if (left.empty()) return;
+    builder.add_in_parallel(left.size(), [&](DatasetBuilder& part, size_t i) {
+        part.faults().add(Fault::missing_image, left[i], "no image of the set has this label file");
+    });
+}
+
+}  // namespace
+
+void read_image_list(const Path& source, const std::optional<Path>& home, DatasetBuilder& builder) {
+    const ListReader reader(source, home);
+    if (is_folder(source)) return read_folder(source, reader, builder);
+    if (extension_of(source) == ".xml")
+        return builder.add_in_parallel(
+            1, [&](DatasetBuilder& part, size_t i) { reader.add(to_text(source), 0, i, part); });
     const std::string text = read_text(source, kMaxListBytes, kMaxLineBytes);
     std::vector<std::pair<std::string_view, int>> entries;
     for_each_line(text, [&](std::string_view line, int number) {

@@ -36,13 +36,47 @@ Label box_around_polygon(std::span<const double> numbers) {
     return {numbers[0], (left + right) / 2, (top + bottom) / 2, right - left, bottom - top};
 }
 
-/// The titles of a table's columns, in the order of a label's numbers.
-bool is_heading(std::string_view line) {
-    const std::string lower = lower_case(line);
-    const bool has_digit = lower.find_first_of("0123456789") != std::string::npos;
-    const bool has_corners =
-        lower.find("min") != std::string::npos || lower.find("left") != std::string::npos;
-    return !has_digit && !has_corners && std::min(lower.find("class"), lower.find("label")) <= 1;
+/// What a word in a heading stands for: c, x, y, w or h; ! for a corner; or nothing.
+std::string_view column_of(std::string word) {
+    const auto is_any = [&](std::initializer_list<std::string_view> words) {
+        return std::ranges::find(words, word) != words.end();
+    };
+    for (const std::string_view filler :
+         {"center", "centre", "mid", "bbox", "box", "normalized", "normalised", "norm", "rel"}) {
+        if (const size_t at = word.find(filler); at != std::string::npos) word.erase(at, filler.size());
+    }
+    if (word.starts_with("class") || word.starts_with("label") || is_any({"cls", "category"})) return "c";
+    if (is_any({"x", "cx", "xc"})) return "x";
+    if (is_any({"y", "cy", "yc"})) return "y";
+    if (is_any({"w", "width"})) return "w";
+    if (is_any({"h", "height"})) return "h";
+    return is_any({"min",  "max", "xmin",  "ymin",   "xmax", "ymax", "minx", "miny", "maxx", "maxy",
+                   "left", "top", "right", "bottom", "x0",   "y0",   "x1",   "y1",   "x2",   "y2"})
+               ? "!"
+               : "";
+}
+
+/// Whether the line is the titles of a table's columns. Throws an Error if they are not a label's.
+bool take_heading(std::string_view line, const LabelPlace& place) {
+    std::string text = lower_case(line), columns;
+    std::ranges::replace_if(
+        text, [](char letter) { return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9'); },
+        ' ');
+    for (const std::string_view word : split(text, ' ')) {
+        // A label whose class is a name, or the heading of polygons.
+        if (parse_number(word) || word == "x3") return false;
+        const std::string_view column = column_of(std::string(word));
+        if (column == "!" || !columns.ends_with(column)) columns += column;
+    }
+    const bool is_comment = line.starts_with('#');
+    if (columns == "cxywh" || columns == "xywh") return !is_comment && columns == "cxywh";
+    if (columns.size() < 4 && (is_comment || !columns.starts_with('c'))) return false;
+    // A comment may be prose about the columns.
+    if (is_comment && columns.size() > 5) return false;
+    fail(
+        "{}: the heading is `{}`, but a label is `class x y w h`, with the centre and the size. Put the "
+        "columns in that order.",
+        place.text(), to_valid_utf8(line.substr(0, 80)));
 }
 
 void add_numbers(std::span<const double> numbers, const LabelPlace& place, DatasetBuilder& builder) {
@@ -69,11 +103,16 @@ void add_numbers(std::span<const double> numbers, const LabelPlace& place, Datas
 
 void parse_labels(std::string_view text, std::string_view file, DatasetBuilder& builder) {
     std::vector<double> numbers;
+    bool at_top = true;
     for_each_line(text, [&](std::string_view line, int number) {
         const LabelPlace place{file, number};
         const std::string word = parse_numbers(line.substr(0, line.find('#')), numbers);
-        if (word.empty()) return add_numbers(numbers, place, builder);
-        if (number == 1 && is_heading(line)) return;
+        if (at_top && numbers.empty() && take_heading(trim(line), place)) return;
+        at_top &= numbers.empty() && word.empty();
+        if (word.empty()) {
+            if (!numbers.empty() && builder.numbered_file.empty()) builder.numbered_file = file;
+            return add_numbers(numbers, place, builder);
+        }
         builder.faults().add(
             Fault::bad_line, place.text(),
             fmt::format("`{}` is not a number.{}", to_valid_utf8(word.substr(0, 40)),

@@ -4,6 +4,7 @@
 
 #include "image/header.h"
 #include "image/jpeg.h"
+#include "image/large_file.h"
 #include "image/library.h"
 #include "stoker/base/error.h"
 #include "stoker/base/system.h"
@@ -75,6 +76,7 @@ void Decoder::decode_pixels(std::string_view bytes, const ImageHeader& header, i
 }
 
 DecodedImage load_image(const Path& path, int channels, const Reduction& reduction) {
+    vet_large_image_file(path);
     const std::string bytes = read_file(path);
     DecodedImage result;
     try {

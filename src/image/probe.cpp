@@ -1,7 +1,10 @@
 #include "stoker/image/probe.h"
 
 #include "image/header.h"
+#include "image/large_file.h"
 #include "stoker/base/error.h"
+#include "stoker/base/system.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 
@@ -24,6 +27,17 @@ ImageProbe probe_image(const Path& path) {
             fault.replace(0, name.size(), "it ");
     }
     return {header.orientation.turned(header.size), fault, header.cut_short};
+}
+
+void vet_large_image_file(const Path& path) {
+    std::error_code error;
+    const uint64_t bytes = std::filesystem::file_size(path, error);
+    if (error || bytes < kLargeImageFile) return;
+    std::string fault = probe_image(path).fault;
+    // A string that grows holds its content twice.
+    if (fault.empty() && bytes > available_memory() / 2)
+        fault = fmt::format("there is not enough memory for a file of {}", format_bytes(bytes));
+    if (!fault.empty()) fail("{}: the image cannot be decoded: {}", to_text(path), fault);
 }
 
 }  // namespace stoker

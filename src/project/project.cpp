@@ -78,6 +78,25 @@ struct Source {
     bool has_darknet_labels = false;
 };
 
+/// A doubt about the classes would be written into the project's names and cfg, so it stops `init`.
+/// A validation set is small and has gaps by nature: its classes are held against those of `training`.
+Dataset load_set(const DataFile& data, const DataPath& set, const DatasetOptions& options,
+                 const Dataset& training) {
+    constexpr int kMostNewClasses = 100;
+    Diagnostics found, diagnostics;
+    Dataset dataset = Dataset::load(data, set, options, found);
+    const bool may_have_gaps =
+        !training.empty() && dataset.class_count() <= training.class_count() + kMostNewClasses;
+    for (Finding finding : found.findings()) {
+        const std::string_view kind = finding.kind;
+        if (kind == "stray_class" && may_have_gaps) continue;
+        finding.is_error |= kind == "counted_from_1" || kind == "stray_class";
+        diagnostics.add(std::move(finding));
+    }
+    diagnostics.report();
+    return dataset;
+}
+
 Source read_source(const ProjectOptions& options) {
     Diagnostics diagnostics;
     DataFile data = read_data_file(options.source, diagnostics);
@@ -87,10 +106,11 @@ Source read_source(const ProjectOptions& options) {
         data.names.found = {options.names};
     }
     Source source;
-    source.training = Dataset::load(data, data.train, {.for_training = true}, diagnostics);
-    diagnostics.report();
-    if (data.has_valid) source.validation = Dataset::load(data, data.valid, {}, diagnostics);
-    diagnostics.report();
+    source.training = load_set(data, data.train, {.for_training = true}, {});
+    if (data.has_valid) {
+        source.validation =
+            load_set(data, data.valid, {.class_names = source.training.class_names()}, source.training);
+    }
 
     source.class_names = source.training.class_names();
     const int classes = std::max(source.training.class_count(), source.validation.class_count());

@@ -44,6 +44,23 @@ constexpr const char* kAnimals = R"({"id": 9, "name": "dog"}, {"id": 3, "name": 
 constexpr const char* kDog = R"({"id": 1, "image_id": 70, "category_id": 9, "bbox": [10, 5, 20, 10]})";
 constexpr Box kMiddle{0.5F, 0.5F, 0.5F, 0.5F};
 
+void write_labelled(const TempFolder& folder, std::string_view stem,
+                    std::string_view labels = "0 .5 .5 .5 .5") {
+    folder.write(fmt::format("{}.jpg", stem), "");
+    folder.write(fmt::format("{}.txt", stem), labels);
+}
+
+/// Is the working directory while it lives.
+struct WorkingFolder : TempFolder {
+    Path before = std::filesystem::current_path();
+
+    WorkingFolder() { std::filesystem::current_path(path()); }
+    ~WorkingFolder() {
+        std::error_code ignored;
+        std::filesystem::current_path(before, ignored);
+    }
+};
+
 }  // namespace
 
 TEST_CASE("BCCD as VOC and the COCO sample as JSON give the boxes of their Darknet labels") {
@@ -215,6 +232,148 @@ TEST_CASE("a data.yaml: several folders, polygons and keypoints") {
     CHECK_CONTAINS(Sets(folder / "data.yaml", 2).findings, "gone was not found");
     CHECK_CONTAINS(error_of([&] { Sets(folder.write("data.yaml", "nc: 1\ntrain: \"C:\\Users\""), 2); }),
                    "single quotes");
+}
+
+TEST_CASE("in a folder, only a JSON with a list of images is COCO") {
+    const TempFolder folder;
+    folder.write("images/a.jpg", "");
+    folder.write("labels/a.txt", "1 .5 .5 .5 .5");
+    folder.write("classes.txt", "cat\ndog");
+    folder.write("notes.json",
+                 R"({"categories": [{"id": 0, "name": "\"images\": ["}], "info": {"images": []}})");
+    folder.write("train.json", R"([{"image": "a.jpg", "annotations": []}])");
+    const Sets studio(folder.path(), 2);
+    CHECK(studio.findings == "");
+    CHECK((studio.train.truth_count() == 1 && studio.train.class_names() == Names{"cat", "dog"}));
+
+    const std::string start =
+        fmt::format(R"({{"categories": [{}], "annotations": [{}],{:200000})", kAnimals, kDog, "");
+    folder.write("b.json",
+                 start + R"("images": [{"id": 70, "file_name": "a.jpg", "width": 40, "height": 20}]})");
+    CHECK(Sets(folder.path(), 2).train.layout() == Layout::coco);
+    folder.write("b.json", start);
+    CHECK_CONTAINS(Sets(folder.path(), 2).findings, "the JSON is cut short");
+}
+
+TEST_CASE("a folder does not take the names of the set beside it") {
+    const TempFolder folder;
+    for (const char* stem : {"dogs/a", "images/a"}) write_labelled(folder, stem);
+    folder.write("cats.names", "cat");
+    CHECK(Sets(folder / "dogs", 1).train.class_names().empty());
+    CHECK(Sets(folder / "images/", 1).train.class_names() == Names{"cat"});
+    folder.write("obj.names", "thing");
+    CHECK(Sets(folder / "dogs", 1).train.class_names().empty());
+    folder.write("Dogs.names", "dog");
+    CHECK(Sets(folder / "dogs/", 1).train.class_names() == Names{"dog"});
+}
+
+TEST_CASE("the working directory hides no file of a set without a word") {
+    const WorkingFolder folder;
+    write_labelled(folder, "a", "0 .5 .5 .5 .5");
+    write_labelled(folder, "set/a", "1 .5 .5 .5 .5");
+    folder.write("train.txt", "a.jpg\na.jpg");
+    folder.write("set/train.txt", "a.jpg");
+    folder.write("x.names", "ant\nbee");
+    for (const char* names : {"set/classes.txt", "set/x.names"}) folder.write(names, "cat\ndog");
+    const auto check_own = [](const Sets& sets) {
+        CHECK(sets.findings == "");
+        REQUIRE(sets.train.size() == 1);
+        check_same_boxes(sets.train.truths(0), {{{kMiddle, 1}}});
+        CHECK(sets.train.class_names() == Names{"cat", "dog"});
+    };
+    check_own(Sets("set", 2));
+    folder.write("set/data.yaml", "train: train.txt\nnames: x.names");
+    check_own(Sets("set/data.yaml", 2));
+    folder.write("set/obj.data", "train=train.txt\nnames=x.names");
+    check_own(Sets("set", 2));
+
+    const Sets as_darknet("set/obj.data", 2);
+    CHECK(as_darknet.train.size() == 2);
+    CHECK_CONTAINS(as_darknet.findings, "obj.data:1: train.txt is read from the working directory");
+    CHECK_CONTAINS(as_darknet.findings, "and not set/x.names");
+    CHECK_CONTAINS(Sets("set/train.txt", 2).findings,
+                   "train.txt:1: a.jpg is read from the working directory");
+}
+
+TEST_CASE("CVAT's export names a folder `data` that it does not have") {
+    const TempFolder folder;
+    write_labelled(folder, "obj_train_data/a");
+    folder.write("train.txt", "data/obj_train_data/a.jpg");
+    folder.write("obj.names", "cat");
+    for (const Path& data :
+         {folder.write("obj.data", "train = data/train.txt\nnames = data/obj.names"), folder.path()}) {
+        const Sets sets(data, 1);
+        CHECK(sets.findings == "");
+        CHECK((sets.train.truth_count() == 1 && sets.train.class_names() == Names{"cat"}));
+    }
+}
+
+TEST_CASE("a label file whose image is gone is reported, and no other text is") {
+    const TempFolder folder;
+    for (const char* stem : {"flat/a/1", "flat/b/2", "flat/b/1"}) write_labelled(folder, stem);
+    std::filesystem::rename(folder / "flat/b/1.jpg", folder / "flat/b/1.jpg_large");
+    folder.write("flat/gone.xml", voc({"cat"}));
+    folder.write("flat/old/2.txt", "0 .5 .5 .5 .5");
+    folder.write("flat/classes.txt", "cat");
+    folder.write("flat/README.txt", "Exported in 2020\n1 2 3");
+    folder.write("flat/all.txt", "a/1.jpg");
+    folder.write("flat/settings.xml", "<settings/>");
+    const Sets flat(folder / "flat", 1);
+    CHECK((flat.train.size() == 2 && flat.train.faults().count(Fault::missing_image) == 2));
+    CHECK_CONTAINS(flat.findings, "b/1.txt: no image");
+    CHECK_CONTAINS(flat.findings, "gone.xml: no image");
+
+    for (const char* name : {"images/a.jpg", "more/b.jpg"}) folder.write(name, "");
+    for (const char* name : {"labels/a.txt", "labels/b.txt", "labels/c.txt"})
+        folder.write(name, "0 .5 .5 .5 .5");
+    const Sets apart(folder / "images", 1);
+    CHECK(apart.train.faults().count(Fault::missing_image) == 1);
+    CHECK_CONTAINS(apart.findings, "c.txt: no image");
+}
+
+TEST_CASE("a folder with both .txt and .xml labels") {
+    const TempFolder folder;
+    write_labelled(folder, "a", "");
+    folder.write("a.xml", voc({"cat"}));
+    folder.write("b.jpg", "");
+    folder.write("b.xml", voc({"dog"}));
+    CHECK_CONTAINS(Sets(folder.path(), 2).findings, "a.txt: it is empty, so its image is a background");
+    write_labelled(folder, "a");
+    const Sets mixed(folder.path(), 2);
+    CHECK(mixed.diagnostics.has_errors());
+    CHECK_CONTAINS(mixed.findings, "a.txt gives a class by its number");
+    folder.write("classes.txt", "cat\ndog");
+    CHECK(Sets(folder.path(), 2).findings == "");
+}
+
+TEST_CASE("a VOC file finds its image by <filename>") {
+    const TempFolder folder;
+    folder.write("JPEGImages/stale.jpg", "");
+    folder.write("Annotations/n0.xml", voc({"dog"}));
+    for (const char* source : {"", "JPEGImages", "Annotations"}) {
+        const Sets sets(folder / source, 1);
+        CHECK(sets.findings == "");
+        REQUIRE(sets.train.size() == 1);
+        check_same_boxes(sets.train.truths(0), {{{kMiddle, 0}}});
+    }
+}
+
+TEST_CASE("a heading is passed over only if its columns are a label's") {
+    const TempFolder folder;
+    const auto load = [&](const char* heading) {
+        write_labelled(folder, "a", fmt::format("{}\n0,.5,.5,.5,.5", heading));
+        return Sets(folder.path(), 1);
+    };
+    for (const char* heading : {"class,x,y,w,h", "class_id;x_center;y_center;width;height", "Label cx cy W H",
+                                "# class x y w h", "# made by a script"})
+        CHECK(load(heading).findings == "");
+    for (const char* heading :
+         {"class,y,x,h,w", "class,width,height,x,y", "x,y,w,h,class", "class x1 y1 x2 y2",
+          "label,xmin,ymin,xmax,ymax", "# class y x h w", "\nclass a b c d"}) {
+        const Sets sets = load(heading);
+        CHECK_CONTAINS(sets.findings, "the heading is");
+        CHECK(sets.train.truth_count() == 0);
+    }
 }
 
 TEST_CASE("a copy of a set has its fingerprint, and another order, name or box has not") {

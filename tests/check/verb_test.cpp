@@ -43,6 +43,38 @@ TEST_CASE("one run reports the faults of the cfg and of the .data file") {
         CHECK_CONTAINS(hinted, part);
 }
 
+TEST_CASE("no output replaces an input, a video is not read as a picture, and a lone set is remarked on") {
+    const TempFolder folder;
+    const std::string image = picture(32, 32);
+    for (const char* name : {"set/a.jpg", "photo"}) folder.write(name, image);
+    folder.write("set/a.txt", "0 .5 .5 .5 .5");
+    const Model model = read_model(folder.write(
+        "a.cfg",
+        "[net]\nbatch=2\nmax_batches=9\nwidth=32\nheight=32\nchannels=3\n[conv]\nfilters=6\nstride=8\n"
+        "activation=linear\n[yolo]\nclasses=1\nnum=1\nanchors=16,16\n"));
+    write_weights(folder / "w", model, initial_parameters(model, 0), 4, 2);
+    const std::string weights = read_file(folder / "w");
+    const auto refusal = [&](const Arguments& arguments) {
+        const Outcome outcome = run_darknet(arguments, folder.path());
+        CHECK(outcome.status != 0);
+        return outcome.err;
+    };
+    for (const char* out : {"./w", "a.cfg"})
+        CHECK_CONTAINS(refusal({"partial", "a.cfg", "w", out, "1"}), "looks like an input");
+    for (const char* out : {"set/a.jpg", "new.PNG", "photo", "w", "a.cfg"})
+        CHECK_CONTAINS(refusal({"detector", "test", "set", "a.cfg", "w", "set/a.jpg", "-out", out}),
+                       "-out writes JSON");
+    CHECK((read_file(folder / "w") == weights && read_file(folder / "set/a.jpg") == image));
+
+    // It is sparse, and takes no room.
+    std::filesystem::resize_file(folder.write("movie.mp4", "....ftypisom"), 100'000'000'000);
+    CHECK_CONTAINS(refusal({"detector", "test", "set", "a.cfg", "w", "movie.mp4", "-nogpu"}),
+                   "movie.mp4: the image cannot be decoded: it is HEIC, AVIF or a video");
+
+    CHECK_CONTAINS(run_darknet_ok({"detector", "check", "set", "a.cfg"}, folder.path()).err,
+                   "there is no validation set");
+}
+
 TEST_CASE("an image that vanishes or rots during a run is named once, and the run goes on") {
     const TempFolder folder;
     for (const char* name : {"a", "b", "gone", "rotten"}) {

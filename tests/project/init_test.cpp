@@ -108,6 +108,23 @@ TEST_CASE("init overwrites nothing, and repeats itself for one seed") {
     CHECK(lines_of(work / "other_valid.txt") != lines_of(work / "set_valid.txt"));
 }
 
+TEST_CASE("init makes no classes out of a slip in the labels") {
+    const TempFolder source, work;
+    const ProjectOptions options{.source = write_labelled_pictures(source, "set", 20), .folder = work.path()};
+    source.write("set/7.txt", "0 .5 .5 .2 .2\n99999 .5 .5 .2 .2\n");
+    CHECK_CONTAINS(error_of([&] { make_project(options); }), "7.txt:2: the class is 99999");
+    CHECK(fs::is_empty(work.path()));
+
+    source.write("set/classes.txt", "cat\ndog\n");
+    const Outcome named = run_darknet_ok({"detector", "init", to_text(options.source)}, work.path());
+    CHECK_CONTAINS(named.err, "7.txt:2: the class is 99999, but the list of names has 2");
+    CHECK(read_file(work / "set.names") == "cat\ndog\n");
+
+    for (int i = 0; i < 20; ++i)
+        source.write(fmt::format("set/{}.txt", i), fmt::format("{} .5 .5 .2 .2", 1 + i % 2));
+    CHECK_CONTAINS(error_of([&] { make_project(options); }), "counted from 1");
+}
+
 TEST_CASE("every template gets the set's classes, all of its anchors and a schedule") {
     const TempFolder source, work;
     const Path set = write_labelled_pictures(source, "set", 20);

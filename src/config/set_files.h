@@ -1,0 +1,18 @@
+#pragma once
+
+#include "stoker/base/path_finder.h"
+
+// How the files of a data set are told from others that lie near them.
+
+namespace stoker {
+
+/// As finder.find(), then without the leading `data/` that CVAT writes but does not create.
+std::optional<Path> find_own_file(const PathFinder& finder, std::string_view written);
+
+/// The file that `written` would mean from `folder`, if there is one and it is not `found`.
+std::optional<Path> shadowed_file(const Path& found, std::string_view written, const Path& folder);
+
+/// Whether a JSON has a list `images` at its top level, or is cut short where it might have had one.
+bool looks_like_coco(const Path& json);
+
+}  // namespace stoker

@@ -1,0 +1,147 @@
+#include "data/image_folder.h"
+
+#include <algorithm>
+#include <set>
+
+#include "stoker/base/error.h"
+#include "stoker/base/fields.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
+#include "stoker/base/text_reader.h"
+
+namespace stoker {
+namespace fs = std::filesystem;
+namespace {
+
+struct Scan {
+    std::vector<std::string> images, xml_files, text_files;
+    std::set<Path> visited;  ///< Links may lead in circles.
+
+    void scan(const Path& folder) {
+        std::error_code error, ignored;
+        if (!visited.insert(fs::canonical(folder, ignored)).second) return;
+        std::vector<Path> folders;
+        for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
+             entry.increment(error)) {
+            const std::string name = to_text(entry->path().filename());
+            if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
+                name == "SegmentationObject")
+                continue;
+            if (entry->is_directory(ignored)) {
+                folders.push_back(entry->path());
+            } else if (is_image_name(entry->path())) {
+                images.push_back(to_text(entry->path()));
+            } else if (const std::string extension = extension_of(entry->path()); extension == ".xml") {
+                xml_files.push_back(to_text(entry->path()));
+            } else if (extension == ".txt") {
+                text_files.push_back(to_text(entry->path()));
+            }
+        }
+        if (error) fail("{}: the folder cannot be read: {}", to_text(folder), error.message());
+        std::ranges::sort(folders);
+        for (const Path& inner : folders) scan(inner);
+    }
+};
+
+/// The content tells labels from lists, names, notes and detections.
+bool holds_labels(const Path& file) {
+    std::string head;
+    try {
+        if (!is_stream(file)) TextReader(file).read(head);
+    } catch (const Error&) {
+        return false;
+    }
+    if (extension_of(file) == ".xml")
+        return head.find("<annotation>") != std::string::npos ||
+               head.find("<annotation ") != std::string::npos;
+    bool found = false;
+    std::vector<double> numbers;
+    for_each_line(trim(head), [&](std::string_view line, int number) {
+        // The first may be a heading.
+        if (number > 2 || !parse_numbers(line.substr(0, line.find('#')), numbers).empty()) return;
+        found |= numbers.size() == 5 || numbers.size() > 6;
+    });
+    return found;
+}
+
+}  // namespace
+
+bool is_image_name(const Path& path) {
+    return std::ranges::find(kImageExtensions, extension_of(path)) != kImageExtensions.end();
+}
+
+ImageFolderContent::ImageFolderContent(const Path& folder) {
+    std::error_code ignored;
+    working_folder_ = fs::current_path(ignored);
+    Scan found;
+    found.scan(folder);
+    images = std::move(found.images);
+    xml_files = std::move(found.xml_files);
+    text_files = std::move(found.text_files);
+    for (const std::string& image : images) image_stems_.insert(to_text(to_path(image).stem()));
+    if (!images.empty()) add_labels_kept_apart(folder);
+    for (auto* files : {&images, &xml_files, &text_files}) std::ranges::sort(*files);
+}
+
+/// a/images/b has a/labels/b.
+void ImageFolderContent::add_labels_kept_apart(const Path& folder) {
+    Path above = (working_folder_ / folder / "").lexically_normal().parent_path(), below;
+    for (; above.has_relative_path(); above = above.parent_path()) {
+        const std::string name = lower_case(to_text(above.filename()));
+        if (name == "images" || name == "jpegimages") break;
+        below = above.filename() / below;
+    }
+    if (!above.has_relative_path()) return;
+    Scan apart;
+    for (const char* labels : {"labels", "Labels", "Annotations", "annotations"}) {
+        if (const Path place = above.parent_path() / labels / below; is_folder(place)) apart.scan(place);
+    }
+    // The siblings of `images` may keep their labels there too.
+    std::unordered_set<std::string> others;
+    for (const Path& sibling : below.empty() ? list_folder(above.parent_path()) : std::vector<Path>()) {
+        if (sibling == above || apart.visited.empty()) continue;
+        for (const Path& file : list_folder(sibling)) {
+            if (is_image_name(file)) others.insert(to_text(file.stem()));
+        }
+    }
+    const auto is_ours = [&](const std::string& file) {
+        return !others.contains(to_text(to_path(file).stem()));
+    };
+    std::ranges::copy_if(apart.xml_files, std::back_inserter(xml_files), is_ours);
+    std::ranges::copy_if(apart.text_files, std::back_inserter(text_files), is_ours);
+}
+
+std::string ImageFolderContent::key_of(const Path& file) const {
+    return to_text((working_folder_ / file).lexically_normal());
+}
+
+bool ImageFolderContent::has_image_named_like(const Path& file) const {
+    return image_stems_.contains(to_text(file.stem()));
+}
+
+std::vector<std::string> ImageFolderContent::labels_without_image(std::span<const Path> used) const {
+    const auto without_extension = [&](const Path& file) {
+        const std::string key = key_of(file);
+        return key.substr(0, key.rfind('.'));
+    };
+    const auto folder_of = [](const std::string& key) { return key.substr(0, key.find_last_of("/\\")); };
+    std::unordered_set<std::string> settled, folders_in_use;
+    for (const Path& file : used) {
+        if (!file.empty()) folders_in_use.insert(folder_of(*settled.insert(without_extension(file)).first));
+    }
+    std::vector<std::string> left;
+    for (const auto* files : {&text_files, &xml_files}) {
+        for (const std::string& name : *files) {
+            const Path file = to_path(name);
+            const std::string key = without_extension(file);
+            if (settled.contains(key)) continue;
+            const bool is_spare_copy = has_image_named_like(file) && !folders_in_use.contains(folder_of(key));
+            if (is_spare_copy || !holds_labels(file)) continue;
+            settled.insert(key);
+            left.push_back(name);
+        }
+    }
+    return left;
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <array>
+#include <span>
+#include <string>
+#include <unordered_set>
+#include <vector>
+
+#include "stoker/base/files.h"
+
+namespace stoker {
+
+/// With some that no build decodes, so that they are named rather than passed over.
+constexpr std::array<std::string_view, 15> kImageExtensions = {".jpg",  ".jpeg", ".png",  ".bmp",  ".tif",
+                                                               ".tiff", ".webp", ".jfif", ".jpe",  ".ppm",
+                                                               ".pgm",  ".gif",  ".heic", ".heif", ".avif"};
+
+bool is_image_name(const Path& path);
+
+/// The images in a folder and its subfolders, and the files that may be their labels. All are sorted.
+class ImageFolderContent {
+public:
+    /// Throws an Error if a folder cannot be read.
+    explicit ImageFolderContent(const Path& folder);
+
+    std::vector<std::string> images, xml_files, text_files;
+
+    /// The same for the spellings of a path that differ only in where they start.
+    std::string key_of(const Path& file) const;
+    bool has_image_named_like(const Path& file) const;
+    /// The label files whose images are gone. `used` are those that the images took.
+    std::vector<std::string> labels_without_image(std::span<const Path> used) const;
+
+private:
+    void add_labels_kept_apart(const Path& folder);
+
+    Path working_folder_;
+    std::unordered_set<std::string> image_stems_;
+};
+
+}  // namespace stoker
