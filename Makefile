@@ -69,7 +69,7 @@ example: setup
 
 test: setup
 	$(call build,ON,all)
-	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error $(CTEST_ARGS)
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
 
 lint:
 	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/lint.sh

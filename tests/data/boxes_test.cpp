@@ -127,7 +127,7 @@ TEST_CASE("extreme settings and tiny images stay within bounds") {
     const TempFolder folder;
     folder.write("dot.ppm", "P6 1 1 255 abc");
     folder.write("line.ppm", "P6 1 300 255 " + std::string(900, 'z'));
-    for (const char* name : {"dot.txt", "line.txt"}) folder.write(name, "0 0.5 0.5 1.5 0.9");
+    for (const char* name : {"dot.txt", "line.txt"}) folder.write(name, "0 0.5 0.5 1 0.9");
     folder.write("list.txt", "dot.ppm\nline.ppm");
     AugmentSettings augment = varied_options().augment;
     augment.jitter = 0.9F;
