@@ -1,4 +1,4 @@
-#include "eval/json_text.h"
+#include "stoker/base/json_text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/check/check.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "eval/json_text.h"
+#include "stoker/base/json_text.h"
 #include "stoker/base/text.h"
 
 namespace stoker {

@@ -1,9 +1,9 @@
 #include "cli/device_flags.h"
 #include "cli/verbs.h"
-#include "eval/json_text.h"
 #include "stoker/backend/devices.h"
 #include "stoker/backend/operation_table.h"
 #include "stoker/base/console.h"
+#include "stoker/base/json_text.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/engine/trial.h"
 

@@ -115,9 +115,11 @@ private:
     }
 
     [[noreturn]] void give_up(int rank, double timeout) const {
-        fail("{} for {}. If it is only slow, raise -sync_timeout. The last checkpoint is whole: go on with -resume.",
-             rank == kEveryRank ? "the ranks' all-reduce has been stuck" : name(rank) + " has not answered",
-             format_duration(timeout));
+        fail(
+            "{} for {}. If it is only slow, raise -sync_timeout. The last checkpoint is whole: go on with "
+            "-resume.",
+            rank == kEveryRank ? "the ranks' all-reduce has been stuck" : name(rank) + " has not answered",
+            format_duration(timeout));
     }
 
     int rank_ = 0, size_ = 1;

@@ -21,7 +21,9 @@ public:
     static size_t bytes_for(const LoaderOptions& options);
 
     size_t bytes() const { return memory_.bytes(); }
-    size_t slot_of(int shard, int64_t step) const { return shard * slots_ + static_cast<size_t>(step) % slots_; }
+    size_t slot_of(int shard, int64_t step) const {
+        return shard * slots_ + static_cast<size_t>(step) % slots_;
+    }
     /// The iterations finished before the step.
     int64_t iteration_of(int64_t step) const { return first_iteration_ + step * shard_count_; }
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <tuple>
 
-#include "eval/json_text.h"
+#include "stoker/base/json_text.h"
 #include "stoker/image/draw.h"
 
 namespace stoker {

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "eval/json_text.h"
+#include "stoker/base/json_text.h"
 #include "stoker/eval/map.h"
 
 namespace stoker {

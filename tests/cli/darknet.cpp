@@ -15,7 +15,8 @@
 
 namespace stoker::test {
 
-DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input, const Arguments& launcher) {
+DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input,
+                               const Arguments& launcher) {
     const Path in = streams_.write("in", input), out = streams_.write("out", ""),
                err = streams_.write("err", "");
     posix_spawn_file_actions_t actions;

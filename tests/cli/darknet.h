@@ -18,9 +18,10 @@ struct Outcome {
 /// The darknet executable, started as a user would start it, but without a shell.
 class DarknetProcess {
 public:
-    /// `folder` is its working directory, and `input` its whole standard input. A `launcher`, such as mpirun with its
-    /// flags, stands before the executable.
-    DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input = {}, const Arguments& launcher = {});
+    /// `folder` is its working directory, and `input` its whole standard input. A `launcher`, such as mpirun
+    /// with its flags, stands before the executable.
+    DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input = {},
+                   const Arguments& launcher = {});
     DarknetProcess(const DarknetProcess&) = delete;
     DarknetProcess& operator=(const DarknetProcess&) = delete;
     /// Kills it, if it still runs.

@@ -60,7 +60,8 @@ TEST_CASE("one loader feeds several shards with the images of a single run, and 
     Loader loader(set.dataset, cache, options);
     for (const int shard : {1, 0}) {
         const std::vector<size_t> found = fingerprints(loader, kSteps, shard);
-        for (size_t i = 0; i < found.size(); ++i) CHECK(found[i] == single[(i / 2 * 4 + 2 + shard) * 2 + i % 2]);
+        for (size_t i = 0; i < found.size(); ++i)
+            CHECK(found[i] == single[(i / 2 * 4 + 2 + shard) * 2 + i % 2]);
     }
 }
 

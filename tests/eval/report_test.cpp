@@ -1,7 +1,7 @@
 #include <set>
 
 #include "eval/html_text.h"
-#include "eval/json_text.h"
+#include "stoker/base/json_text.h"
 #include "stoker/base/random.h"
 #include "stoker/eval/recall.h"
 #include "stoker/eval/report_page.h"

@@ -10,13 +10,12 @@
 
 namespace stoker::test {
 
-
 /// A data set of twelve noisy pictures with a bright square each, and a network that trains in milliseconds.
 class TinyProject {
 public:
     /// Of a repeated key the first counts, so `net_keys` overrides.
     explicit TinyProject(const std::string& net_keys = "", const std::string& head_keys = "",
-                     const std::string& data_keys = "") {
+                         const std::string& data_keys = "") {
         Random random(1);
         std::string list;
         for (int i = 0; i < 12; ++i) {
