@@ -41,18 +41,17 @@ sources_of() {
 }
 
 # Each source is checked once, with the flags of the first build that has it: the one with every
-# library that is found, or the one with none. The largest go first, to keep all cores busy.
+# library that is found, with none, or with CUDA alone. The largest go first, to keep all cores busy.
 tidy() {
     mkdir -p "$work"
     sources_of full >"$work/full.txt"
     sources_of bare -DSTOKER_SWITCHES=OFF >"$work/bare.txt"
-    local queue=() file
+    sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO >"$work/cuda.txt"
+    local queue=() file list
     for file in "${cpp_files[@]}"; do
         [[ $file == *.cpp ]] || continue
-        if grep -qxF "$file" "$work/full.txt"; then
-            queue+=("$(wc -c <"$file") -p $work/full $file")
-        elif grep -qxF "$file" "$work/bare.txt"; then
-            queue+=("$(wc -c <"$file") -p $work/bare $file")
+        if list=$(grep -lxF "$file" "$work"/{full,bare,cuda}.txt); then
+            queue+=("$(wc -c <"$file") -p ${list%%.txt*} $file")
         elif [[ $file == */cuda/* ]] && ! command -v nvcc >/dev/null; then
             echo "note: $file needs the CUDA Toolkit, and was not given to clang-tidy"
         else
