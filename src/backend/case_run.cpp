@@ -125,7 +125,7 @@ void* CaseRun::workspace(size_t bytes) {
 std::vector<float> CaseRun::read(const Operand& operand) {
     std::vector<uint8_t> image(operand.count * size_of(operand.type) + 2 * kGuardBytes);
     backend_.download_now(image.data(), operand.buffer.data(), image.size());
-    const auto intact = [](auto first) {
+    const auto intact = [](const auto& first) {
         return std::all_of(first, first + kGuardBytes, [](uint8_t b) { return b == kGuard; });
     };
     if (!intact(image.begin()) || !intact(image.rbegin()))

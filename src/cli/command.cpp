@@ -95,7 +95,7 @@ std::vector<std::string> in_declared_order(std::vector<std::string> words,
         if (!placed[i] && other != words.end()) placed[i] = *other++;
         if (!placed[i]) continue;
         if (ordered.size() < i) throw CLI::RequiredError(arguments[ordered.size()]);
-        ordered.push_back(*placed[i]);
+        ordered.push_back(placed[i].value_or(""));
     }
     return ordered;
 }

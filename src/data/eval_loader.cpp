@@ -11,7 +11,7 @@
 namespace stoker {
 namespace {
 
-const InputFormat& checked(const InputFormat& format) {
+InputFormat checked(const InputFormat& format) {
     if (format.channels != 1 && format.channels != 3) {
         fail("images load with 1 or 3 channels, but the cfg has channels={}", format.channels);
     }

@@ -12,7 +12,7 @@
 namespace stoker {
 namespace {
 
-const LoaderOptions& checked(const LoaderOptions& options) {
+LoaderOptions checked(const LoaderOptions& options) {
     if (options.channels != 1 && options.channels != 3) {
         fail("images load with 1 or 3 channels, but the cfg has channels={}", options.channels);
     }

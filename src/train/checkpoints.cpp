@@ -25,11 +25,9 @@ uint64_t images_in(const Path& checkpoint) {
 }
 
 /// The file also keeps its old name, so there is no moment without one.
-std::error_code add_name(const Path& file, const Path& name) {
-    std::error_code error;
+void add_name(const Path& file, const Path& name, std::error_code& error) {
     fs::create_hard_link(file, name, error);
     if (error) fs::copy_file(file, name, error);
-    return error;
 }
 
 /// The weights with the mean of the replicas' moving averages.
@@ -61,9 +59,9 @@ Path keep_as(const Path& weights, std::string_view tag) {
         if (fs::equivalent(weights, kept, error)) return kept;
         (kept = weights) += fmt::format(".{}-{}", tag, serial);
     }
-    error = add_name(weights, kept);
+    add_name(weights, kept, error);
     if (error) fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
-    add_name(state_path_for(weights), state_path_for(kept));  // most have none
+    add_name(state_path_for(weights), state_path_for(kept), error);  // most have none
     return kept;
 }
 
@@ -146,7 +144,7 @@ void CheckpointWriter::keep_previous(const Path& last, uint64_t seen) const {
     if (own && images_in(last) >= seen) return;  // the run has returned from it
     std::error_code ignored;
     fs::remove(plan_.path("prev"), ignored);
-    if (own) add_name(last, plan_.path("prev"));
+    if (own) add_name(last, plan_.path("prev"), ignored);
 }
 
 void CheckpointWriter::write(const Order& order) {

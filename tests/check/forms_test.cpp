@@ -13,7 +13,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 constexpr uint64_t kForms = 150;
-const Names kNames = {"cat", "wild dog", "\xc3\xa9l\xc3\xa9phant"};
+constexpr std::array kNames = {"cat", "wild dog", "\xc3\xa9l\xc3\xa9phant"};
 /// Sixteenths, which every spelling gives exactly. The images are 160 x 80.
 constexpr std::array<Truth, 3> kTruths{
     {{{0.5F, 0.5F, 1, 1}, 0}, {{0.25F, 0.625F, 0.125F, 0.5F}, 2}, {{0.75F, 0.25F, 0.25F, 0.25F}, 1}}};
@@ -81,8 +81,8 @@ std::string label_text(Writer& writer) {
     const bool bracketed = writer.coin() && writer.coin(), whole_class = writer.coin();
     std::string text = writer.any({"", "", "# class x y w h\n"});
     for (const auto& [box, class_id] : kTruths) {
-        text += (bracketed ? "[" : "") + quote + writer.number(class_id, whole_class ? "{}" : style, comma) +
-                quote;
+        text += fmt::format("{0}{1}{2}{1}", bracketed ? "[" : "", quote,
+                            writer.number(class_id, whole_class ? "{}" : style, comma));
         for (const float value : {box.x, box.y, box.w, box.h})
             text += fmt::format("{0}{1}{2}{1}", separator, quote, writer.number(value, style, comma));
         text += bracketed ? "]\n" : "\n";
@@ -94,7 +94,7 @@ void check_sets(const Sets& sets, size_t images) {
     CHECK(sets.findings == "");
     REQUIRE(sets.train.size() == images);
     for (size_t i = 0; i < images; ++i) check_same_boxes(sets.train.truths(i), kTruths);
-    CHECK(sets.train.class_names() == kNames);
+    CHECK(sets.train.class_names() == Names(kNames.begin(), kNames.end()));
 }
 
 }  // namespace
@@ -118,7 +118,7 @@ TEST_CASE("lists, labels, names and .data files") {
             folder.write(fmt::format("data/{}", file[2]), writer.save(label_text(writer)));
         }
         const std::string between = writer.any({"\n", "\n", ",", ";", "\t"}), quote = writer.any({"", "\""});
-        for (const std::string& name : kNames) names += fmt::format("{0}{1}{0}{2}", quote, name, between);
+        for (const char* name : kNames) names += fmt::format("{0}{1}{0}{2}", quote, name, between);
         folder.write("data/my list.txt", writer.save(list));
         folder.write("data/obj.names", writer.save(names));
         const std::string data = fmt::format("classes{0}={0}3\n# a remark\ntrain{0}={0}{1}{2}\nnames={3}",

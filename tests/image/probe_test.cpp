@@ -127,11 +127,10 @@ TEST_CASE("too many pixels are refused by name, under a memory cap") {
     const auto refusal = [&](const std::string& bytes) {
         return error_of([&] { load_image(folder.write("a.jpg", bytes)); });
     };
-    const std::string side = "\0\0\x9C\x40"s, backwards = "\x40\x9C\0\0"s;
+    const std::string sides = "\0\0\x9C\x40\0\0\x9C\x40"s, backwards = "\x40\x9C\0\0\x40\x9C\0\0"s;
     const MemoryCap cap;
-    for (const std::string& bytes :
-         {jpeg_that_claims(40'000), "\x89PNG\r\n\x1A\n\0\0\0\rIHDR"s + side + side,
-          "BM............\x28\0\0\0"s + backwards + backwards, "P5 40000 40000 255 "s}) {
+    for (const std::string& bytes : {jpeg_that_claims(40'000), "\x89PNG\r\n\x1A\n\0\0\0\rIHDR"s + sides,
+                                     "BM............\x28\0\0\0"s + backwards, "P5 40000 40000 255 "s}) {
         CHECK_CONTAINS(refusal(bytes), "40000 x 40000 pixels, and the limit is 1073741824");
     }
     const std::string within_the_limit = jpeg_that_claims(30'000);

@@ -96,7 +96,7 @@ public:
 
     /// On FP32 tensors, tensor cores mean TF32, which has FP16's ten bits. The transforms lose digits too.
     bool accurate(DataType type) const {
-        return !(type == DataType::f32 && has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)) &&
+        return (type != DataType::f32 || !has(CUDNN_NUMERICAL_NOTE_TENSOR_CORE)) &&
                !has(CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) &&
                !has(CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) && !has(CUDNN_NUMERICAL_NOTE_FFT) &&
                !has(CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6) && !has(CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13);
