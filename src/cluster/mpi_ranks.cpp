@@ -74,7 +74,7 @@ private:
     void send(int rank, std::string_view bytes) override {
         const uint64_t length = bytes.size();
         transfer(MPI_Isend, reinterpret_cast<const char*>(&length), sizeof length, rank, false);
-        transfer(MPI_Isend, bytes.data(), length, rank, true);
+        transfer(MPI_Isend, bytes.data(), bytes.size(), rank, true);
     }
 
     std::string receive(int rank) override {

@@ -15,7 +15,7 @@
 
 namespace stoker::stand_in {
 
-ThreadPlace place;
+ThreadPlace place;  // NOLINT(bugprone-throwing-static-initialization): dim3 only lacks the noexcept
 
 namespace {
 
