@@ -18,8 +18,9 @@ CacheOptions for_one_use(CacheOptions options) {
 int class_number(std::string_view text) {
     text = trim(text);
     int number = -1;
-    const char* end = text.data() + text.size();
-    return std::from_chars(text.data(), end, number).ptr == end ? number : -1;
+    return std::from_chars(text.data(), text.data() + text.size(), number).ptr == text.data() + text.size()
+               ? number
+               : -1;
 }
 
 }  // namespace

@@ -17,7 +17,7 @@ std::string read_passes(const Path& file) {
     try {
         if (std::string text = read_file(file); text.starts_with(kFormat)) return text;
     } catch (const Error&) {
-        // Without the file, nothing has passed.
+        return std::string(kFormat);  // without the file, nothing has passed
     }
     return std::string(kFormat);
 }
