@@ -28,5 +28,7 @@ add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang>:${warnings}>")
 if(STOKER_SANITIZE)
   set(sanitize -fsanitize=${STOKER_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitize}>")
+  # GCC's manual warns that instrumented code trips this one falsely. The plain build keeps it.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-maybe-uninitialized>)
   add_link_options(${sanitize})
 endif()
