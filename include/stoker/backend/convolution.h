@@ -6,6 +6,9 @@
 
 namespace stoker {
 
+struct BatchStatistics;
+struct Normalization;
+
 enum class ConvolutionPass : int32_t { forward, backward_input, backward_kernel };
 
 /// Everything that a plan depends on.
@@ -41,6 +44,10 @@ struct ConvolutionData {
     void* kernel = nullptr;
     void* output = nullptr;
     void* workspace = nullptr;
+    /// For a plan that normalizes_input(): the input is read as if Backend::normalize() had run over it.
+    const Normalization* input_normalization = nullptr;
+    /// For a plan that gathers_statistics(): as if Backend::batch_statistics() then ran over the output.
+    const BatchStatistics* statistics = nullptr;
 };
 
 /// One pass of one shape, ready to run.
@@ -49,6 +56,10 @@ public:
     virtual ~ConvolutionPlan() = default;
     virtual size_t workspace_bytes() const = 0;
     virtual void run(const ConvolutionData& data) = 0;
+
+    // What it can do on the way, while the values are in the cache.
+    virtual bool normalizes_input() const { return false; }
+    virtual bool gathers_statistics() const { return false; }
 };
 
 /// For inference: a convolution, its bias and its activation in one pass, on weights that are packed once.

@@ -14,6 +14,8 @@ enum class CpuConvolutions {
     best,
     /// The library for every shape and type that it has, even where it only emulates bf16.
     library,
+    /// Never the library, as in a build without it.
+    own,
 };
 
 struct CpuOptions {

@@ -9,6 +9,8 @@
 
 namespace stoker {
 
+class StepProfile;
+
 /// One iteration. The batch lies in pinned memory, and must stay there until the step is collected.
 struct StepInput {
     int width = 0, height = 0;
@@ -40,6 +42,8 @@ struct ReplicaOptions {
     int largest_width = 0, largest_height = 0;
     /// Each mini-batch's share in the rolling statistics.
     float rolling_rate = kRollingRate;
+    /// With this, a step waits for each of its parts, and adds their times here.
+    StepProfile* profile = nullptr;
 };
 
 /// A model in training on one device. submit() only queues a step and collect() waits for the oldest one,
