@@ -354,6 +354,9 @@ void add_loss_rows(Table& table) {
          .objectness_smooth = true,
          .focal_loss = true},
         false, false);
+    row("dense",
+        {.classes = 3, .scale_x_y = 2, .iou_loss = BoxLoss::ciou, .iou_thresh = 0.2F, .dense_loss = true},
+        true, true);
     row("Gaussian", {.classes = 3, .max_delta = 20, .kind = HeadKind::gaussian}, false, true);
     row("Gaussian with giou",
         {.classes = 80,
@@ -377,7 +380,7 @@ void add_loss_rows(Table& table) {
         false, false, 64);
 }
 
-void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow) {
+void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow, bool modern = false) {
     constexpr int kCount = 64 * 700;
     std::vector<float> deltas(kCount);
     for (float& delta : deltas) delta = r.random().uniform(-900, 900);
@@ -387,8 +390,13 @@ void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow) {
                                                     {.offset = 192, .count = 256, .first_update = 8},
                                                     {.offset = 448, .count = kCount - 448, .clip = 0.9F}};
     const bool narrow = r.rounds_to_16_bits();
-    r.backend().update({.rule = {.adam = adam, .decay = 0.05F, .average_keep = 0.75F, .images = 16},
-                        .step = r.settings<StepValues>({{0, 7, 0.1F, 1.5F, 20, average}}),
+    r.backend().update({.rule = {.adam = adam,
+                                 .decay = 0.05F,
+                                 .average_keep = 0.75F,
+                                 .images = 16,
+                                 .decoupled = modern,
+                                 .warm_average = modern},
+                        .step = r.settings<StepValues>({{0, 7, 0.1F, 1.5F, 20, average, 0, 0.6F}}),
                         .segments = r.settings(segments),
                         .segment_count = 4,
                         .count = kCount,
@@ -410,6 +418,8 @@ void add_update_rows(Table& table) {
     table.push_back(
         {"SGD, adopt the average", [](CaseRun& r) { run_update(r, false, AverageAction::adopt, false); }});
     table.push_back({"Adam", [](CaseRun& r) { run_update(r, true, AverageAction::follow, false); }});
+    table.push_back({"AdamW, warm average",
+                     [](CaseRun& r) { run_update(r, true, AverageAction::follow, false, true); }, true});
     table.push_back({"Adam, overflow", [](CaseRun& r) { run_update(r, true, AverageAction::follow, true); }});
 }
 

@@ -61,13 +61,15 @@ void print_project(const Project& project, const Path& folder) {
 
 int run_init(Command& command) {
     ProjectOptions options;
-    std::string size, models;
+    std::string size, models, recipe = "modern";
     float valid_share = 0;
     std::optional<uint64_t> seed;
     for (const std::string& model : shipped_models()) models += model + ", ";
     command.argument("FOLDER", options.source, "Labelled images, in any layout that training reads");
     command.option("model", options.model, "NAME|CFG", fmt::format("The network: {}or a cfg file", models));
-    command.option("size", size, "N|WxH", "The input size; 416, or a cfg file's own");
+    command.choice("recipe", recipe, {"modern", "darknet"},
+                   "How to train: in fewer steps, or as Darknet does");
+    command.option("size", size, "N|WxH", "The input size; 416, or that of a smaller template or a cfg file");
     command.option("batch", options.batch, {2, 1 << 16}, "Images in one iteration; by the size of the set");
     command.option("iterations", options.iterations, {1, 1'000'000'000},
                    "max_batches; by the size of the set");
@@ -80,6 +82,7 @@ int run_init(Command& command) {
     command.parse();
     if (!size.empty()) options.size = parse_size(size);
     if (valid_share > 0) options.valid_share = valid_share;
+    options.modern = recipe == "modern";
     options.seed = seed.value_or(0);
 
     print_project(make_project(options), options.folder);

@@ -1,9 +1,11 @@
+#include <array>
 #include <thread>
 
 #include "cli/loader_flags.h"
 #include "cli/replica_flags.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
+#include "stoker/base/text.h"
 #include "stoker/train/trainer.h"
 
 namespace stoker {
@@ -17,6 +19,25 @@ void warn_of_binding(const Ranks& ranks) {
         "this rank may use {} of the {} cores that are its share. Give mpirun `--bind-to none`, or srun "
         "`--cpus-per-task`.",
         usable_cores(), share);
+}
+
+/// Numbers with their units, as in 90s or 1h30m. A bare number could mean hours or seconds.
+double parse_time(const std::string& text) {
+    constexpr std::string_view kUnits = "smhd";
+    constexpr std::array kSeconds{1.0, 60.0, 3600.0, 86400.0};
+    constexpr double kLongest = 1e9;
+    double seconds = 0;
+    std::string_view rest = text;
+    while (!rest.empty()) {
+        const size_t unit = rest.find_first_of(kUnits);
+        const double count = parse_number(rest.substr(0, unit)).value_or(-1);
+        if (unit == std::string_view::npos || count < 0) break;
+        seconds += count * kSeconds[kUnits.find(rest[unit])];
+        rest.remove_prefix(unit + 1);
+    }
+    if (rest.empty() && seconds > 0 && seconds < kLongest) return seconds;
+    throw UsageError(
+        fmt::format("-time takes a time with its unit, such as 90s, 30m or 1h30m, and not '{}'", text));
 }
 
 int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
@@ -43,7 +64,7 @@ int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
 int run_train(Command& command) {
     TrainOptions options;
     std::optional<int> chart_port;
-    std::string scaling = "linear";
+    std::string scaling = "auto", time;
     command.argument("DATA", options.data, "The .data file");
     command.argument("CFG", options.cfg, "The network");
     command.argument("WEIGHTS", options.weights, "A backbone to start from, or a checkpoint to resume",
@@ -59,6 +80,9 @@ int run_train(Command& command) {
     command.option("stop_at", options.stop_at, {1, INT_MAX},
                    "Stop and save after this iteration; the schedule is unchanged");
     command.flag("map", options.map, "Measure mAP during training and keep the best weights");
+    command.option("patience", options.patience, {1, INT_MAX},
+                   "End the run after so many mAP checks without a gain; implies -map");
+    command.option("time", time, "90s|30m|1h30m", "Fit the schedule to this time, in place of max_batches");
     command.option("mAP_epochs", options.map_epochs, {0, 1e6F},
                    "Epochs between mAP checks; at least 100 iterations");
     command.option("thresh", options.map_options.thresh, {0, 1},
@@ -70,7 +94,8 @@ int run_train(Command& command) {
     command.flag("show_imgs", options.show_images, "Save the first augmented samples as aug_*.jpg");
     command.option("mjpeg_port", chart_port, {-1, 65535}, "Serve the chart on this port");
     command.option("bind", options.chart_address, "ADDRESS", "The address to serve the chart on");
-    command.choice("lr_scale", scaling, {"linear", "sqrt", "none"}, "How the rate grows with the replicas");
+    command.choice("lr_scale", scaling, {"auto", "linear", "sqrt", "none"},
+                   "How the rate grows with the replicas; auto is sqrt for AdamW, else linear");
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
 
@@ -79,7 +104,10 @@ int run_train(Command& command) {
     if (chart_port >= 0) options.chart_port = chart_port;
     options.rate_scaling = scaling == "linear" ? RateScaling::linear
                            : scaling == "sqrt" ? RateScaling::sqrt
-                                               : RateScaling::none;
+                           : scaling == "none" ? RateScaling::none
+                                               : RateScaling::automatic;
+    if (!time.empty()) options.seconds = parse_time(time);
+    options.map = options.map || options.patience.has_value();
     options.verbose = command.verbose();
     options.sync = replicas.sync();
     options.loader_threads = loader.threads();

@@ -93,6 +93,24 @@ ScheduleSettings read_schedule(SectionReader& net) {
     return s;
 }
 
+/// Keys of our own, which Darknet passes over.
+void read_modern_optimizer(SectionReader& net, OptimizerRule& rule) {
+    rule.decoupled = net.choice<bool>("optimizer", false, {{"darknet", false}, {"adamw", true}});
+    if (rule.decoupled) {
+        rule.adam = true;
+        // `decay` is left to Darknet, where one of this size would wipe out the weights.
+        rule.decay = net.number("adamw_decay", 0.05F, kNotNegative);
+    }
+    net.ignore({"adamw_decay"});
+
+    const float keep = net.number("weight_average", 0, kBelowOne);
+    if (keep == 0) return;
+    if (rule.average_keep > 0)
+        net.diagnostics().warn(net.where("ema_alpha"), "ema_alpha is ignored, as weight_average is set");
+    rule.average_keep = keep;
+    rule.warm_average = true;
+}
+
 OptimizerRule read_optimizer(SectionReader& net) {
     OptimizerRule rule;
     rule.momentum = net.number("momentum", rule.momentum, kBelowOne);
@@ -102,6 +120,7 @@ OptimizerRule read_optimizer(SectionReader& net) {
     rule.beta2 = net.number("B2", rule.beta2, kBelowOne);
     rule.epsilon = net.number("eps", rule.epsilon, {1e-30F, INFINITY});
     rule.average_keep = net.number("ema_alpha", 0, {0, 1});
+    read_modern_optimizer(net, rule);
     // It cancels out under SGD. FP16 training keeps a scale of its own.
     if (net.number("loss_scale", 1) != 1 && rule.adam) {
         net.diagnostics().warn(net.where("loss_scale"),
@@ -123,6 +142,7 @@ AugmentSettings read_augment(SectionReader& net) {
     a.gaussian_noise = net.integer("gaussian_noise", 0, {0, INT_MAX});
     a.mosaic = net.flag("mosaic");
     a.mosaic_bound = net.flag("mosaic_bound");
+    a.mosaic_off = net.number("mosaic_off", 0, {0, 1});
     a.mixup = net.flag("mixup");
     a.letter_box = net.flag("letter_box");
     a.resize_step = net.integer("resize_step", a.resize_step, {1, 1024});
@@ -146,6 +166,7 @@ NetSettings read_net_settings(SectionReader& net) {
     settings.optimizer = read_optimizer(net);
     settings.optimizer.images = static_cast<float>(settings.batch());
     settings.augment = read_augment(net);
+    settings.head_priors = net.flag("head_priors");
     settings.max_chart_loss = net.number("max_chart_loss", settings.max_chart_loss, {1e-6F, INFINITY});
 
     net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs",

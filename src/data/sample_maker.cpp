@@ -1,6 +1,7 @@
 #include "data/sample_maker.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/order.h"
 #include "stoker/base/stopwatch.h"
@@ -13,6 +14,12 @@ Size largest_view(const LoaderOptions& options) {
     const Size largest = options.sizes().largest();
     const int longer = std::max(largest.width, largest.height);
     return options.augment.rotate90 ? Size{longer, longer} : largest;
+}
+
+uint64_t first_plain_place(const LoaderOptions& options) {
+    if (options.augment.mosaic_off == 0) return UINT64_MAX;
+    const int64_t plain = std::llround(double{options.augment.mosaic_off} * options.max_batches);
+    return static_cast<uint64_t>(options.max_batches - plain) * options.batch_images;
 }
 
 Box clipped(const Box& box, const Rect& bounds) {
@@ -30,6 +37,7 @@ SampleMaker::SampleMaker(const Dataset& dataset, ImageCache& cache, const Loader
       cache_(cache),
       settings_(options.augment),
       seed_(options.seed),
+      first_plain_place_(first_plain_place(options)),
       request_(cache.training_request(largest_view(options), options.channels)),
       painter_(options.augment, options.sizes().largest(), options.channels) {
     if (settings_.mixup) second_.reshape(options.sizes().largest(), options.channels);
@@ -42,7 +50,7 @@ int SampleMaker::make(uint64_t place, MutableImageView pixels, std::span<Truth> 
     const double counted = space_.seconds.total();
     Random random(seed_, Purpose::augment, {place});
     const size_t first = image_at(place, dataset_.size(), seed_);
-    const bool combine = random.coin();
+    const bool combine = random.coin() && place < first_plain_place_;
     kept_.clear();
     if (settings_.mosaic && combine) {
         make_mosaic(first, random, pixels);

@@ -31,6 +31,7 @@ private:
     ImageCache& cache_;
     AugmentSettings settings_;
     uint64_t seed_;
+    uint64_t first_plain_place_;  ///< From here on, images are not combined.
     ImageRequest request_;
     FetchSpace space_;
     TilePainter painter_;

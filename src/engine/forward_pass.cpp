@@ -106,7 +106,7 @@ private:
                                                                        Tensor moments) {
                     b.backend->batch_statistics(
                         x, {moments.pixel<float>(0), moments.pixel<float>(1), b.weights + at.rolling_mean,
-                            b.weights + at.rolling_variance, rate});
+                            b.weights + at.rolling_variance, rate, b.step});
                 },
                 values.before_activation, values.moments);
         }

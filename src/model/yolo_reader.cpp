@@ -172,6 +172,13 @@ void read_yolo(SectionReader& section, Model& model, Layer& layer) {
     YoloHead& head = read_masked_head(section, model, layer, HeadKind::yolo);
     head.new_coords = section.flag("new_coords");
     head.focal_loss = section.flag("focal_loss");
+    head.dense_loss = section.choice<bool>("loss", false, {{"darknet", false}, {"dense", true}});
+    if (head.dense_loss && (head.new_coords || head.focal_loss || head.iou_loss == BoxLoss::mse)) {
+        section.diagnostics().error(
+            section.where("loss"),
+            "loss=dense needs an iou_loss such as ciou, and goes with neither new_coords "
+            "nor focal_loss. Change those, or remove this line.");
+    }
     section.refuse({"embedding_layer"});
     section.ignore({"track_history_size", "sim_thresh", "dets_for_track", "dets_for_show", "track_ciou_norm",
                     "uc_normalizer"});

@@ -1,5 +1,6 @@
 #include "stoker/monitor/monitor.h"
 
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <set>
@@ -33,7 +34,7 @@ struct Edit {
 class Monitor::State {
 public:
     State(const MonitorOptions& options, int finished_iterations, std::string_view saved)
-        : options_(options) {
+        : options_(options), max_batches_(options.max_batches) {
         // First, so that a run that cannot start leaves the files of the last one alone.
         if (options.port) server_ = ChartServer::start(options.bind, *options.port);
         if (std::optional<History> history = History::from_text(saved)) {
@@ -86,6 +87,8 @@ public:
         });
     }
 
+    void set_max_batches(int max_batches) { max_batches_ = max_batches; }
+
     History history() const {
         const std::scoped_lock lock(mutex_);
         return history_;
@@ -132,7 +135,9 @@ private:
     }
 
     void publish(const History& history, bool to_files) {
-        const Image chart = draw_chart(history, options_);
+        MonitorOptions shown = options_;
+        shown.max_batches = max_batches_;
+        const Image chart = draw_chart(history, shown);
         std::string png;
         encode_png(chart.view(), png);
         if (server_) {
@@ -158,6 +163,7 @@ private:
     }
 
     const MonitorOptions options_;
+    std::atomic<int> max_batches_;
     std::unique_ptr<ChartServer> server_;
     std::optional<MetricsFile> metrics_;
     std::set<std::string> warnings_;
@@ -191,6 +197,10 @@ std::string Monitor::history() const {
 
 void Monitor::rewind(int iteration) {
     state_->rewind(iteration);
+}
+
+void Monitor::set_max_batches(int max_batches) {
+    state_->set_max_batches(max_batches);
 }
 
 std::optional<int> Monitor::port() const {

@@ -1,11 +1,11 @@
 stoker_part(project
-  SOURCES anchors.cpp cfg_editor.cpp custom_cfg.cpp new_files.cpp project.cpp shipped.cpp split.cpp
+  SOURCES anchors.cpp cfg_editor.cpp custom_cfg.cpp new_files.cpp project.cpp recipes.cpp shipped.cpp split.cpp
   USES stoker_data stoker_model)
 
 # Builds cfg/ and data/ into the executable, as arrays: some compilers refuse long strings. The files are named
 # one by one because users keep their own in both folders.
 set(STOKER_SHIPPED_FILES
-  cfg/coco.data cfg/example.cfg cfg/yolov3.cfg cfg/yolov3-tiny.cfg cfg/yolov4.cfg cfg/yolov4-tiny.cfg
+  cfg/coco.data cfg/example.cfg cfg/nano.cfg cfg/yolov3.cfg cfg/yolov3-tiny.cfg cfg/yolov4.cfg cfg/yolov4-tiny.cfg
   cfg/yolov4-tiny-3l.cfg cfg/yolov7-tiny.cfg data/coco.names data/voc.names)
 set(STOKER_SHIPPED_FILES ${STOKER_SHIPPED_FILES} PARENT_SCOPE)
 foreach(file ${STOKER_SHIPPED_FILES})

@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "project/cfg_editor.h"
+#include "project/recipes.h"
 #include "stoker/base/console.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
@@ -20,12 +21,10 @@ namespace {
 
 constexpr size_t kNet = 0;
 constexpr Size kShippedSize{416, 416};
-/// The batch that published learning rates are meant for.
-constexpr int kPublishedBatch = 64;
 
 struct Head {
     size_t section = 0, convolution = 0;  ///< The layer's number + 1.
-    bool is_region = false;
+    bool is_region = false, is_yolo = false;
     int box_channels = 0;  ///< Of one anchor, without the classes.
     int anchors = 0;
     int first_anchor = 0;
@@ -45,6 +44,7 @@ std::vector<Head> find_heads(const std::vector<Section>& sections, Diagnostics& 
         heads.push_back({.section = i,
                          .convolution = convolution,
                          .is_region = name == "region",
+                         .is_yolo = name == "yolo",
                          .box_channels = name == "Gaussian_yolo" ? 9 : 5,
                          .anchors = mask.empty() ? keys.integer("num", 1, {1, kMaxAnchors})
                                                  : static_cast<int>(mask.size()),
@@ -70,8 +70,8 @@ public:
     }
 
     void set_shapes(std::optional<Size> size) {
-        recipe_.size =
-            size.value_or(source_.shipped ? kShippedSize : Size{published_.width, published_.height});
+        const bool keeps_size = !source_.shipped || published_.width < kShippedSize.width;
+        recipe_.size = size.value_or(keeps_size ? Size{published_.width, published_.height} : kShippedSize);
         editor_.set(kNet, "width", std::to_string(recipe_.size.width));
         editor_.set(kNet, "height", std::to_string(recipe_.size.height));
         for (const Head& head : heads_) {
@@ -124,31 +124,15 @@ public:
     }
 
     void set_schedule(size_t images, const ProjectOptions& options) {
-        // A small set gains more from many updates than from large ones.
-        recipe_.batch = options.batch.value_or(images < 2'000 ? 16 : images < 10'000 ? 32 : kPublishedBatch);
-        // Darknet's rule of thumb, as far as the set can bear it, and the 300 epochs that training without a
-        // backbone needs.
-        const double epoch = 1.0 * images / recipe_.batch;
-        const double needed = std::max({6000.0, 2000 * std::min<double>(classes_, epoch), 300 * epoch});
-        recipe_.iterations =
-            options.iterations.value_or(100 * static_cast<int>(std::ceil(std::min(needed, 1e9) / 100)));
-        const auto after = [&](double share) {
-            return std::max(1L, std::lround(share * recipe_.iterations));
-        };
-        const int published_batch = published_.batch() > 1 ? published_.batch() : kPublishedBatch;
-        const double rate =
-            published_.schedule.learning_rate * std::sqrt(1.0 * recipe_.batch / published_batch);
-
-        editor_.set(kNet, "batch", std::to_string(recipe_.batch));
+        const RecipeInput input{published_, images, classes_, options.batch, options.iterations};
+        const RunLength run =
+            options.modern ? write_modern_recipe(editor_, input) : write_darknet_recipe(editor_, input);
+        recipe_.batch = run.batch;
+        recipe_.iterations = run.iterations;
         editor_.set(kNet, "subdivisions", std::to_string(subdivisions()));
-        editor_.set(kNet, "learning_rate", fmt::format("{:.7f}", rate));
-        editor_.set(kNet, "burn_in", std::to_string(std::min(1000, recipe_.iterations / 10)));
-        editor_.set(kNet, "max_batches", std::to_string(recipe_.iterations),
-                    "The length of the run, in iterations");
-        editor_.set(kNet, "policy", "steps");
-        editor_.set(kNet, "steps", fmt::format("{},{}", after(0.8), after(0.9)),
-                    "80% and 90% of max_batches");
-        editor_.set(kNet, "scales", "0.1,0.1");
+        for (const Head& head : heads_) {
+            if (options.modern && head.is_yolo) write_modern_head(editor_, head.section, head.convolution);
+        }
     }
 
     CustomCfg finish() {

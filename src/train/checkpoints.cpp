@@ -30,14 +30,6 @@ void add_name(const Path& file, const Path& name, std::error_code& error) {
     if (error) fs::copy_file(file, name, error);
 }
 
-/// The weights with the mean of the replicas' moving averages.
-Parameters averaged_weights(const Checkpoint& checkpoint) {
-    Parameters weights = *checkpoint.parameters;
-    const std::vector<float> mean = mean_of(checkpoint.optimizers, &OptimizerState::averages);
-    std::ranges::copy(mean, weights.begin());
-    return weights;
-}
-
 bool is_numbered(const std::string& suffix) {
     return parse_number(suffix).has_value();
 }
@@ -50,6 +42,13 @@ bool is_leftover(std::string_view name, const std::string& base) {
 }
 
 }  // namespace
+
+Parameters averaged_weights(const Checkpoint& checkpoint) {
+    Parameters weights = *checkpoint.parameters;
+    const std::vector<float> mean = mean_of(checkpoint.optimizers, &OptimizerState::averages);
+    std::ranges::copy(mean, weights.begin());
+    return weights;
+}
 
 Path keep_as(const Path& weights, std::string_view tag) {
     std::error_code error;
@@ -164,7 +163,7 @@ void CheckpointWriter::write(const Order& order) {
     } else if (order.suffix == "ema") {
         write_weights(path, model_, averaged_weights(checkpoint), seen);
     } else {
-        write_weights(path, model_, *checkpoint.parameters, seen);
+        write_weights(path, model_, *checkpoint.result(), seen);
     }
     own_suffixes_.insert(order.suffix);
 }

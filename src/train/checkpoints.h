@@ -42,7 +42,15 @@ struct Checkpoint {
     RunState run;
     std::shared_ptr<const Parameters> parameters;
     std::vector<OptimizerState> optimizers;  ///< Of all replicas; only "last" needs them.
+    /// The warm average of the weights, if the cfg keeps one.
+    std::shared_ptr<const Parameters> average;
+
+    /// What is measured, and saved under every name but "last".
+    const std::shared_ptr<const Parameters>& result() const { return average ? average : parameters; }
 };
+
+/// The weights with the mean of the replicas' moving averages.
+Parameters averaged_weights(const Checkpoint& checkpoint);
 
 /// Writes checkpoints beside training. A file that cannot be written is tried again with the next one.
 class CheckpointWriter {

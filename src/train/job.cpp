@@ -84,6 +84,8 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
         .add("-sync_every", options.sync.every)
         .add("-transport", static_cast<int>(options.sync.transport))
         .add("-stop_at", options.stop_at.value_or(0))
+        .add("-patience", options.patience.value_or(0))
+        .add("-time", options.seconds.value_or(0))
         .add("-mAP_epochs", options.map_epochs)
         .add("-thresh", options.map_options.thresh)
         .add("-iou_thresh", options.map_options.iou_thresh);

@@ -77,6 +77,9 @@ void Progress::print_start() const {
                format_bytes(loader.ring_bytes));
     print_line("Run:       iterations {} to {}, batch {} in {} subdivision{}, seed {}", first_ + 1, end_,
                net.batch(), net.subdivisions, net.subdivisions == 1 ? "" : "s", schedule_.seed);
+    if (options_.seconds)
+        print_line("Time:      {}, to which the number of iterations will be fitted",
+                   format_duration(*options_.seconds));
     if (const int replicas = machines_.replicas(); replicas > 1) {
         print_line("Replicas:  {}{}, averaged every {} step{} through {}", replicas,
                    machines_.ranks.size() > 1 ? fmt::format(" in {} processes", machines_.ranks.size()) : "",
@@ -209,6 +212,11 @@ void Progress::print_replicas(bool always) {
     straggler_named_ = !verdict.empty();
     if (always || straggler_named_) write_text(Stream::out, format_replica_table(group_.names(), all));
     if (straggler_named_) print_warning("{}", verdict);
+}
+
+void Progress::set_end(int end) {
+    end_ = end;
+    bar_.set_total(end - first_);
 }
 
 void Progress::print_end() {

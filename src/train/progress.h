@@ -36,6 +36,7 @@ public:
     void print_step(const FinishedStep& step, float average_loss, const Validation* validation);
     /// Leaves the time since the last step, such as a mAP check's, out of the next one's.
     void skip_time() { clock_.lap(); }
+    void set_end(int end);
     void print_end();
 
 private:

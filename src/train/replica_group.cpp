@@ -147,15 +147,16 @@ public:
     }
 
     void restore(int iteration, const Parameters& parameters, std::span<const OptimizerState> optimizers) {
-        if (std::exchange(submitted_, iteration) != iteration) {
-            loading_.first_iteration = iteration;
-            loader_.reset();  // first, or there would be two rings
-            loader_ = std::make_unique<Loader>(dataset_, cache_, loading_);
-        }
+        if (std::exchange(submitted_, iteration) != iteration) restart_loader();
         const OptimizerState fresh;
         each([&](int i) {
             members_[i].pipeline->restore(parameters, optimizers.empty() ? fresh : optimizers[i]);
         });
+    }
+
+    void set_max_batches(int max_batches) {
+        loading_.max_batches = max_batches;
+        if (loading_.augment.random > 0 || loading_.augment.mosaic_off > 0) restart_loader();
     }
 
     void each(const std::function<void(int)>& work) { crew_.run(work, options_.sync.timeout); }
@@ -178,6 +179,12 @@ private:
         std::unique_ptr<Pipeline> pipeline;
         double busy_seconds = 0, data_seconds = 0;
     };
+
+    void restart_loader() {
+        loading_.first_iteration = submitted_;
+        loader_.reset();  // first, or there would be two rings
+        loader_ = std::make_unique<Loader>(dataset_, cache_, loading_);
+    }
 
     Crew::Hooks crew_hooks() {
         return {.poll =
@@ -303,6 +310,10 @@ std::vector<Snapshot> ReplicaGroup::take_snapshot() {
 void ReplicaGroup::restore(int iteration, const Parameters& parameters,
                            std::span<const OptimizerState> optimizers) {
     state_->restore(iteration, parameters, optimizers);
+}
+
+void ReplicaGroup::set_max_batches(int max_batches) {
+    state_->set_max_batches(max_batches);
 }
 
 void ReplicaGroup::abort() {

@@ -69,7 +69,39 @@ AverageAction average_action(const NetSettings& net, int before, int t, int firs
     return t >= adoption ? AverageAction::adopt : AverageAction::follow;
 }
 
+/// The share of the step that ends at `t` in a warm average. The average reaches back over about a tenth of
+/// the run so far, so it is never weighed down by the untrained weights, until the cfg's limit takes over.
+double warm_average_rate(const OptimizerRule& rule, const RunSchedule& run, int t) {
+    constexpr double kParts = 10;
+    const int earlier = std::max(0, t - run.replicas + 1 - run.average_from);
+    const double rate = std::max(kParts / (kParts + earlier), 1 - double{rule.average_keep});
+    return 1 - std::pow(1 - rate, run.replicas);
+}
+
 }  // namespace
+
+ScheduleSettings with_length(ScheduleSettings schedule, int max_batches) {
+    const double factor = static_cast<double>(max_batches) / schedule.max_batches;
+    const auto scaled = [&](int iterations) {
+        return static_cast<int>(std::clamp<double>(std::round(iterations * factor), INT_MIN, INT_MAX));
+    };
+    schedule.max_batches = max_batches;
+    // A longer run is no more fragile at its start.
+    schedule.burn_in = std::min(schedule.burn_in, scaled(schedule.burn_in));
+    for (int& step : schedule.steps) step = scaled(step);
+    schedule.step = std::max(1, scaled(schedule.step));
+    schedule.sgdr_cycle = std::max(1, scaled(schedule.sgdr_cycle));
+    const double gamma = schedule.gamma;
+    schedule.gamma =
+        static_cast<float>(schedule.policy == Policy::exp ? std::pow(gamma, 1 / factor) : gamma / factor);
+    return schedule;
+}
+
+RateScaling settled(RateScaling scaling, const OptimizerRule& rule) {
+    if (scaling != RateScaling::automatic) return scaling;
+    // Adam divides by the gradient's noise, so its steps already grow with the root of the batch.
+    return rule.decoupled ? RateScaling::sqrt : RateScaling::linear;
+}
 
 float learning_rate(const ScheduleSettings& schedule, int iteration, uint64_t seed) {
     return static_cast<float>(scheduled_rate(schedule, iteration, seed));
@@ -77,7 +109,7 @@ float learning_rate(const ScheduleSettings& schedule, int iteration, uint64_t se
 
 float rate_scale_for(RateScaling scaling, int replicas) {
     const auto count = static_cast<float>(replicas);
-    return scaling == RateScaling::linear ? count : scaling == RateScaling::sqrt ? std::sqrt(count) : 1;
+    return scaling == RateScaling::none ? 1 : scaling == RateScaling::sqrt ? std::sqrt(count) : count;
 }
 
 RunSchedule RunSchedule::continued(const NetSettings& net, int iteration, int new_replicas,
@@ -116,16 +148,27 @@ StepValues RunSchedule::values(const NetSettings& net, int iteration, int replic
     // long.
     const int steps = steps_at_origin + (iteration - origin) / replicas;
     const float share = stretched_share(net.schedule, *this, iteration);
-    const float rate =
-        learning_rate(net.schedule, share < 1 ? std::max(iteration, net.schedule.burn_in) : iteration, seed);
+    int at = share < 1 ? std::max(iteration, net.schedule.burn_in) : iteration;
+    // The last step of several replicas can pass max_batches, and must not begin a new cycle.
+    if (net.schedule.policy == Policy::sgdr && before < net.schedule.max_batches)
+        at = std::min(at, net.schedule.max_batches);
+    const float rate = learning_rate(net.schedule, at, seed);
     const auto correction = [&](float beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps))); };
-    return {
+    StepValues values{
         .dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(before) + replica + 1}).bits(),
         .iteration = iteration,
         .learning_rate = rate * share * scale_at(net, iteration) * caution,
         .adam_correction1 = correction(net.optimizer.beta1),
         .adam_correction2 = correction(net.optimizer.beta2),
         .average = average_action(net, before, iteration, average_from)};
+    if (net.optimizer.warm_average) {
+        // The statistics cover the same steps as the weights that they will be used with.
+        const double taken = warm_average_rate(net.optimizer, *this, iteration);
+        values.average = AverageAction::follow;
+        values.average_rate = static_cast<float>(taken);
+        values.rolling_rate = static_cast<float>(1 - std::pow(1 - taken, 1.0 / net.subdivisions));
+    }
+    return values;
 }
 
 }  // namespace stoker

@@ -5,7 +5,9 @@
 
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
+#include "stoker/base/text.h"
 #include "stoker/model/weights.h"
+#include "train/head_priors.h"
 #include "train/resume_pair.h"
 #include "train/settings.h"
 
@@ -29,7 +31,7 @@ Settings describe_run(const Job& job, const Machines& machines, const TrainOptio
         .add("-cache_compress", options.cache.compress);
     if (machines.replicas() > 1)
         settings.add("-sync_every", options.sync.every)
-            .add("-lr_scale", static_cast<int>(options.rate_scaling));
+            .add("-lr_scale", static_cast<int>(settled(options.rate_scaling, job.model.net.optimizer)));
     return settings;
 }
 
@@ -61,13 +63,37 @@ uint64_t read_parameters(const Path& weights, bool clear, const Model& model, Pa
     return clear ? 0 : info.seen / model.net.batch();
 }
 
-void require_work(const Path& weights, uint64_t finished, const NetSettings& net,
+bool is_past_max_batches(uint64_t finished, const RunState& saved, const NetSettings& net,
+                         const TrainOptions& options) {
+    const bool is_timed = options.seconds && saved.timed_seconds > 0;
+    return !is_timed && finished >= static_cast<uint64_t>(net.schedule.max_batches);
+}
+
+/// How the run has ended; empty if it has not.
+std::string reached_end(uint64_t finished, const RunState& saved, const NetSettings& net,
+                        const TrainOptions& options) {
+    if (is_past_max_batches(finished, saved, net, options))
+        return fmt::format("reached max_batches={}", net.schedule.max_batches);
+    if (options.seconds && saved.timed_seconds >= *options.seconds)
+        return fmt::format("had its {}", format_duration(*options.seconds));
+    if (options.patience && saved.map.checks_since_peak >= *options.patience)
+        return fmt::format("used up -patience {}", *options.patience);
+    return "";
+}
+
+void require_work(const Path& weights, uint64_t finished, const RunState& saved, const NetSettings& net,
                   const TrainOptions& options) {
-    if (finished >= static_cast<uint64_t>(net.schedule.max_batches)) {
+    if (is_past_max_batches(finished, saved, net, options)) {
         fail(
             "{}: these weights are at iteration {} and max_batches={} ({}), so nothing would be trained. Add "
             "-clear to start from iteration 0, or raise max_batches.",
             to_text(weights), finished, net.schedule.max_batches, net.max_batches_where.text());
+    }
+    if (const std::string end = reached_end(finished, saved, net, options); !end.empty()) {
+        fail(
+            "{}: the run of these weights has {}, so nothing would be trained. Raise that limit, or add "
+            "-clear.",
+            to_text(weights), end);
     }
     if (options.stop_at && static_cast<uint64_t>(*options.stop_at) <= finished) {
         fail("{}: these weights are at iteration {}, so with -stop_at {} nothing would be trained",
@@ -134,6 +160,7 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
     const uint64_t seed = options.seed ? *options.seed : std::random_device()();
     Start start{.run = {.batch = net.batch(), .schedule = {.seed = seed}},
                 .parameters = initial_parameters(job.model, seed)};
+    if (net.head_priors) start_heads_at_priors(job.model, job.images, start.parameters);
     RunState& run = start.run;
     const bool resumes = resumes_last(job, options);
     if (options.resume && !resumes)
@@ -145,12 +172,12 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         std::optional<SavedState> state = clear ? std::nullopt : find_state(weights);
         const uint64_t finished =
             read_parameters(weights, clear, state ? as_saved(job.model) : job.model, start.parameters);
-        if (resumes && finished >= static_cast<uint64_t>(net.schedule.max_batches)) {
-            print_note("The run has reached max_batches={}, so there is nothing to resume",
-                       net.schedule.max_batches);
+        const RunState& saved = state ? state->run : run;
+        if (const std::string end = reached_end(finished, saved, net, options); resumes && !end.empty()) {
+            print_note("The run has {}, so there is nothing to resume", end);
             return std::nullopt;
         }
-        require_work(weights, finished, net, options);
+        require_work(weights, finished, saved, net, options);
         run.iteration = static_cast<int>(finished);
         run.schedule = run.schedule.restarted(run.iteration);
         std::error_code ignored;
@@ -162,8 +189,8 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         warn_of_frozen_noise(job.model, 0);
     }
     const int replicas = machines.replicas();
-    run.schedule =
-        run.schedule.continued(net, run.iteration, replicas, rate_scale_for(options.rate_scaling, replicas));
+    run.schedule = run.schedule.continued(
+        net, run.iteration, replicas, rate_scale_for(settled(options.rate_scaling, net.optimizer), replicas));
     run.settings = describe_run(job, machines, options, run.schedule.seed).text;
     return start;
 }

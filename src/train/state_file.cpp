@@ -1,6 +1,7 @@
 #include "train/state_file.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "stoker/base/bytes.h"
 
@@ -8,12 +9,12 @@ namespace stoker {
 namespace {
 
 constexpr std::string_view kMagic = "stoker state";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // These two are the format: one list of fields serves reading and writing.
 
 template <typename Stream, typename Run>
-void run_fields(Stream& stream, Run& run) {
+void run_fields(Stream& stream, Run& run, uint32_t version = kVersion) {
     auto& schedule = run.schedule;
     stream(run.iteration, run.batch);
     stream(schedule.seed, schedule.replicas, schedule.origin, schedule.steps_at_origin, schedule.first_scale,
@@ -21,6 +22,7 @@ void run_fields(Stream& stream, Run& run) {
     stream(run.divergences, run.average_loss);
     stream(run.map.next_iteration, run.map.latest, run.map.best);
     stream(run.settings, run.history);
+    if (version >= 2) stream(run.map.peak, run.map.checks_since_peak, run.timed_seconds);
 }
 
 template <typename Stream, typename Optimizer>
@@ -50,7 +52,9 @@ bool is_possible(const RunState& run) {
            schedule.origin <= run.iteration && schedule.steps_at_origin >= 0 &&
            schedule.steps_at_origin <= schedule.origin && is_positive(schedule.first_scale) &&
            is_positive(schedule.scale) && is_positive(schedule.caution) && run.divergences >= 0 &&
-           is_finite(run.average_loss) && run.map.latest <= 1 && run.map.best <= 1;
+           is_finite(run.average_loss) && run.map.latest <= 1 && run.map.best <= 1 && run.map.peak <= 1 &&
+           run.map.checks_since_peak >= 0 && run.map.checks_since_peak <= run.iteration &&
+           std::isfinite(run.timed_seconds) && run.timed_seconds >= 0;
 }
 
 }  // namespace
@@ -114,10 +118,12 @@ SavedState parse_state(std::string_view bytes) {
     if (!bytes.starts_with(kMagic)) fail("it is not a state file");
     uint32_t version = 0;
     bytes = ByteReader(bytes.substr(kMagic.size()))(version).rest();
-    if (version != kVersion) fail("it has version {}, and this Stoker reads version {}", version, kVersion);
+    if (version < 1 || version > kVersion)
+        fail("it has version {}, and this Stoker reads versions 1 to {}", version, kVersion);
 
     SavedState state;
-    state.run = unpack_run(ByteReader(take_block(bytes))(state.weights_checksum).rest());
+    ByteReader first_block(take_block(bytes));
+    run_fields(first_block(state.weights_checksum), state.run, version);
     bool possible = is_possible(state.run);
     while (possible && std::ssize(state.optimizers) < state.run.schedule.replicas) {
         const OptimizerState& one = state.optimizers.emplace_back(unpack_optimizer(take_block(bytes)));

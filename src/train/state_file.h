@@ -15,6 +15,9 @@ namespace stoker {
 struct MapState {
     int32_t next_iteration = 0;  ///< 0 if none is scheduled.
     double latest = -1, best = -1;
+    /// The highest of this run's own checks, and how many have followed it.
+    double peak = 0;
+    int32_t checks_since_peak = 0;
 };
 
 /// Where a run stands, apart from its replicas.
@@ -25,8 +28,9 @@ struct RunState {
     int32_t divergences = 0;
     float average_loss = 0;
     MapState map;
-    std::string settings;  ///< See Settings.
-    std::string history;   ///< See Monitor.
+    std::string settings;      ///< See Settings.
+    std::string history;       ///< See Monitor.
+    double timed_seconds = 0;  ///< What it has used of a time budget.
 };
 
 /// What a .weights file lacks for an exact resume. docs/training.md gives the format.

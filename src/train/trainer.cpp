@@ -10,6 +10,7 @@
 #include "train/divergence.h"
 #include "train/progress.h"
 #include "train/start.h"
+#include "train/time_budget.h"
 
 namespace stoker {
 namespace {
@@ -54,14 +55,14 @@ std::unique_ptr<Monitor> start_monitor(Ranks& ranks, const Job& job, const Train
 /// The loop. All ranks run it alike and see the same figures, so they decide alike; only rank 0 is heard.
 class Trainer {
 public:
-    Trainer(const Machines& machines, const Job& job, const TrainOptions& options, Start start,
-            size_t device_bytes)
+    Trainer(const Machines& machines, Job& job, const TrainOptions& options, Start start, size_t device_bytes,
+            Stopwatch clock)
         : ranks_(machines.ranks),
           job_(job),
           options_(options),
           run_(start.run),
           first_(run_.iteration),
-          end_(std::min(options.stop_at.value_or(INT_MAX), job.checkpoints.max_batches)),
+          cfg_schedule_(job.model.net.schedule),
           monitor_(start_monitor(ranks_, job, options, run_)),
           writer_(job.model, job.checkpoints, start.continues_last),
           cache_(cache_options(machines, job, options, device_bytes)),
@@ -69,7 +70,7 @@ public:
                  {options.type, run_.schedule.seed, first_, options.loader_threads, options.sync,
                   [this] { writer_.wait(); }}),
           guard_(options.type),
-          progress_(machines, group_, job, options, run_, end_, device_bytes, monitor_.get()) {
+          progress_(machines, group_, job, options, run_, end(), device_bytes, monitor_.get()) {
         if (!start.optimizers.empty()) group_.restore(first_, start.parameters, start.optimizers);
         if (!start.earlier_parameters.empty()) {
             RunState earlier = run_;
@@ -77,14 +78,20 @@ public:
             earlier.average_loss = 0;
             guard_.remember(earlier, std::make_shared<const Parameters>(std::move(start.earlier_parameters)));
         }
-        const auto parameters = std::make_shared<const Parameters>(std::move(start.parameters));
-        guard_.remember(run_, parameters);
+        guard_.remember(run_, std::make_shared<const Parameters>(std::move(start.parameters)));
+        if (options.seconds)
+            budget_.emplace(
+                *options.seconds, [clock] { return clock.seconds(); }, run_.timed_seconds, first_);
         progress_.print_start();
+        // It may be past the cfg's max_batches, which the checks are planned by.
+        if (budget_ && run_.timed_seconds > 0) fit_to_time();
         if (!job.validation) return;
         validation_ =
             std::make_unique<Validation>(machines, group_, job, *job.validation, cache_, options, run_);
         validation_->recall_best();
-        if (validation_->is_due(first_)) validate(parameters);  // the run was stopped before this check
+        if (!validation_->is_due(first_)) return;
+        group_.queue_snapshot();  // the run was stopped before this check
+        validate(take_checkpoint(false).result());
     }
 
     ~Trainer() {
@@ -93,9 +100,10 @@ public:
 
     TrainOutcome run() {
         progress_.skip_time();
-        while (group_.submitted() < end_ && !stopping_) {
+        while (group_.submitted() < end() && !stopping_) {
             try {
-                run_round();
+                if (budget_) fit_to_time();
+                is_out_of_patience() ? end_early() : run_round();
             } catch (const Diverged& diverged) {
                 fall_back(diverged);
             }
@@ -116,6 +124,48 @@ private:
         std::vector<std::string> suffixes;
     };
 
+    int end() const { return std::min(options_.stop_at.value_or(INT_MAX), job_.checkpoints.max_batches); }
+
+    /// With no step in flight.
+    void move_end(int max_batches) {
+        const int old_end = std::exchange(job_.checkpoints.max_batches, max_batches);
+        job_.model.net.schedule = with_length(cfg_schedule_, max_batches);
+        group_.set_max_batches(max_batches);
+        progress_.set_end(end());
+        if (validation_) validation_->reschedule(old_end);
+        if (monitor_) monitor_->set_max_batches(max_batches);
+    }
+
+    /// Rank 0's clock decides for all.
+    void fit_to_time() {
+        CheckCosts checks;
+        if (validation_) {
+            checks = {validation_->interval(), validation_->seconds(),
+                      static_cast<double>(job_.validation->images.size()) / job_.model.net.batch()};
+        }
+        int32_t length = budget_->length(group_.submitted(), job_.checkpoints.max_batches, checks);
+        ByteReader{ranks_.broadcast(ByteWriter()(length).bytes)}(length);
+        if (length == job_.checkpoints.max_batches) return;
+        report(group_.drain());
+        move_end(length);
+    }
+
+    bool is_out_of_patience() const {
+        return options_.patience && run_.map.checks_since_peak >= *options_.patience;
+    }
+
+    /// Straight after a check, so no step is in flight.
+    void end_early() {
+        print_note("Ending at iteration {}: {} check{} in a row found no mAP above {:.2f} %", run_.iteration,
+                   run_.map.checks_since_peak, run_.map.checks_since_peak == 1 ? "" : "s",
+                   100 * run_.map.peak);
+        budget_.reset();
+        move_end(run_.iteration);
+        group_.queue_snapshot();
+        pending_ = {run_.iteration, {"final"}};
+        save_end(false);
+    }
+
     /// The steps up to an average, and all that falls on it.
     void run_round() {
         const int before = group_.submitted();
@@ -127,7 +177,7 @@ private:
         report(round);
 
         const int iteration = group_.submitted();
-        const bool ends = stopping_ || iteration >= end_;
+        const bool ends = stopping_ || iteration >= end();
         const bool validates = validation_ && validation_->is_due(iteration) && !stopping_;
         std::vector<std::string> suffixes = job_.checkpoints.due(before, iteration);
         if (suffixes.empty() && !validates && !ends) return;
@@ -138,8 +188,8 @@ private:
         if (run_.iteration < iteration) return;  // on a GPU, training goes on until its figures have come
         if (ends) return save_end(validates);
         // The checkpoint comes first, so that nothing that befalls the check can lose it.
-        const std::shared_ptr<const Parameters> parameters = save_pending();
-        if (validates) validate(parameters);
+        const std::shared_ptr<const Parameters> result = save_pending();
+        if (validates) validate(result);
     }
 
     void show_images(const Batch& batch) {
@@ -165,6 +215,7 @@ private:
     RunState current_state() const {
         RunState run = run_;
         if (monitor_) run.history = monitor_->history();
+        if (budget_) run.timed_seconds = budget_->used(run.iteration >= job_.checkpoints.max_batches);
         return run;
     }
 
@@ -172,12 +223,22 @@ private:
         std::vector<Snapshot> snapshots = group_.take_snapshot();
         Checkpoint checkpoint{current_state(),
                               std::make_shared<const Parameters>(std::move(snapshots[0].parameters))};
-        for (size_t i = 0; with_optimizers && i < snapshots.size(); ++i)
+        const bool averages =
+            job_.model.net.optimizer.warm_average && !snapshots[0].optimizer.averages.empty();
+        for (size_t i = 0; (with_optimizers || averages) && i < snapshots.size(); ++i)
             checkpoint.optimizers.push_back(std::move(snapshots[i].optimizer));
         gather_optimizers(checkpoint.optimizers);
         if (!std::ranges::all_of(*checkpoint.parameters, is_finite))
             throw Diverged(run_.iteration, "some weights are not finite");
+        if (averages) checkpoint.average = shared_average(checkpoint);
         return checkpoint;
+    }
+
+    /// Only rank 0 has the averages of all replicas.
+    std::shared_ptr<const Parameters> shared_average(const Checkpoint& checkpoint) {
+        Parameters average = averaged_weights(checkpoint);
+        if (ranks_.size() > 1) ByteReader{ranks_.broadcast(ByteWriter()(average).bytes)}(average);
+        return std::make_shared<const Parameters>(std::move(average));
     }
 
     void write(std::vector<std::string> suffixes, Checkpoint checkpoint) {
@@ -190,10 +251,10 @@ private:
         if (overflowing_) std::erase(suffixes, "last");
         const bool is_last = !suffixes.empty() && suffixes.back() == "last";
         Checkpoint checkpoint = take_checkpoint(is_last);
-        std::shared_ptr<const Parameters> parameters = checkpoint.parameters;
-        if (is_last) guard_.remember(checkpoint.run, parameters);
+        std::shared_ptr<const Parameters> result = checkpoint.result();
+        if (is_last) guard_.remember(checkpoint.run, checkpoint.parameters);
         write(std::move(suffixes), std::move(checkpoint));
-        return parameters;
+        return result;
     }
 
     /// A resume takes `_last` to mean that all else is done, so it comes after the check.
@@ -201,8 +262,8 @@ private:
         std::vector<std::string> suffixes = take_suffixes();
         std::erase(suffixes, "last");
         Checkpoint checkpoint = take_checkpoint(true);
-        write(std::move(suffixes), {checkpoint.run, checkpoint.parameters});
-        if (validates) validate(checkpoint.parameters);
+        write(std::move(suffixes), {checkpoint.run, checkpoint.result()});
+        if (validates) validate(checkpoint.result());
         checkpoint.run = current_state();
         write({"last"}, std::move(checkpoint));
     }
@@ -226,6 +287,7 @@ private:
 
     void validate(const std::shared_ptr<const Parameters>& parameters) {
         const auto outcome = validation_->check(run_.iteration, *parameters);
+        if (outcome && budget_) budget_->skip(validation_->seconds());
         progress_.skip_time();
         if (!outcome || !ranks_.leads()) return;
         monitor_->add(
@@ -243,7 +305,8 @@ private:
         if (monitor_) monitor_->rewind(run_.iteration);
         // A resume must find the lower rate, and not the state that was given up.
         if (run_.iteration > 0)
-            write({"last"}, {run_, back.parameters, std::vector<OptimizerState>(run_.schedule.replicas)});
+            write({"last"},
+                  {current_state(), back.parameters, std::vector<OptimizerState>(run_.schedule.replicas)});
     }
 
     TrainOutcome conclude() {
@@ -253,14 +316,15 @@ private:
             print_note("Stopped after iteration {}. To go on, run the same command with -resume.",
                        run_.iteration);
         }
-        return run_.iteration < end_ ? TrainOutcome::interrupted : TrainOutcome::finished;
+        return run_.iteration < end() ? TrainOutcome::interrupted : TrainOutcome::finished;
     }
 
     Ranks& ranks_;
-    const Job& job_;
+    Job& job_;  ///< Its schedule follows the run's end.
     const TrainOptions& options_;
     RunState run_;  ///< As of the latest step that has been reported.
-    int first_, end_;
+    int first_;
+    ScheduleSettings cfg_schedule_;
     std::unique_ptr<Monitor> monitor_;
     CheckpointWriter writer_;
     ImageCache cache_;
@@ -268,6 +332,7 @@ private:
     DivergenceGuard guard_;
     Progress progress_;
     std::unique_ptr<Validation> validation_;
+    std::optional<TimeBudget> budget_;
     std::optional<Pending> pending_;
     bool stopping_ = false, overflowing_ = false;
     int shown_steps_ = 0;
@@ -276,6 +341,7 @@ private:
 }  // namespace
 
 TrainOutcome train(const Machines& machines, const TrainOptions& options) {
+    const Stopwatch clock;
     Job job = load_job(machines, options);
     machines.ranks.together([&] {
         for (Backend* backend : machines.backends) check_before_first_use(*backend, options.type);
@@ -284,7 +350,7 @@ TrainOutcome train(const Machines& machines, const TrainOptions& options) {
         fit_to_memory(machines, job.model, {options.type, options.map, options.strict_memory});
     std::optional<Start> start = load_start(job, machines, options);
     if (!start) return TrainOutcome::finished;
-    Trainer trainer(machines, job, options, std::move(*start), device_bytes);
+    Trainer trainer(machines, job, options, std::move(*start), device_bytes, clock);
     machines.ranks.set_timeout(options.sync.timeout);  // the start has had longer
     catch_stop_signals();
     return trainer.run();

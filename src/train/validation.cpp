@@ -61,6 +61,14 @@ void Validation::schedule_after(int iteration) {
     state_.next_iteration = static_cast<int>(std::min<int64_t>(next, schedule.max_batches));
 }
 
+void Validation::reschedule(int old_end) {
+    const int end = job_.model.net.schedule.max_batches;
+    const int next = state_.next_iteration;
+    // A check that was brought forward to the old end has lost its reason.
+    state_.next_iteration = static_cast<int>(
+        std::min<int64_t>(next == old_end && end > old_end ? int64_t{next} + interval_ : next, end));
+}
+
 double Validation::seconds_until(int end) const {
     const int checks = end < state_.next_iteration ? 0 : 1 + (end - state_.next_iteration) / interval_;
     return seconds_ * checks;
@@ -150,6 +158,10 @@ std::optional<Validation::Outcome> Validation::check(int iteration, const Parame
     write_text(Stream::out, fmt::format("\n{}", format_map_report(*result, job_.class_names)));
     state_.latest = result->map;
     print_line("\n mean_average_precision (mAP@{:.2f}) = {:f} ", options_.map.iou_thresh, state_.latest);
+    // A network that finds nothing yet has not stopped improving.
+    state_.checks_since_peak =
+        state_.latest > state_.peak || state_.peak == 0 ? 0 : state_.checks_since_peak + 1;
+    state_.peak = std::max(state_.peak, state_.latest);
     const bool is_best = state_.latest > state_.best;
     if (is_best) {
         state_.best = state_.latest;

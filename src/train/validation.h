@@ -19,6 +19,11 @@ public:
     void schedule_after(int iteration);
     /// The time that the checks from here to `end` will take, going by the latest.
     double seconds_until(int end) const;
+    int interval() const { return interval_; }
+    /// Of the latest check; 0 before the first.
+    double seconds() const { return seconds_; }
+    /// After max_batches has changed. The run's last check is at its end.
+    void reschedule(int old_end);
     /// The lines that Darknet prints above each iteration's.
     void print_status() const;
 

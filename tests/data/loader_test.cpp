@@ -37,6 +37,20 @@ TEST_CASE("a resumed run sees what the whole run would have seen") {
     CHECK(fingerprints(set.dataset, {}, options, 8) == std::vector(whole.end() - 32, whole.end()));
 }
 
+TEST_CASE("mosaic_off makes the end of the run that of a cfg without mosaic") {
+    const BlockSet set(5);
+    LoaderOptions options = plain_options();
+    options.max_batches = 20;
+    const auto plain = fingerprints(set.dataset, {}, options, 20);
+    options.augment.mosaic = true;
+    auto expected = fingerprints(set.dataset, {}, options, 20);
+    constexpr ptrdiff_t kLastSamples = 20;
+    REQUIRE_FALSE(std::equal(plain.end() - kLastSamples, plain.end(), expected.end() - kLastSamples));
+    std::copy(plain.end() - kLastSamples, plain.end(), expected.end() - kLastSamples);
+    options.augment.mosaic_off = 0.25F;
+    CHECK(fingerprints(set.dataset, {}, options, 20) == expected);
+}
+
 TEST_CASE("shards divide each pass among them") {
     const BlockSet set(12);
     LoaderOptions options = plain_options({32, 32}, 2);

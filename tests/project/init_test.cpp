@@ -133,15 +133,19 @@ TEST_CASE("every template gets the set's classes, all of its anchors and a sched
         const Path cfg = work / make_project({.source = set, .folder = work.path(), .model = name}).cfg_file;
         const Model model = read_without_findings(cfg);
         CHECK(read_file(cfg).find("EDIT") == std::string::npos);
-        CHECK(model.input_shape() == Shape{3, 416, 416});
+        const int side = name == "example" ? 128 : name == "nano" ? 256 : 416;
+        CHECK(model.input_shape() == Shape{3, side, side});
         CHECK(model.classes == 2);
-        CHECK(model.net.batch() == 16);
-        CHECK(model.net.schedule.max_batches == 6000);
-        CHECK(model.net.schedule.steps == std::vector{4800, 5400});
+        CHECK(model.net.optimizer.decoupled);
+        CHECK(model.net.optimizer.warm_average);
+        CHECK(model.net.schedule.policy == Policy::sgdr);
+        CHECK(model.net.schedule.sgdr_cycle == model.net.schedule.max_batches);
 
         std::map<int, std::vector<int>, std::greater<>> masks_by_cells;
         for (size_t h = 0; h < model.heads.size(); ++h) {
             const YoloHead& head = model.head(h);
+            CHECK(head.dense_loss);
+            CHECK(model.layers[model.heads[h] - 1].as<ConvolutionLayer>()->activation == Activation::linear);
             masks_by_cells[model.layers[model.heads[h]].shape.width].assign(head.mask,
                                                                             head.mask + head.mask_count);
         }
@@ -151,6 +155,20 @@ TEST_CASE("every template gets the set's classes, all of its anchors and a sched
         }
         CHECK(next == model.head(0).anchor_count);
     }
+}
+
+TEST_CASE("-recipe darknet writes Darknet's schedule, and no key of our own") {
+    const TempFolder source, work;
+    const Path set = write_labelled_pictures(source, "set", 20);
+    run_darknet_ok({"detector", "init", to_text(set), "-recipe", "darknet"}, work.path());
+    const Model model = read_without_findings(work / "set-yolov4-tiny.cfg");
+    CHECK(model.net.batch() == 16);
+    CHECK(model.net.schedule.max_batches == 6000);
+    CHECK(model.net.schedule.steps == std::vector{4800, 5400});
+    CHECK_FALSE(model.net.optimizer.adam);
+    CHECK_FALSE(model.net.optimizer.warm_average);
+    CHECK_FALSE(model.net.head_priors);
+    CHECK_FALSE(model.head(0).dense_loss);
 }
 
 TEST_CASE("a cfg file is a template too, even half edited") {
@@ -165,7 +183,7 @@ TEST_CASE("a cfg file is a template too, even half edited") {
     CHECK(project.cfg_file == "set-mine_v1.cfg");
     const Model model = read_without_findings(folder / project.cfg_file);
     CHECK(model.layers[0].shape == Shape{2 * (2 + 5), 8, 16});
-    CHECK(model.net.batch() == 16);
+    CHECK(model.net.batch() == project.recipe.batch);
     CHECK_FALSE(model.net.augment.flip);
     CHECK_CONTAINS(read_file(folder / project.cfg_file), "# My notes\n");
 

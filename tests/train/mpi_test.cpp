@@ -68,6 +68,22 @@ TEST_CASE(
         CHECK(number_after(run.out, label) == number_after(replicas.out, label));
 }
 
+TEST_CASE("two ranks measure the weight average of two replicas, and keep to one clock") {
+    const TinyProject project(kModernNet, kModernHead);
+    const Outcome replicas = project.train_ok({"-replicas", "2", "-map"});
+    const uint32_t expected = project.checksum("final");
+    project.remove_checkpoints();
+    const Outcome run = Launch(project, {"-map"}).finish();
+    REQUIRE_MESSAGE(run.status == 0, run.err);
+    CHECK(project.checksum("final") == expected);
+    CHECK(number_after(run.out, "detections_count = ") == number_after(replicas.out, "detections_count = "));
+
+    project.remove_checkpoints();
+    project.set_cfg("max_batches=100000000");
+    REQUIRE(Launch(project, {"-time", "1s"}).finish().status == 0);
+    CHECK(project.seen("final") > 0);
+}
+
 TEST_CASE("ranks that disagree are named before training") {
     const TinyProject project;
     const Outcome run = Launch(project, {}, {"-sync_every", "3", "-map"}).finish();

@@ -73,6 +73,27 @@ TEST_CASE("the weight average starts half-way, or at a later resume, and is adop
     CHECK(action(5001, 1) == AverageAction::none);
 }
 
+TEST_CASE("a schedule of another length gives the same rate at the same share of the run") {
+    for (const char* policy : {"steps;steps=800,900;scales=.1,.1", "step;step=300;scale=.5", "exp;gamma=.998",
+                               "poly", "sigmoid;gamma=.01;step=500", "sgdr", "sgdr;sgdr_cycle=200"}) {
+        const ScheduleSettings cfg =
+            settings(fmt::format("burn_in=100;max_batches=1000;policy={}", policy)).schedule;
+        for (const int t : {150, 450, 850, 950}) {
+            INFO(policy, " at ", t);
+            const float rate = learning_rate(cfg, t, 0);
+            CHECK(learning_rate(with_length(cfg, 200), t / 5, 0) / rate == doctest::Approx(1).epsilon(1e-3));
+            CHECK(learning_rate(with_length(cfg, 3000), t * 3, 0) / rate == doctest::Approx(1).epsilon(1e-3));
+        }
+        CHECK(with_length(cfg, 200).burn_in == 20);
+        CHECK(with_length(cfg, 3000).burn_in == 100);
+    }
+}
+
+TEST_CASE("a last step that passes max_batches stays at the foot of the cosine") {
+    const NetSettings net = settings("learning_rate=1;max_batches=1000;policy=sgdr");
+    CHECK(RunSchedule().continued(net, 0, 3, 1).values(net, 1002, 0).learning_rate < 1e-4F);
+}
+
 TEST_CASE(
     "the time left is right from the second iteration, though multi-scale training starts at its largest") {
     const SizeSchedule sizes{{416, 416}, {.random = 1.4F}, 1, 5000};

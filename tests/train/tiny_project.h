@@ -10,6 +10,10 @@
 
 namespace stoker::test {
 
+inline constexpr const char* kModernNet =
+    "optimizer=adamw\nweight_average=0.99\nhead_priors=1\npolicy=sgdr\nmosaic=1\nmosaic_off=0.3";
+inline constexpr const char* kModernHead = "loss=dense\niou_loss=ciou\nscale_x_y=2";
+
 /// A data set of twelve noisy pictures with a bright square each, and a network that trains in milliseconds.
 class TinyProject {
 public:

@@ -3,6 +3,7 @@
 #include "stoker/backend/tensor.h"
 #include "stoker/math/activation.h"
 #include "stoker/math/batch_norm.h"
+#include "stoker/math/dense_loss.h"
 #include "stoker/math/optimizer.h"
 #include "stoker/math/region_loss.h"
 #include "stoker/math/yolo_loss.h"
@@ -27,6 +28,11 @@ struct BatchStatistics {
     float* rolling_mean = nullptr;
     float* rolling_variance = nullptr;
     float rolling_rate = kRollingRate;
+    const StepValues* step = nullptr;  ///< Its rolling rate, if it has one, comes first.
+
+    STOKER_INLINE float rate() const {
+        return step != nullptr && step->rolling_rate > 0 ? step->rolling_rate : rolling_rate;
+    }
 };
 
 /// Both are added to. Either is null if the normalization lacks that array.
@@ -78,6 +84,9 @@ STOKER_INLINE HeadFigures compute_slot(const YoloLoss& loss, size_t image, int s
         const bool warming_up = loss.step != nullptr && loss.step->images_seen < kRegionWarmUpImages;
         return RegionSlotLoss(loss.head, loss.grid, warming_up, at, raw, delta).compute(truths, count);
     } else {
+        if (kind == HeadKind::yolo && loss.head.dense_loss)
+            return DenseSlotLoss(loss.head, loss.grid, loss.class_weights, at, raw, delta)
+                .compute(truths, count);
         return SlotLoss<kind == HeadKind::gaussian>(loss.head, loss.grid, loss.class_weights, at, raw, delta)
             .compute(truths, count);
     }

@@ -18,6 +18,7 @@ public:
 
     /// Cheap enough to call for each item. Only one thread at a time may.
     void show(size_t done);
+    void set_total(size_t total) { total_ = total; }
 
 private:
     std::string work_;

@@ -24,6 +24,8 @@ struct AugmentSettings {
     float resize = 1;
     float random = 0;  ///< The largest multi-scale factor, or 0. The cfg's `random=1` arrives as 1.4.
     int max_boxes = 200;
+
+    float mosaic_off = 0;  ///< From [net]: the share of the run, at its end, without mosaic and mixup.
 };
 
 }  // namespace stoker

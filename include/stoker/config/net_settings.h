@@ -37,6 +37,7 @@ struct NetSettings {
     AugmentSettings augment;
     float max_chart_loss = 20;  ///< The top of the chart's loss axis.
     Location batch_where, max_batches_where;
+    bool head_priors = false;
 
     /// Images for each iteration.
     int batch() const { return mini_batch * subdivisions; }

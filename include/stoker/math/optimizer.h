@@ -16,6 +16,9 @@ struct OptimizerRule {
     float beta1 = 0.9F, beta2 = 0.999F, epsilon = 1e-6F;
     float average_keep = 0;  ///< The cfg's ema_alpha.
     float images = 1;        ///< For each iteration.
+    bool decoupled = false;  ///< With `adam`, AdamW: the decay does not pass through the moments.
+    /// The average runs from the first step and is the run's result. `average_keep` is then weight_average.
+    bool warm_average = false;
 };
 
 /// What happens to the moving average of the weights after an update.
@@ -29,6 +32,8 @@ struct StepValues {
     float adam_correction1 = 1, adam_correction2 = 1;  ///< 1 / (1 - beta^iteration)
     AverageAction average = AverageAction::none;
     int64_t images_seen = 0;  ///< The current mini-batch included. A Replica sets it.
+    /// With a warm average: this step's share in it, and each mini-batch's in the rolling statistics.
+    float average_rate = 0, rolling_rate = 0;
 };
 
 /// A run of the flat parameter buffer that is updated alike.
@@ -47,7 +52,8 @@ STOKER_INLINE float updated_weight(const OptimizerRule& rule, const StepValues& 
                                    [[maybe_unused]] float& second) {
     const float rate = step.learning_rate * segment.rate_factor;
     if constexpr (adam) {
-        const float pull = delta - rule.decay * rule.images * weight;
+        const float pull = delta - (rule.decoupled ? 0 : rule.decay * rule.images) * weight;
+        weight -= (rule.decoupled && segment.decays ? rate * rule.decay : 0) * weight;
         first = rule.beta1 * first + (1 - rule.beta1) * pull;
         second = rule.beta2 * second + (1 - rule.beta2) * pull * pull;
         weight +=
@@ -65,6 +71,15 @@ STOKER_INLINE void update_average(const OptimizerRule& rule, AverageAction actio
     if (action == AverageAction::start) average = weight;
     if (action == AverageAction::follow) average += (1 - rule.average_keep) * (weight - average);
     if (action == AverageAction::adopt) weight = average;
+}
+
+STOKER_INLINE void update_average(const OptimizerRule& rule, const StepValues& step, float& weight,
+                                  float& average) {
+    if (step.average == AverageAction::follow && rule.warm_average) {
+        average += step.average_rate * (weight - average);
+    } else {
+        update_average(rule, step.average, weight, average);
+    }
 }
 
 /// Keeps FP16 deltas inside their range. It lives in device memory.

@@ -45,6 +45,8 @@ struct YoloHead {
     bool softmax = false, bias_match = false, rescore = false;
     float coord_scale = 1, object_scale = 1, noobject_scale = 1, class_scale = 1;
 
+    bool dense_loss = false;  ///< [yolo] only: `loss=dense`.
+
     /// Where a SlotEntry lies in a slot.
     STOKER_INLINE int place_of(int entry) const {
         return kind == HeadKind::gaussian ? entry + smaller(entry, int{kObjectness}) : entry;

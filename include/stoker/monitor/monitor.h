@@ -55,6 +55,7 @@ public:
     std::string history() const;
     /// Forgets what came after `iteration`, as the run has returned to it.
     void rewind(int iteration);
+    void set_max_batches(int max_batches);
 
     /// Where the chart is served.
     std::optional<int> port() const;

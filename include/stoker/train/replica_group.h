@@ -96,6 +96,9 @@ public:
     /// process's replicas.
     void restore(int iteration, const Parameters& parameters, std::span<const OptimizerState> optimizers);
 
+    /// With no step in flight, moves the end of the run.
+    void set_max_batches(int max_batches);
+
     /// After a fault. An average in flight may be waiting for a rank that will never come, and freeing device
     /// memory would wait for that average.
     void abort();

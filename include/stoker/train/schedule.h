@@ -9,8 +9,14 @@ namespace stoker {
 /// The cfg's rate for the update that ends iteration `iteration`, which counts from 1.
 float learning_rate(const ScheduleSettings& schedule, int iteration, uint64_t seed);
 
+/// The same course of the rate over another number of iterations.
+ScheduleSettings with_length(ScheduleSettings schedule, int max_batches);
+
 /// How the rate grows with the number of replicas.
-enum class RateScaling { linear, sqrt, none };
+enum class RateScaling { linear, sqrt, none, automatic };
+
+/// What `automatic` means for that optimizer.
+RateScaling settled(RateScaling scaling, const OptimizerRule& rule);
 
 float rate_scale_for(RateScaling scaling, int replicas);
 

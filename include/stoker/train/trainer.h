@@ -24,7 +24,7 @@ struct TrainOptions {
     bool strict_memory = false;
 
     SyncOptions sync;
-    RateScaling rate_scaling = RateScaling::linear;
+    RateScaling rate_scaling = RateScaling::automatic;
 
     bool map = false;
     float map_epochs = 4;
@@ -36,6 +36,11 @@ struct TrainOptions {
     bool verbose = false;
     std::optional<int> chart_port;
     std::string chart_address = "127.0.0.1";
+
+    /// Ends the run after so many mAP checks in a row without a gain. It needs `map`.
+    std::optional<int> patience;
+    /// The run's length, in place of max_batches.
+    std::optional<double> seconds;
 };
 
 enum class TrainOutcome { finished, interrupted };

@@ -89,7 +89,7 @@ void Normalizer::statistics(const Tensor& x, const BatchStatistics& statistics) 
         statistics.variance[c] =
             static_cast<float>(larger(totals_[x.channels + c] / count - mean * mean, 0.0));
         update_rolling(statistics.mean[c], statistics.variance[c], static_cast<float>(count),
-                       statistics.rolling_rate, statistics.rolling_mean[c], statistics.rolling_variance[c]);
+                       statistics.rate(), statistics.rolling_mean[c], statistics.rolling_variance[c]);
     }
 }
 

@@ -145,7 +145,7 @@ public:
             s.mean[c] = static_cast<float>(mean);
             s.variance[c] = static_cast<float>(squares / count);
             if (!std::isfinite(squares)) continue;
-            const double rate = s.rolling_rate;
+            const double rate = s.rate();
             s.rolling_mean[c] = static_cast<float>((1 - rate) * s.rolling_mean[c] + rate * mean);
             s.rolling_variance[c] = static_cast<float>((1 - rate) * s.rolling_variance[c] +
                                                        rate * squares / std::max(count - 1, 1.0));
@@ -262,8 +262,7 @@ public:
             const ParameterSegment& segment = u.segments[s];
             for (size_t i = segment.offset; i < segment.offset + segment.count; ++i) {
                 if (!overflowed && u.step->iteration >= segment.first_update) update_weight(u, segment, i);
-                if (u.averages != nullptr)
-                    update_average(u.rule, u.step->average, u.weights[i], u.averages[i]);
+                if (u.averages != nullptr) update_average(u.rule, *u.step, u.weights[i], u.averages[i]);
                 if (u.working_weights != nullptr) static_cast<float*>(u.working_weights)[i] = u.weights[i];
                 u.deltas[i] = 0;
             }
@@ -297,13 +296,15 @@ private:
         const double delta = u.deltas[i] / u.loss_scale->scale;
         double step = 0;
         if (rule.adam) {
-            const double pull = delta - double{rule.decay} * rule.images * u.weights[i];
+            const double pull =
+                delta - (rule.decoupled ? 0 : double{rule.decay} * rule.images * u.weights[i]);
             u.first_moments[i] =
                 static_cast<float>(rule.beta1 * u.first_moments[i] + (1 - rule.beta1) * pull);
             u.second_moments[i] =
                 static_cast<float>(rule.beta2 * u.second_moments[i] + (1 - rule.beta2) * pull * pull);
             step = u.first_moments[i] * u.step->adam_correction1 /
                    (std::sqrt(u.second_moments[i] * u.step->adam_correction2) + rule.epsilon);
+            if (rule.decoupled && segment.decays) step -= rule.decay * u.weights[i];
         } else {
             step = rule.momentum * u.first_moments[i] + delta / rule.images -
                    (segment.decays ? rule.decay * u.weights[i] : 0);

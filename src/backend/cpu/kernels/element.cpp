@@ -93,8 +93,9 @@ void update(const Update& u, const ParameterSegment& segment, size_t begin, size
                                                                      unscale);
     }
     if (u.averages != nullptr) {
-        for (size_t i = begin; i < end; ++i)
-            update_average(u.rule, u.step->average, u.weights[i], u.averages[i]);
+        const OptimizerRule rule = u.rule;
+        const StepValues step = *u.step;
+        for (size_t i = begin; i < end; ++i) update_average(rule, step, u.weights[i], u.averages[i]);
     }
     if (u.working_weights != nullptr) {
         with_storage(u.working_type, [&]<typename T>(T /*type*/) {

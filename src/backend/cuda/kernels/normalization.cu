@@ -106,7 +106,7 @@ __global__ void statistics_kernel(ChannelSums sums, const T* shifts, float count
         out.mean[channel] = mean;
         out.variance[channel] = variance;
         if (out.rolling_mean != nullptr)
-            update_rolling(mean, variance, count, out.rolling_rate, out.rolling_mean[channel],
+            update_rolling(mean, variance, count, out.rate(), out.rolling_mean[channel],
                            out.rolling_variance[channel]);
     });
 }

@@ -83,12 +83,12 @@ __device__ __forceinline__ void apply_deltas(const Update& update, const StepVal
     if constexpr (adam) Floats::of(second).store(update.second_moments + index);
 }
 
-__device__ __forceinline__ void act_on_average(const Update& update, AverageAction action, size_t index,
+__device__ __forceinline__ void act_on_average(const Update& update, const StepValues& step, size_t index,
                                                float (&weights)[4]) {
     float averages[4];
     Floats::load(update.averages + index).unpack(averages);
 #pragma unroll
-    for (int i = 0; i < 4; ++i) update_average(update.rule, action, weights[i], averages[i]);
+    for (int i = 0; i < 4; ++i) update_average(update.rule, step, weights[i], averages[i]);
     Floats::of(averages).store(update.averages + index);
 }
 
@@ -108,7 +108,7 @@ __global__ void __launch_bounds__(kBlockThreads) update_kernel(Update update, co
         if (!skip && step.iteration >= segment->first_update)
             apply_deltas<adam>(update, step, *segment, unscale, index, weights);
         if (update.averages != nullptr && step.average != AverageAction::none)
-            act_on_average(update, step.average, index, weights);
+            act_on_average(update, step, index, weights);
         Floats::of(weights).store(update.weights + index);
         Floats::of(zeros).store(update.deltas + index);
         if (update.working_weights != nullptr)

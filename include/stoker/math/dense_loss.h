@@ -1,0 +1,96 @@
+#pragma once
+
+#include "stoker/math/head_figures.h"
+#include "stoker/math/iou_gradient.h"
+
+namespace stoker {
+
+/// The deltas of one slot of a [yolo] with `loss=dense`. An object teaches every slot that can express it,
+/// and each slot learns one object. The deltas are true derivatives: of the overlap measure, and of the cross
+/// entropies of the classes and of the objectness, whose target is the box's IoU.
+class DenseSlotLoss {
+public:
+    STOKER_INLINE DenseSlotLoss(const YoloHead& head, const HeadGrid& grid, const float* class_weights,
+                                Slot slot, const float* raw, float* delta)
+        : head_(head), grid_(grid), class_weights_(class_weights), slot_(slot), raw_(raw), delta_(delta) {}
+
+    STOKER_INLINE HeadFigures compute(const Truth* truths, int count) const {
+        for (int entry = 0; entry < head_.slot_size(); ++entry) delta_[entry] = 0;
+        int chosen = -1;
+        float best = 0;
+        for (int i = 0; i < count; ++i) {
+            if (!can_express(truths[i].box)) continue;
+            const float overlap = iou(slot_box(head_, grid_, slot_, raw_), truths[i].box);
+            if (chosen >= 0 && overlap <= best) continue;
+            best = overlap;
+            chosen = i;
+        }
+        HeadFigures figures;
+        delta_[kObjectness] = head_.obj_normalizer * (best - logistic(raw_[kObjectness]));
+        if (chosen >= 0) {
+            learn(truths[chosen]);
+            figures.iou_sum = best;
+            figures.assignments = 1;
+        }
+        figures.add_deltas(head_, delta_, chosen >= 0);
+        return figures;
+    }
+
+    /// Whether the anchor is the object's best, or like enough in shape.
+    STOKER_INLINE static bool suits(const YoloHead& head, const HeadGrid& grid, int anchor,
+                                    const Box& truth) {
+        const Box centred{0, 0, truth.w, truth.h};
+        const float own = iou(anchor_box(head, grid, anchor), centred);
+        if (own > head.iou_thresh) return true;
+        for (int other = 0; other < head.anchor_count; ++other) {
+            if (iou(anchor_box(head, grid, other), centred) > own) return false;
+        }
+        return true;
+    }
+
+private:
+    /// The object's own cell does, and those beside it whose boxes can reach its centre through scale_x_y.
+    STOKER_INLINE bool can_express(const Box& truth) const {
+        const float reach = larger(head_.scale_x_y, 1.F) / 2;
+        const float across = fabsf(truth.x * grid_.columns - slot_.column - 0.5F);
+        const float down = fabsf(truth.y * grid_.rows - slot_.row - 0.5F);
+        if (larger(across, down) > reach || smaller(across, down) > 0.5F) return false;
+        return suits(head_, grid_, head_.mask[slot_.mask_index], truth);
+    }
+
+    STOKER_INLINE float centre_slope(int entry) const {
+        const float squashed = logistic(raw_[entry]);
+        return head_.scale_x_y * squashed * (1 - squashed);
+    }
+
+    STOKER_INLINE void set_box_delta(int entry, float value) const {
+        delta_[entry] = is_finite(value) ? clamped(value, -head_.max_delta, head_.max_delta) : 0;
+    }
+
+    STOKER_INLINE void learn(const Truth& truth) const {
+        const float weight = class_weights_ != nullptr ? class_weights_[truth.class_id] : 1;
+        const Box box = slot_box(head_, grid_, slot_, raw_);
+        const Box slopes = IouGradient(head_.iou_loss, box, truth.box).slopes;
+        const float pull = weight * head_.iou_normalizer;
+        set_box_delta(kBoxX, pull * slopes.x * centre_slope(kBoxX) / grid_.columns);
+        set_box_delta(kBoxY, pull * slopes.y * centre_slope(kBoxY) / grid_.rows);
+        set_box_delta(kBoxW, pull * slopes.w * box.w);
+        set_box_delta(kBoxH, pull * slopes.h * box.h);
+
+        const float smoothing = head_.label_smooth_eps / 2;
+        for (int k = 0; k < head_.classes; ++k) {
+            const float target = k == truth.class_id ? 1 - smoothing : smoothing;
+            delta_[kFirstClass + k] =
+                weight * head_.cls_normalizer * (target - logistic(raw_[kFirstClass + k]));
+        }
+    }
+
+    const YoloHead& head_;
+    const HeadGrid& grid_;
+    const float* class_weights_;
+    Slot slot_;
+    const float* raw_;
+    float* delta_;
+};
+
+}  // namespace stoker

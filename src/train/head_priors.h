@@ -1,0 +1,12 @@
+#pragma once
+
+#include "stoker/data/dataset.h"
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+/// Makes each untrained [yolo] head predict how often the training set has an object in a slot, and of which
+/// class. Otherwise the first hundreds of steps go on learning that nearly every slot is empty.
+void start_heads_at_priors(const Model& model, const Dataset& images, Parameters& parameters);
+
+}  // namespace stoker

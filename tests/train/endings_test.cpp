@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "stoker/base/text.h"
+#include "train/time_budget.h"
+#include "train/tiny_project.h"
+
+namespace stoker::test {
+namespace {
+
+/// A run on a made-up clock.
+struct Simulation {
+    double budget = 600, step = 0.1;
+    int length = 6000;
+    CheckCosts checks;
+    double check_seconds = 0;
+    double slowdown = 1;  ///< In the second half.
+
+    /// The seconds at its end.
+    double run() {
+        double now = 5;
+        TimeBudget time(
+            budget, [&] { return now; }, 0, 0);
+        for (int iteration = 0; iteration < length;) {
+            length = time.length(iteration, length, checks);
+            REQUIRE(length > iteration);
+            now += ++iteration == 1 ? 20 : step * (now > budget / 2 ? slowdown : 1);
+            if (checks.interval == 0 || (iteration % checks.interval != 0 && iteration < length)) continue;
+            now += checks.seconds = check_seconds;
+            time.skip(check_seconds);
+        }
+        return now;
+    }
+};
+
+}  // namespace
+
+TEST_CASE("a timed run ends just inside its budget") {
+    for (Simulation run :
+         {Simulation{}, Simulation{.length = 100}, Simulation{.length = 100'000'000}, Simulation{.step = 3},
+          Simulation{.slowdown = 2}, Simulation{.slowdown = 0.5},
+          Simulation{.checks = {.interval = 100, .batches = 60}, .check_seconds = 4},
+          Simulation{.checks = {.interval = 100'000, .batches = 600}, .check_seconds = 25}}) {
+        const double end = run.run();
+        CHECK(end <= 600);
+        CHECK(end > 580);
+    }
+}
+
+TEST_CASE("-time takes the place of max_batches, for the whole of a resumed run") {
+    const TinyProject project("max_batches=100000000\npolicy=sgdr\nmosaic=1\nmosaic_off=0.5");
+    project.train_ok({"-time", "2s", "-stop_at", "3"});
+    const Outcome run = project.train_ok({"-time", "2s", "-resume", "-map"});
+    CHECK(number_after(run.out, "avg loss, ") < 1e-4);
+    CHECK(run.out.rfind("mean_average_precision") > run.out.rfind("avg loss"));
+    const uint64_t seen = project.seen("final");
+    CHECK_CONTAINS(project.train_ok({"-time", "2s", "-resume"}).err, "nothing to resume");
+    CHECK_CONTAINS(project.train({"-time", "2s", "out/net_last.weights"}).err, "Raise that limit");
+
+    project.set_cfg("max_batches=2");
+    project.train_ok({"-time", "0m3s", "-resume"});
+    CHECK(project.seen("final") > seen);
+}
+
+TEST_CASE("-time needs a unit") {
+    const TinyProject project;
+    for (const char* time : {"30", "1h30", "m", "0s", "1x", "1e300d", "nans"}) {
+        const Outcome run = project.train({"-time", time});
+        CHECK(run.status == 2);
+        CHECK_CONTAINS(run.err, "such as 90s");
+    }
+}
+
+TEST_CASE("-patience ends the run that many checks after its peak, across a resume too") {
+    const TinyProject project(fmt::format("max_batches=100000\nlearning_rate=0.01\n{}", kModernNet),
+                              kModernHead);
+    const Outcome run = project.train_ok({"-patience", "2"});
+    std::vector<double> maps;
+    for (const std::string_view line : split(run.out, '\n')) {
+        if (line.starts_with(" mean_average_precision")) maps.push_back(number_after(line, "= "));
+    }
+    REQUIRE(maps.size() > 2);
+    CHECK(std::ranges::max_element(maps) == maps.end() - 3);
+    CHECK(project.seen("final") == maps.size() * 100 * 4);
+    CHECK(project.seen("best") == (maps.size() - 2) * 100 * 4);
+    CHECK_CONTAINS(project.train_ok({"-patience", "2", "-resume"}).err, "nothing to resume");
+
+    const uint32_t expected = project.checksum("final");
+    project.remove_checkpoints();
+    project.train_ok({"-patience", "2", "-stop_at", std::to_string(100 * maps.size() - 50)});
+    project.train_ok({"-patience", "2", "-resume"});
+    CHECK(project.checksum("final") == expected);
+}
+
+}  // namespace stoker::test
