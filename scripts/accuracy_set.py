@@ -1,0 +1,66 @@
+"""One copy of a data set that Stoker, Ultralytics and pycocotools all read, and its scoring."""
+
+import contextlib
+import io
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+
+
+def stage(data: Path, folder: Path) -> None:
+    """Images are renamed to numbers, which both trainers then give as `image_id`."""
+    pairs = (line.split("=", 1) for line in data.read_text().splitlines() if "=" in line)
+    keys = {key.strip(): data.parent / value.strip() for key, value in pairs}
+    names = keys["names"].read_text().strip().splitlines()
+    for part, key in [("train", "train"), ("val", "valid")]:
+        for kind in ["images", "labels"]:
+            (folder / kind / part).mkdir(parents=True)
+        for number, line in enumerate(keys[key].read_text().strip().splitlines(), 1):
+            image = keys[key].parent / line
+            shutil.copy(image, folder / "images" / part / f"{number}{image.suffix}")
+            shutil.copy(image.with_suffix(".txt"), folder / "labels" / part / f"{number}.txt")
+    (folder / "data.yaml").write_text(f"train: images/train\nval: images/val\nnames: {json.dumps(names)}\n")
+    (folder.parent / "truth.names").write_text("\n".join(names))
+    (folder.parent / "truth.json").write_text(json.dumps(validation_truth(folder, names)))
+
+
+def validation_truth(folder: Path, names: list[str]) -> dict[str, object]:
+    images = []
+    annotations: list[dict[str, object]] = []
+    for image in sorted((folder / "images/val").iterdir()):
+        height, width = cv2.imread(str(image)).shape[:2]
+        images.append({"id": int(image.stem), "file_name": str(image), "width": width, "height": height})
+        for line in (folder / f"labels/val/{image.stem}.txt").read_text().splitlines():
+            kind, x, y, w, h = map(float, line.split())
+            annotations.append(
+                {
+                    "id": len(annotations) + 1,
+                    "image_id": int(image.stem),
+                    "category_id": int(kind) + 1,
+                    "bbox": [(x - w / 2) * width, (y - h / 2) * height, w * width, h * height],
+                    "area": w * width * h * height,
+                    "iscrowd": 0,
+                }
+            )
+    categories = [{"id": number, "name": name} for number, name in enumerate(names, 1)]
+    return {"info": {}, "images": images, "annotations": annotations, "categories": categories}
+
+
+def score(truth: Path, detections: Path) -> tuple[float, float]:
+    """pycocotools' mAP50 and mAP50-95."""
+    found = json.loads(detections.read_text())
+    if not found:
+        return 0, 0
+    with contextlib.redirect_stdout(io.StringIO()):
+        labels = COCO(str(truth))
+        evaluation = COCOeval(labels, labels.loadRes(found), "bbox")
+        evaluation.params.areaRng = evaluation.params.areaRng[:1]
+        evaluation.evaluate()
+        evaluation.accumulate()
+    # [IoU threshold, recall, class], for any area and 100 detections. A class without objects has -1.
+    precision = evaluation.eval["precision"][..., 0, -1]
+    return float(precision[0][precision[0] >= 0].mean()), float(precision[precision >= 0].mean())
