@@ -1,6 +1,6 @@
 #include "stoker/backend/user_cache.h"
 
-#include <cstdlib>
+#include "stoker/base/process.h"
 
 namespace stoker {
 
@@ -10,8 +10,8 @@ Path user_cache_file(std::string_view name) {
                                                                {"LOCALAPPDATA", "stoker"},
                                                                {"HOME", ".cache/stoker"}};
     for (const auto& [variable, folder] : kPlaces) {
-        const char* root = std::getenv(variable);
-        if (root != nullptr && *root != '\0') return Path(root) / folder / to_path(name);
+        const std::string root = environment_variable(variable).value_or("");
+        if (!root.empty()) return to_path(root) / folder / to_path(name);
     }
     return {};
 }

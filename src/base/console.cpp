@@ -1,6 +1,5 @@
 #include "stoker/base/console.h"
 
-#include <cerrno>
 #include <cstdio>
 #include <mutex>
 #include <string>
@@ -19,9 +18,7 @@ File log_file;
 
 // A failed write is ignored: a closed pipe must not end a training run.
 void put(std::FILE* file, std::string_view text) {
-    if (text.empty() || silenced) return;
-    std::fwrite(text.data(), 1, text.size(), file);
-    std::fflush(file);
+    if (!text.empty() && !silenced) platform::write_standard(file, text);
 }
 
 void erase_status() {
@@ -34,7 +31,10 @@ void write_text(Stream stream, std::string_view text) {
     const std::lock_guard lock(console_mutex);
     erase_status();
     put(stream == Stream::out ? stdout : stderr, text);
-    if (log_file) put(log_file.get(), text);
+    if (log_file && !silenced) {
+std::fwrite(text.data(), 1, text.size(), log_file.get());
+std::fflush(log_file.get());
+}
     put(stderr, shown_status);
 }
 
@@ -48,8 +48,9 @@ void show_status(std::string_view status) {
 void log_console_to(const Path& file) {
     const std::lock_guard lock(console_mutex);
     // Appending keeps the log of the run that this one resumes.
-    log_file.reset(platform::open_file(file, "ab"));
-    if (!log_file) fail("{}: cannot be written: {}", to_text(file), std::generic_category().message(errno));
+    std::error_code error;
+log_file = platform::open_file(file, platform::Access::append, error);
+    if (!log_file) fail("{}: cannot be written: {}", to_text(file), error.message());
 }
 
 void silence_console(bool silent) {

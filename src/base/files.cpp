@@ -6,30 +6,40 @@
 
 #include "base/platform.h"
 #include "stoker/base/error.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 std::string system_reason() {
     return std::generic_category().message(errno);
 }
 
+File open_for_writing(const Path& path, platform::Access access, const Path& named) {
+    std::error_code error;
+    File file = platform::open_file(path, access, error);
+    if (!file) fail("{}: cannot be written: {}", to_text(named), error.message());
+    return file;
+}
+
 }  // namespace
 
-Path to_path(std::string_view utf8) {
-    return std::u8string(utf8.begin(), utf8.end());
-}
-
-std::string to_text(const Path& path) {
-    const std::u8string utf8 = path.u8string();
-    return {utf8.begin(), utf8.end()};
-}
-
 File open_for_reading(const Path& path) {
-    File file(platform::open_file(path, "rb"));
-    if (!file) fail("{}: cannot be opened: {}", to_text(path), system_reason());
+    std::error_code error;
+    File file = platform::open_file(path, platform::Access::read, error);
+    // POSIX opens a folder, and only then refuses to read it.
+    const char* step = error == std::errc::is_a_directory ? "read" : "opened";
+    if (!file) fail("{}: cannot be {}: {}", to_text(path), step, error.message());
     return file;
+}
+
+std::optional<std::string> read_line(std::FILE* file) {
+    std::string line;
+    int letter = 0;
+    while ((letter = std::getc(file)) != EOF && letter != '\n') line += static_cast<char>(letter);
+    return letter == EOF && line.empty() ? std::nullopt : std::optional(std::move(line));
 }
 
 std::string read_file(const Path& path) {
@@ -44,7 +54,8 @@ std::string read_file(const Path& path) {
 }
 
 Path expand_home(std::string_view written) {
-    if (written == "~" || written.starts_with("~/")) {
+constexpr std::string_view kNativeHome = Path::preferred_separator == '/' ? "~/" : "~\\";
+    if (written == "~" || written.starts_with("~/") || written.starts_with(kNativeHome)) {
         const std::optional<Path> home = platform::home_folder();
         if (!home) fail("{}: the home folder is unknown; write the path in full", written);
         return written.size() > 2 ? *home / to_path(written.substr(2)) : *home;
@@ -53,24 +64,20 @@ Path expand_home(std::string_view written) {
 }
 
 std::optional<Path> find_path(std::string_view written, const Path& named_in) {
-    std::error_code ignored;
     Path path = expand_home(written);
-    if (fs::exists(path, ignored)) return path;
-    if (path.empty() || path.is_absolute()) return std::nullopt;
+    if (path_exists(path)) return path;
+    if (path.empty() || is_absolute(path)) return std::nullopt;
     path = named_in.parent_path() / path;
-    if (fs::exists(path, ignored)) return path;
+    if (path_exists(path)) return path;
     return std::nullopt;
 }
 
 bool is_stream(const Path& path) {
-    std::error_code ignored;
-    return fs::is_other(path, ignored);
+    return file_info(path).kind == FileKind::stream;
 }
 
 void prepare_folder(const Path& folder) {
-    std::error_code error;
-    fs::create_directories(folder, error);
-    if (error) fail("{}: the folder cannot be created: {}", to_text(folder), error.message());
+    if (const std::error_code error = make_folders(folder)) fail("{}: the folder cannot be created: {}", to_text(folder), error.message());
     const AtomicFile probe(folder / "write-test");
 }
 
@@ -79,19 +86,16 @@ AtomicFile::AtomicFile(Path target, bool durable) : target_(std::move(target)), 
     if (is_stream(target_)) {
         durable_ = false;
     } else {
-        std::error_code error;
-        if (Path linked = fs::canonical(target_, error); !error) target_ = std::move(linked);
+        if (is_link(target_) && path_exists(target_)) target_ = real_path(target_);
         aside_ = target_;
         aside_ += fmt::format(".{}-{}.tmp", platform::process_id(), serial++);
     }
-    file_.reset(platform::open_file(aside_.empty() ? target_ : aside_, "wb"));
-    if (!file_) fail_with_reason();
+    file_ = open_for_writing(aside_.empty() ? target_ : aside_, platform::Access::write, target_);
 }
 
 AtomicFile::~AtomicFile() {
     file_.reset();
-    std::error_code ignored;
-    if (!aside_.empty()) fs::remove(aside_, ignored);
+    if (!aside_.empty()) remove_file(aside_);
 }
 
 void AtomicFile::write(const void* data, size_t bytes) {
@@ -103,8 +107,8 @@ void AtomicFile::commit() {
         fail_with_reason();
     if (std::fclose(file_.release()) != 0) fail_with_reason();
     if (aside_.empty()) return;
-    std::error_code error;
-    fs::rename(aside_, target_, error);
+    // A chart or a cache entry is not worth a long wait.
+    const std::error_code error = durable_ ? rename_file(aside_, target_) : rename_file(aside_, target_, std::chrono::seconds(2));
     if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());
     aside_.clear();
 }
@@ -112,6 +116,16 @@ void AtomicFile::commit() {
 void AtomicFile::fail_with_reason() const {
     const std::string reason = system_reason();
     fail("{}: cannot be written: {}", to_text(target_), reason);
+}
+
+void append_to_file(const Path& path, std::string_view text) {
+    const uint64_t before = file_info(path).bytes;
+    File file = open_for_writing(path, platform::Access::append, path);
+    const bool written = text.empty() || std::fwrite(text.data(), 1, text.size(), file.get()) == text.size();
+    if (std::fclose(file.release()) == 0 && written) return;
+    const std::string reason = system_reason();
+    if (file_info(path).bytes > before) platform::cut_file(path, before);
+    fail("{}: cannot be written: {}", to_text(path), reason);
 }
 
 void write_file(const Path& path, std::string_view content) {

@@ -12,11 +12,14 @@ Path executable_path() {
     return path;
 }
 
-void* load_module_function(const Path& module, const char* name) {
+void* open_module(const Path& module, std::string& why_not) {
     void* library = dlopen(module.c_str(), RTLD_NOW | RTLD_LOCAL);
-    void* function = library != nullptr ? dlsym(library, name) : nullptr;
-    if (function == nullptr) fail("{}", dlerror());
-    return function;
+    if (library == nullptr) why_not = dlerror();
+    return library;
+}
+
+void* find_module_symbol(void* module, const char* name) {
+    return dlsym(module, name);
 }
 
 }  // namespace stoker

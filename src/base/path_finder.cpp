@@ -5,9 +5,10 @@
 #include "stoker/base/fields.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 /// The same for names that differ only in case, or in whether an accent is a character of its own.
@@ -35,24 +36,25 @@ std::string fold(std::string_view name) {
 }  // namespace
 
 bool path_exists(const Path& path) {
-    std::error_code ignored;
-    return fs::exists(path, ignored);
+    return file_info(path).kind != FileKind::none;
 }
 
 bool is_folder(const Path& path) {
-    std::error_code ignored;
-    return fs::is_directory(path.empty() ? "." : path, ignored);
+    return file_info(path.empty() ? "." : path).kind == FileKind::folder;
 }
 
 std::vector<Path> list_folder(const Path& folder) {
+    std::vector<FolderEntry> entries;
+    scan_folder(folder.empty() ? "." : folder, entries);
+    // As UTF-8, since UTF-16 has another order.
+    std::vector<std::string> names;
+    names.reserve(entries.size());
+    for (const FolderEntry& entry : entries) names.push_back(to_text(entry.name));
+    std::ranges::sort(names);
     std::vector<Path> paths;
-    std::error_code error;
-    for (fs::directory_iterator entry(folder.empty() ? "." : folder, error), end; !error && entry != end;
-         entry.increment(error)) {
-        const Path name = entry->path().filename();
-        if (!to_text(name).starts_with('.')) paths.push_back(folder / name);
+    for (const std::string& name : names) {
+        if (!name.starts_with('.')) paths.push_back(folder / to_path(name));
     }
-    std::ranges::sort(paths, {}, &Path::native);
     return paths;
 }
 
@@ -74,7 +76,7 @@ std::optional<Path> PathFinder::find(std::string_view written) const {
     }
     const Path wanted = expand_home(respelled);
     if (wanted.empty()) return std::nullopt;
-    if (wanted.is_absolute()) return find_loosely(wanted.root_path(), wanted.relative_path());
+    if (is_absolute(wanted)) return find_loosely(wanted.root_path(), wanted.relative_path());
     for (const Path& folder : folders_) {
         if (auto path = find_loosely(folder, wanted)) return path;
     }
@@ -85,7 +87,7 @@ std::optional<Path> PathFinder::find_exactly(std::string_view written) const {
     const Path wanted = expand_home(written);
     if (wanted.empty()) return std::nullopt;
     for (const Path& folder : folders_) {
-        if (Path path = folder / wanted; path_exists(path)) return path;
+        if (Path path = path_from(folder, wanted); path_exists(path)) return path;
     }
     return std::nullopt;
 }

@@ -1,16 +1,30 @@
 #pragma once
 
+#include <cstdint>
 #include <cstdio>
+#include <system_error>
 
 #include "stoker/base/files.h"
 
-// What the portable files of this part need from the operating system. On failure errno has the reason.
+// What the portable files of this part need from the operating system.
 
 namespace stoker::platform {
 
-std::FILE* open_file(const Path& path, const char* mode);
+/// From 1970, either way. Nanoseconds in 64 bits reach little further.
+constexpr int64_t kFarthestSecond = 9'000'000'000;
+
+enum class Access { read, write, append };
+
+/// Always binary. Others may go on to read, write, rename and remove the file.
+File open_file(const Path& path, Access access, std::error_code& error);
+/// On failure errno has the reason.
 bool flush_to_disk(std::FILE* file);
+void cut_file(const Path& path, uint64_t bytes);
+
 bool is_terminal(std::FILE* file);
+/// To standard output or error. A failure is left in the stream's error flag.
+void write_standard(std::FILE* stream, std::string_view utf8);
+
 int process_id();
 std::optional<Path> home_folder();
 

@@ -10,7 +10,6 @@
 #include <thread>
 
 #include "base/container_limits.h"
-#include "base/platform.h"
 #include "stoker/base/error.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
@@ -82,28 +81,6 @@ void survive_failed_writes() {
 
 bool stop_requested() {
     return stop_flag;
-}
-
-std::FILE* platform::open_file(const Path& path, const char* mode) {
-    return std::fopen(path.c_str(), mode);
-}
-
-bool platform::flush_to_disk(std::FILE* file) {
-    // Some network and FUSE file systems cannot sync at all; that is no reason to lose the file.
-    return fsync(fileno(file)) == 0 || errno == EINVAL || errno == ENOTSUP;
-}
-
-bool platform::is_terminal(std::FILE* file) {
-    return isatty(fileno(file)) != 0;
-}
-
-int platform::process_id() {
-    return getpid();
-}
-
-std::optional<Path> platform::home_folder() {
-    const char* home = std::getenv("HOME");
-    return home != nullptr ? std::optional<Path>(home) : std::nullopt;
 }
 
 }  // namespace stoker

@@ -5,6 +5,8 @@
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -115,8 +117,7 @@ void check_backup(const CheckInput& input, Diagnostics& diagnostics) {
     const std::string fix = input.data.is_darknet ? fmt::format("Change backup= ({}), or give -backup DIR.",
                                                                 input.data.backup.where.text())
                                                   : "Give -backup DIR.";
-    std::error_code error;
-    Path folder = std::filesystem::absolute(input.backup, error);
+    Path folder = absolute_path(input.backup);
     while (!path_exists(folder) && folder.has_relative_path()) folder = folder.parent_path();
     try {
         const AtomicFile probe(folder / "write-test");
@@ -127,8 +128,8 @@ void check_backup(const CheckInput& input, Diagnostics& diagnostics) {
                                 .is_error = true,
                                 .kind = "backup"});
     }
-    const uint64_t room = std::filesystem::space(folder, error).available;
-    if (error || room >= input.checkpoint_bytes) return;
+    const uint64_t room = free_space(folder).value_or(UINT64_MAX);
+if (room >= input.checkpoint_bytes) return;
     // With less than this, not even the last weights can be replaced safely.
     const bool hopeless = room < 2 * sizeof(float) * input.model.parameter_count;
     diagnostics.add(

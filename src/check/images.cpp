@@ -9,6 +9,7 @@
 #include "stoker/base/progress_bar.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/probe.h"
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -95,8 +96,7 @@ struct Suspects {
 };
 
 uint64_t length_of(const Path& file) {
-    std::error_code ignored;
-    return std::filesystem::file_size(file, ignored);
+    return file_info(file).bytes;
 }
 
 uint64_t content_of(const Path& file) {

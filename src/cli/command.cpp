@@ -7,6 +7,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/console_log.h"
 #include "stoker/base/text.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
@@ -178,9 +179,8 @@ struct Command::State {
     /// The maintained fork takes a switch without its dash, too.
     bool is_bare_switch(const std::string& word) const {
         const Flag* flag = find_flag(word);
-        std::error_code ignored;
         return call.takes_darknet_flags && flag != nullptr && !flag->takes_value && word.size() > 1 &&
-               !std::filesystem::exists(to_path(word), ignored);
+               !path_exists(to_path(word));
     }
 
     /// The words as CLI11 wants them: flags in its spelling, then the arguments, and all in reverse.

@@ -9,6 +9,7 @@
 #include "stoker/eval/detection_report.h"
 #include "stoker/image/transform.h"
 #include "stoker/image/video.h"
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -128,8 +129,7 @@ void check_paths(const DemoOptions& options) {
     if (options.video.empty() || to_text(options.video).find("://") != std::string::npos)
         throw UsageError("`detector demo` needs a VIDEO file; it reads no camera and no stream");
     for (const Path& output : {options.out_video, options.out_json}) {
-        std::error_code ignored;
-        if (std::filesystem::equivalent(output, options.video, ignored))
+        if (same_file(output, options.video))
             throw UsageError(
                 fmt::format("{} is the video to read; give the output another name", to_text(output)));
     }

@@ -4,6 +4,8 @@
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 
@@ -14,10 +16,9 @@ int run_export(Command& command) {
     command.argument("OUT", output, "The ONNX file to write");
     command.parse();
 
-    const std::string ending = to_text(output.extension());
-    std::error_code absent;
-    if (ending == ".cfg" || ending == ".weights" || std::filesystem::equivalent(output, cfg, absent) ||
-        std::filesystem::equivalent(output, weights, absent)) {
+    const std::string ending = extension_of(output);
+    if (ending == ".cfg" || ending == ".weights" || same_file(output, cfg) ||
+        same_file(output, weights)) {
         throw UsageError(
             fmt::format("OUT is the file to write, and {} looks like an input. Name one that ends in .onnx.",
                         to_text(output)));

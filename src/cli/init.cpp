@@ -1,11 +1,11 @@
-#include <algorithm>
-#include <cctype>
+#include <cmath>
 
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/project/project.h"
 #include "stoker/project/shipped.h"
+#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -27,17 +27,6 @@ Size parse_size(std::string_view text) {
     return {parse_side(text.substr(0, cross)), parse_side(text.substr(cross + 1))};
 }
 
-/// So that the printed command can be pasted.
-std::string shell_word(const std::string& text) {
-    const auto is_plain = [](unsigned char c) {
-        return std::isalnum(c) != 0 || std::string_view("/._-").find(c) != std::string_view::npos;
-    };
-    if (std::ranges::all_of(text, is_plain)) return text;
-    std::string word = "'";
-    for (const char c : text) word += c == '\'' ? std::string(R"('\'')") : std::string(1, c);
-    return word + '\'';
-}
-
 void print_project(const Project& project, const Path& folder) {
     print_line("{} images for training and {} for validation{}.\n", project.training_images,
                project.validation_images, project.kept_split ? ", as the data set has them" : "");
@@ -52,7 +41,7 @@ void print_project(const Project& project, const Path& folder) {
                recipe.size.width, recipe.size.height, recipe.iterations, recipe.batch,
                1.0 * recipe.iterations * recipe.batch / project.training_images);
     print_line("Anchors: {} (mean IoU {:.1f}%).\n\nNext:\n", recipe.anchors, 100 * recipe.anchor_iou);
-    if (!folder.empty()) print_line("  cd {}", shell_word(to_text(folder)));
+    if (!folder.empty()) print_line("  {}", command_to_enter(folder));
     print_line("  darknet detector train {} {}{}", shell_word(project.data_file),
                shell_word(project.cfg_file), project.validation_images > 0 ? " -map" : "");
 }

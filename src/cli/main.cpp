@@ -3,6 +3,7 @@
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
+#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -118,7 +119,7 @@ int report(const char* message, ExitStatus status) {
 int main(int argc, char** argv) {
     using namespace stoker;
     try {
-        return dispatch({argv + 1, argv + argc});
+        return dispatch(program_arguments(argc, argv));
     } catch (const HelpShown&) {
         return kDone;
     } catch (const UsageError& error) {

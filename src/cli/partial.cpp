@@ -1,6 +1,8 @@
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/model/weights.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 
@@ -13,9 +15,8 @@ int run_partial(Command& command) {
     command.argument("N", layers, {1, INT_MAX}, "Layers 0 to N - 1 are kept");
     command.parse();
 
-    std::error_code absent;
-    if (output.extension() == ".cfg" || std::filesystem::equivalent(output, cfg, absent) ||
-        std::filesystem::equivalent(output, weights, absent)) {
+    if (extension_of(output) == ".cfg" || same_file(output, cfg) ||
+        same_file(output, weights)) {
         throw UsageError(fmt::format(
             "OUT is the file to write, and {} looks like an input. Give it another name.", to_text(output)));
     }

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <iostream>
 
 #include "cli/detector.h"
 #include "cli/verbs.h"
@@ -11,6 +10,10 @@
 #include "stoker/eval/detection_report.h"
 #include "stoker/image/probe.h"
 #include "stoker/project/shipped.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
+#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -95,8 +98,8 @@ private:
 
 std::optional<std::string> ask_for_path() {
     write_text(Stream::out, "Enter Image Path: ");
-    for (std::string line; std::getline(std::cin, line);) {
-        std::string path(trim(normalize_text(line)));
+    while (const std::optional<std::string> line = read_input_line()) {
+        std::string path(trim(normalize_text(*line)));
         // A file that is dragged into a terminal arrives in quotes.
         if (path.size() > 2 && (path[0] == '"' || path[0] == '\'') && path.back() == path[0])
             path = path.substr(1, path.size() - 2);
@@ -122,8 +125,7 @@ ExitStatus test_paths_from_input(ImageTester& tester) {
 /// Without a .data file, COCO's: from where Darknet has it, or else our own copy.
 std::vector<std::string> read_names(const Path& data_path, const Model& model) {
     const Path file = data_path.empty() ? "cfg/coco.data" : data_path;
-    std::error_code ignored;
-    if (data_path.empty() && !std::filesystem::exists(file, ignored)) {
+    if (data_path.empty() && !path_exists(file)) {
         std::vector<std::string> names =
             parse_class_names(shipped_file("data/coco.names").value_or(""), model.classes);
         if (std::ssize(names) == model.classes) return names;
@@ -146,11 +148,10 @@ void refuse_to_overwrite(const Path& out, std::initializer_list<Path> inputs) {
                                                              ".tif",     ".tiff", ".webp",  ".cfg",
                                                              ".weights", ".data", ".names", ".yaml"};
     const auto is_out = [&](const Path& input) {
-        std::error_code absent;
-        return std::filesystem::equivalent(out, input, absent);
+        return same_file(out, input);
     };
     if (std::ranges::count(kOtherEndings, lower_case(to_text(out.extension()))) > 0 ||
-        std::ranges::any_of(inputs, is_out) || probe_image(out).size.width > 0) {
+        std::ranges::any_of(inputs, is_out) || is_standard_input(out) || probe_image(out).size.width > 0) {
         throw UsageError(
             fmt::format("-out writes JSON, and {} looks like a picture or an input. Name a file that ends in "
                         ".json; the picture goes to {}.",
@@ -171,7 +172,7 @@ int test_images(Command& command, const Path& data_path, TestOptions options) {
     command.argument("IMAGE", image, "The picture; without it, paths are read from standard input", false);
     command.parse();
 
-    refuse_to_overwrite(options.out, {image, data_path, detector.weights(), "/dev/stdin"});
+    refuse_to_overwrite(options.out, {image, data_path, detector.weights()});
     skipped.read(detector.model());
     const std::vector<std::string> names = read_names(data_path, detector.model());
     if (!options.out.empty() && !is_stream(options.out))
@@ -182,7 +183,7 @@ int test_images(Command& command, const Path& data_path, TestOptions options) {
     if (image.empty()) {
         status = test_paths_from_input(tester);
     } else {
-        tester.test(to_text(image), 1);
+        tester.test(verbatim_text(image), 1);
     }
     tester.finish();
     return status;

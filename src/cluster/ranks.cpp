@@ -1,19 +1,17 @@
 #include "stoker/cluster/ranks.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <thread>
 
 #include "cluster/mpi_ranks.h"
 #include "stoker/base/bytes.h"
 #include "stoker/base/text.h"
+#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
 
 double environment_number(const char* name) {
-    const char* text = std::getenv(name);
-    return text != nullptr ? parse_number(text).value_or(0) : 0;
+    return parse_number(environment_variable(name).value_or("")).value_or(0);
 }
 
 /// The processes that a launcher says it has started; 0 if there is none.
@@ -41,7 +39,7 @@ int Ranks::local_rank() const {
 }
 
 int Ranks::own_cores() const {
-    const int share = static_cast<int>(std::thread::hardware_concurrency()) / local_size();
+    const int share = machine_cores() / local_size();
     return std::clamp(share, 1, usable_cores());
 }
 
@@ -103,7 +101,7 @@ std::unique_ptr<Ranks> join_ranks() {
     // Starting MPI takes time and may need a daemon. A launcher that speaks only PMIx does not tell the
     // count.
     const int launched = launched_processes();
-    if (launched == 1 || (launched == 0 && std::getenv("PMIX_RANK") == nullptr))
+    if (launched == 1 || (launched == 0 && !environment_variable("PMIX_RANK")))
         return std::make_unique<Ranks>();
     std::unique_ptr<Ranks> ranks = join_mpi_ranks();
     if (ranks->size() < launched) {

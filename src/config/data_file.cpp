@@ -7,6 +7,7 @@
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/config/section.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -17,7 +18,7 @@ constexpr size_t kNowhere = std::string_view::npos;
 const char* misspelling(std::string_view written) {
     const std::string path = unquote(written);
     const bool has_drive = path.size() > 2 && path[1] == ':' && (path[2] == '/' || path[2] == '\\');
-    if ((has_drive || path.starts_with("\\\\")) && !to_path(path).is_absolute()) {
+    if ((has_drive || path.starts_with("\\\\")) && !is_absolute(to_path(path))) {
         return "This is a Windows path. Give a path on this machine, or a relative one.";
     }
     if (path.find("\\ ") != kNowhere) return "A space needs no escape here: remove the backslash.";

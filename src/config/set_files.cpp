@@ -5,6 +5,8 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/text_reader.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -49,14 +51,13 @@ std::optional<Path> find_own_file(const PathFinder& finder, std::string_view wri
 }
 
 std::optional<Path> shadowed_file(const Path& found, std::string_view written, const Path& folder) {
-    if (folder.empty() || found.is_absolute()) return std::nullopt;
+    if (folder.empty() || is_absolute(found)) return std::nullopt;
     const std::string path = respell_path(written);
     for (const std::string_view spelling : {std::string_view(path), without_data_folder(path)}) {
         Path own = folder / to_path(spelling);
         if (own == found) break;
         if (!path_exists(own)) continue;
-        std::error_code ignored;
-        if (std::filesystem::equivalent(own, found, ignored)) break;
+        if (same_file(own, found)) break;
         return own;
     }
     return std::nullopt;

@@ -4,6 +4,7 @@
 #include "data/dataset_builder.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -34,9 +35,8 @@ std::vector<Path> names_files_in(const Path& folder) {
 std::optional<Path> find_names_file(const Path& source) {
     const bool whole_folder = is_folder(source);
     const Path folder = whole_folder ? source : source.parent_path();
-    std::error_code ignored;
     const std::string own_name = lower_case(to_text(
-        (std::filesystem::absolute(source, ignored) / "").lexically_normal().parent_path().filename()));
+        normal_path(absolute_path(source) / "").parent_path().filename()));
     const bool generic = is_generic(own_name);
 
     const PathFinder inside(whole_folder ? std::vector{folder, folder / "labels", folder / "../labels"}

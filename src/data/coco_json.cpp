@@ -12,6 +12,7 @@
 #include "stoker/base/progress_bar.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -51,9 +52,7 @@ public:
 
 private:
     static size_t megabytes(const Path& path) {
-        std::error_code error;
-        const uintmax_t bytes = std::filesystem::file_size(path, error);
-        return error ? 0 : bytes / 1'000'000;
+        return file_info(path).bytes / 1'000'000;
     }
 
     void refill() {

@@ -8,38 +8,39 @@
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 struct Scan {
     std::vector<std::string> images, xml_files, text_files;
-    std::set<Path> visited;  ///< Links may lead in circles.
+    std::set<std::string> visited;  ///< Links may lead in circles.
 
     void scan(const Path& folder) {
-        std::error_code error, ignored;
-        if (!visited.insert(fs::canonical(folder, ignored)).second) return;
-        std::vector<Path> folders;
-        for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
-             entry.increment(error)) {
-            const std::string name = to_text(entry->path().filename());
-            if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
+        if (!visited.insert(comparable_name(real_path(folder))).second) return;
+        std::vector<FolderEntry> entries;
+        if (const std::error_code error = scan_folder(folder, entries))
+            fail("{}: the folder cannot be read: {}", to_text(folder), error.message());
+        std::vector<std::string> folders;
+        for (const FolderEntry& entry : entries) {
+            const std::string name = to_text(entry.name);
+if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
                 name == "SegmentationObject")
                 continue;
-            if (entry->is_directory(ignored)) {
-                folders.push_back(entry->path());
-            } else if (is_image_name(entry->path())) {
-                images.push_back(to_text(entry->path()));
-            } else if (const std::string extension = extension_of(entry->path()); extension == ".xml") {
-                xml_files.push_back(to_text(entry->path()));
+            if (entry.is_folder) {
+                folders.push_back(name);
+            } else if (is_image_name(entry.name)) {
+                images.push_back(to_text(folder / entry.name));
+            } else if (const std::string extension = extension_of(entry.name); extension == ".xml") {
+                xml_files.push_back(to_text(folder / entry.name));
             } else if (extension == ".txt") {
-                text_files.push_back(to_text(entry->path()));
+                text_files.push_back(to_text(folder / entry.name));
             }
         }
-        if (error) fail("{}: the folder cannot be read: {}", to_text(folder), error.message());
         std::ranges::sort(folders);
-        for (const Path& inner : folders) scan(inner);
+for (const std::string& inner : folders) scan(folder / to_path(inner));
     }
 };
 
@@ -71,8 +72,7 @@ bool is_image_name(const Path& path) {
 }
 
 ImageFolderContent::ImageFolderContent(const Path& folder) {
-    std::error_code ignored;
-    working_folder_ = fs::current_path(ignored);
+    working_folder_ = absolute_path({});
     Scan found;
     found.scan(folder);
     images = std::move(found.images);
@@ -85,7 +85,7 @@ ImageFolderContent::ImageFolderContent(const Path& folder) {
 
 /// a/images/b has a/labels/b.
 void ImageFolderContent::add_labels_kept_apart(const Path& folder) {
-    Path above = (working_folder_ / folder / "").lexically_normal().parent_path(), below;
+    Path above = normal_path(absolute_path(folder) / "").parent_path(), below;
     for (; above.has_relative_path(); above = above.parent_path()) {
         const std::string name = lower_case(to_text(above.filename()));
         if (name == "images" || name == "jpegimages") break;
@@ -99,7 +99,7 @@ void ImageFolderContent::add_labels_kept_apart(const Path& folder) {
     // The siblings of `images` may keep their labels there too.
     std::unordered_set<std::string> others;
     for (const Path& sibling : below.empty() ? list_folder(above.parent_path()) : std::vector<Path>()) {
-        if (sibling == above || apart.visited.empty()) continue;
+        if (comparable_name(sibling) == comparable_name(above) || apart.visited.empty()) continue;
         for (const Path& file : list_folder(sibling)) {
             if (is_image_name(file)) others.insert(to_text(file.stem()));
         }
@@ -112,7 +112,7 @@ void ImageFolderContent::add_labels_kept_apart(const Path& folder) {
 }
 
 std::string ImageFolderContent::key_of(const Path& file) const {
-    return to_text((working_folder_ / file).lexically_normal());
+    return comparable_name(normal_path(path_from(working_folder_, file)));
 }
 
 bool ImageFolderContent::has_image_named_like(const Path& file) const {

@@ -11,9 +11,9 @@
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/image/probe.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 bool has_voc_objects(const Path& xml) {
@@ -107,7 +107,7 @@ private:
         const Path folder = source_.parent_path();
         for (const char* root : {"../..", "..", "."}) {
             Path xml = folder / root / "Annotations" / to_path(unquote(written) + ".xml");
-            if (path_exists(xml)) return xml.lexically_normal();
+            if (path_exists(xml)) return normal_path(xml);
         }
         return std::nullopt;
     }
@@ -143,13 +143,12 @@ private:
     std::optional<Path> find_labels(const std::string& image, bool exists, std::string_view extension) const {
         std::optional<Path> path = labels_.find(image, extension);
         if (path || exists) return path;
-        return labels_.find(to_text(source_.parent_path() / to_path(image)), extension);
+        return labels_.find(to_text(path_from(source_.parent_path(), to_path(image))), extension);
     }
 
     /// The file's own name comes first: <filename> is stale wherever files were renamed.
     std::optional<Path> find_image_of(const Path& xml, const VocFile& voc) const {
-        std::error_code ignored;
-        const Path folder = fs::absolute(xml, ignored).lexically_normal().parent_path();
+        const Path folder = normal_path(absolute_path(xml)).parent_path();
         std::vector<Path> folders{folder};
         for (const char* images : {"JPEGImages", "images", "Images"}) {
             // Annotations/a/b.xml has JPEGImages/a/b.jpg.

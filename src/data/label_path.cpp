@@ -3,6 +3,7 @@
 #include "data/labels.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -57,9 +58,7 @@ std::vector<LabelFinder::Place> LabelFinder::places_for(const std::string& folde
     add(folder);
 
     // a/images/b/c.jpg has a/labels/b/c.txt.
-    std::error_code ignored;
-    const Path full =
-        (std::filesystem::absolute(to_path(folder.empty() ? "." : folder), ignored) / "").lexically_normal();
+    const Path full = normal_path(absolute_path(to_path(folder)) / "");
     const std::string text = to_text(full), lower = lower_case(with_slashes(text));
     for (const std::string_view images : {"/images/", "/jpegimages/"}) {
         const size_t at = lower.rfind(images);
@@ -73,7 +72,7 @@ std::vector<LabelFinder::Place> LabelFinder::places_for(const std::string& folde
     for (const char* labels : kLabelFolders) {
         if (!add(to_text(parent / labels / ""))) continue;
         for (const Path& sibling : list_folder(parent)) {
-            if (sibling != self && is_folder(sibling)) places.back().rivals.push_back(sibling);
+            if (comparable_name(sibling) != comparable_name(self) && is_folder(sibling)) places.back().rivals.push_back(sibling);
         }
     }
     return places;

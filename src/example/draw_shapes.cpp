@@ -9,6 +9,7 @@
 #include "stoker/base/random.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/draw.h"
+#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -104,14 +105,15 @@ void write_data_set(const Path& folder) {
 
 int main(int argc, char** argv) {
     try {
-        if (argc != 2) {
+        const std::vector<std::string> arguments = stoker::program_arguments(argc, argv);
+if (arguments.size() != 1) {
             stoker::print_note("usage: draw_shapes FOLDER");
             return 2;
         }
-        stoker::write_data_set(stoker::to_path(argv[1]));
+        stoker::write_data_set(stoker::to_path(arguments[0]));
         return 0;
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "error: %s\n", error.what());
+        stoker::write_text(stoker::Stream::err, std::string("error: ") + error.what() + '\n');
         return 1;
     }
 }

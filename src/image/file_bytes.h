@@ -1,11 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <climits>
 #include <cstdint>
 #include <cstdio>
 #include <string>
 #include <string_view>
+
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 
@@ -44,7 +45,7 @@ private:
 
     void read(uint64_t offset, uint64_t length) {
         buffer_.resize(std::min(std::max(length, kLeastRead), size_ - offset));
-        const bool there = offset <= LONG_MAX && std::fseek(file_, static_cast<long>(offset), SEEK_SET) == 0;
+        const bool there = seek_to(file_, offset);
         start_ = offset;
         window_ = {buffer_.data(), there ? std::fread(buffer_.data(), 1, buffer_.size(), file_) : 0};
     }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "stoker/image/transform.h"
+#include "stoker/base/per_thread.h"
 
 namespace stoker {
 namespace {
@@ -32,8 +33,7 @@ struct WorkSpace {
 };
 
 WorkSpace& work_space() {
-    thread_local WorkSpace space;
-    return space;
+    return per_thread<WorkSpace>();
 }
 
 void make_linear(int source, int target, Filter& filter) {

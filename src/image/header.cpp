@@ -170,7 +170,7 @@ ImageHeader read_pnm(FileBytes& file) {
     const uint64_t width = next_number(), height = next_number(), kind = file.number(1, 1);
     ImageHeader header{ImageFormat::pnm, size_of(width, height)};
     if (kind == '5' || kind == '6') {
-        const uint64_t pixel_bytes = (kind == '6' ? 3UL : 1UL) * (next_number() > UINT8_MAX ? 2 : 1);
+        const uint64_t pixel_bytes = (kind == '6' ? 3ULL : 1ULL) * (next_number() > UINT8_MAX ? 2 : 1);
         header.cut_short = at + 1 + width * height * pixel_bytes > file.size();
     }
     return header;

@@ -5,21 +5,21 @@
 #include "stoker/base/error.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 
 ImageProbe probe_image(const Path& path) {
     // Asked first, because opening a pipe would wait for a writer.
-    std::error_code error;
-    const uint64_t bytes = std::filesystem::file_size(path, error);
-    if (error) return {.fault = "it cannot be read: " + error.message()};
+    const FileInfo info = file_info(path);
+if (info.error) return {.fault = "it cannot be read: " + info.error.message()};
 
     ImageHeader header;
     std::string fault;
     try {
         const File file = open_for_reading(path);
         std::setvbuf(file.get(), nullptr, _IONBF, 0);
-        FileBytes content(file.get(), bytes);
+        FileBytes content(file.get(), info.bytes);
         read_header(content, header);
     } catch (const Error& refusal) {
         fault = refusal.what();
@@ -30,9 +30,8 @@ ImageProbe probe_image(const Path& path) {
 }
 
 void vet_large_image_file(const Path& path) {
-    std::error_code error;
-    const uint64_t bytes = std::filesystem::file_size(path, error);
-    if (error || bytes < kLargeImageFile) return;
+    const uint64_t bytes = file_info(path).bytes;
+if ( bytes < kLargeImageFile) return;
     std::string fault = probe_image(path).fault;
     // A string that grows holds its content twice.
     if (fault.empty() && bytes > available_memory() / 2)

@@ -6,14 +6,11 @@
 #include "stoker/base/error.h"
 #include "stoker/base/text.h"
 #include "stoker/image/transform.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
-
-/// A relative name such as `pipe:0` would mean something else to the library.
-std::string library_name(const Path& file) {
-    return to_text(std::filesystem::absolute(file));
-}
 
 /// The best first: H.264 plays in browsers and notebooks, but not every system can write it.
 std::vector<const char*> codecs_for(const Path& file) {
@@ -29,7 +26,7 @@ std::vector<const char*> codecs_for(const Path& file) {
 VideoReader::VideoReader(const Path& file) {
     const video_module::Functions& module = video_module::load();
     open_for_reading(file);  // For the system's reason, if it cannot be.
-    source_ = module.open(library_name(file).c_str());
+    source_ = module.open(name_for_library(file).c_str());
     if (!source_) fail("{}: it is damaged, or no video that OpenCV can read here", to_text(file));
 }
 
@@ -59,22 +56,20 @@ VideoWriter::VideoWriter(Path target, Size size, double frames_per_second)
     const std::vector<const char*> codecs = codecs_for(target_);
     if (is_stream(target_)) fail("{}: a video cannot be written to a pipe or a device", to_text(target_));
     { const AtomicFile proof_that_it_can_be_written(target_); }
-    aside_ = target_;
-    aside_.replace_extension(fmt::format("{:x}.tmp{}", std::random_device()(), to_text(target_.extension())));
+    // In ASCII, which every library can spell.
+aside_ = target_.parent_path() / to_path(fmt::format("video.{:x}.tmp{}", std::random_device()(), to_text(target_.extension())));
     for (const char* codec : codecs) {
-        sink_ = module.create(library_name(aside_).c_str(), codec, size, frames_per_second);
+        sink_ = module.create(name_for_library(aside_).c_str(), codec, size, frames_per_second);
         if (sink_) return;
     }
-    std::error_code ignored;
-    std::filesystem::remove(aside_, ignored);
+    remove_file(aside_);
     fail("{}: OpenCV cannot write such a video of {} x {} pixels here. Try a name that ends in .avi.",
          to_text(target_), size.width, size.height);
 }
 
 VideoWriter::~VideoWriter() {
     sink_.reset();
-    std::error_code ignored;
-    std::filesystem::remove(aside_, ignored);
+    remove_file(aside_);
 }
 
 void VideoWriter::write(ImageView frame) {
@@ -90,12 +85,11 @@ void VideoWriter::write(ImageView frame) {
 void VideoWriter::commit() {
     sink_.reset();
     // OpenCV does not tell of a failed write. The count, which some formats only estimate, is written last.
-    const auto written = video_module::load().open(library_name(aside_).c_str());
+    auto written = video_module::load().open(name_for_library(aside_).c_str());
     if (!written || written->frame_count + 1 < 0.99 * frames_)
         fail("{}: the video could not be written whole. Is the disk full?", to_text(target_));
-    std::error_code error;
-    std::filesystem::rename(aside_, target_, error);
-    if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());
+    written.reset();  // Windows renames no file that a library has open.
+if (const std::error_code error = rename_file(aside_, target_)) fail("{}: cannot be written: {}", to_text(target_), error.message());
 }
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include "image/video_module.h"
 #include "stoker/base/error.h"
 #include "stoker/base/modules.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker::video_module {
 
@@ -8,8 +9,7 @@ const Functions& load() {
     const Path beside = executable_path().parent_path();
     const Path installed = beside.parent_path() / "lib" / "stoker";
     for (const Path& folder : {beside, installed}) {
-        std::error_code ignored;
-        if (!std::filesystem::exists(folder / STOKER_VIDEO_MODULE, ignored)) continue;
+        if (!path_exists(folder / STOKER_VIDEO_MODULE)) continue;
         return *reinterpret_cast<const Functions* (*)()>(
             load_module_function(folder / STOKER_VIDEO_MODULE, kEntry))();
     }

@@ -22,7 +22,8 @@ public:
     virtual bool write(ImageView frame) = 0;
 };
 
-/// Paths are absolute, and in UTF-8. Both return null if they fail.
+/// Paths come from name_for_library(): a relative one such as `pipe:0` would mean something else.
+/// Both return null if they fail.
 struct Functions {
     std::unique_ptr<Source> (*open)(const char* path);
     std::unique_ptr<Sink> (*create)(const char* path, const char* codec, Size size, double frames_per_second);

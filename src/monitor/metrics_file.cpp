@@ -1,17 +1,17 @@
 #include "monitor/metrics_file.h"
 
 #include <algorithm>
-#include <cerrno>
 #include <climits>
 #include <cmath>
-#include <fstream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 using Json = nlohmann::json;
@@ -73,37 +73,19 @@ Path tagged(Path path, std::string_view tag) {
 
 Path first_free_number(const Path& path) {
     for (int serial = 1;; ++serial) {
-        std::error_code ignored;
-        if (Path numbered = tagged(path, std::to_string(serial)); !fs::exists(numbered, ignored))
+        if (Path numbered = tagged(path, std::to_string(serial)); !path_exists(numbered))
             return numbered;
     }
 }
 
 /// 0 for whatever is not a plain file.
-uintmax_t size_of(const Path& path) {
-    std::error_code error;
-    const uintmax_t size = fs::file_size(path, error);
-    return error ? 0 : size;
+uint64_t size_of(const Path& path) {
+    return file_info(path).bytes;
 }
 
 bool starts_run(const Path& path, const std::string& name) {
-    std::ifstream file(path, std::ios::binary);
-    std::string line;
-    std::getline(file, line);
-    const Record first(line);
+    const Record first(read_line(open_for_reading(path).get()).value_or(""));
     return first.is_ours() && json_string(first.text("name")) == json_string(name);
-}
-
-void append_whole(const Path& path, std::string_view lines) {
-    const uintmax_t size = size_of(path);
-    std::ofstream file(path, std::ios::binary | std::ios::app);
-    file << lines;
-    file.close();
-    if (file) return;
-    const std::string reason = std::generic_category().message(errno);
-    std::error_code ignored;
-    if (size_of(path) > size) fs::resize_file(path, size, ignored);
-    fail("{}: cannot be written: {}", to_text(path), reason);
 }
 
 }  // namespace
@@ -138,9 +120,7 @@ MetricsFile::MetricsFile(const MonitorOptions& options, int finished_iterations,
         keep_until(finished_iterations, history);
     } else if (size_of(path_) > 0) {
         const Path aside = first_free_number(path_);
-        std::error_code error;
-        fs::rename(path_, aside, error);
-        if (error) fail("{}: cannot be renamed: {}", to_text(path_), error.message());
+        if (const std::error_code error = rename_file(path_, aside)) fail("{}: cannot be renamed: {}", to_text(path_), error.message());
         print_note("The metrics of an earlier run are now in {}.", to_text(aside));
     }
     append(line_of("start", finished_iterations,
@@ -149,7 +129,7 @@ MetricsFile::MetricsFile(const MonitorOptions& options, int finished_iterations,
 }
 
 void MetricsFile::append(std::string_view lines) {
-    append_whole(path_, lines);
+    append_to_file(path_, lines);
 }
 
 void MetricsFile::rewind(int iteration) {
@@ -158,15 +138,15 @@ void MetricsFile::rewind(int iteration) {
 }
 
 void MetricsFile::keep_until(int iteration, History& history) {
-    std::ifstream file(path_, std::ios::binary);
+    File file = open_for_reading(path_);
     AtomicFile kept(path_);
     std::string abandoned;
     bool first = true;
-    for (std::string line; std::getline(file, line);) {
+    while (const std::optional<std::string> text = read_line(file.get())) {
         // What is not JSON is the half line that a power cut leaves.
-        const Record record(line);
+        const Record record(*text);
         if (!record.is_ours()) continue;
-        line += '\n';
+        const std::string line = *text + '\n';
         if (std::exchange(first, false) || record.iteration() <= iteration) {
             kept.write(line);
             record.add_to(history);
@@ -174,9 +154,9 @@ void MetricsFile::keep_until(int iteration, History& history) {
             abandoned += line;
         }
     }
-    if (!file.eof()) fail("{}: cannot be read", to_text(path_));
-    file.close();
-    if (!abandoned.empty()) append_whole(tagged(path_, "abandoned"), abandoned);
+    if (std::ferror(file.get()) != 0) fail("{}: cannot be read", to_text(path_));
+    file.reset();
+    if (!abandoned.empty()) append_to_file(tagged(path_, "abandoned"), abandoned);
     kept.commit();
 }
 

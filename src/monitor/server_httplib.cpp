@@ -8,6 +8,7 @@
 
 #include "monitor/server.h"
 #include "stoker/base/error.h"
+#include "stoker/base/sockets.h"
 
 namespace stoker {
 namespace {
@@ -73,18 +74,13 @@ struct Site {
     }
 };
 
-/// The library's own choice, SO_REUSEPORT, would let two runs share a port and take turns with its viewers.
-void allow_restart_only(socket_t socket) {
-    const int yes = 1;
-    setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, reinterpret_cast<const char*>(&yes), sizeof yes);
-}
-
 class HttplibServer final : public ChartServer {
 public:
     HttplibServer(const std::string& address, int port) {
         httplib::Server& http = site_->http;
         http.new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-        http.set_socket_options(allow_restart_only);
+        // The library's own choice would let two runs share a port and take turns with its viewers.
+http.set_socket_options([](socket_t socket) { allow_restart_only(socket); });
         http.set_keep_alive_max_count(1);
         http.set_payload_max_length(0);
         http.set_default_headers({{"Cache-Control", "no-store"}});
@@ -133,9 +129,10 @@ private:
         errno = 0;
         port_ = port == 0 ? http.bind_to_any_port(address) : http.bind_to_port(address, port) ? port : -1;
         if (port_ < 0) {
+const BindFault fault = find_bind_fault(address, port);
             fail("the chart cannot be served on port {} of {}: {}", port, address,
-                 errno == EADDRINUSE ? "the port is in use. Give -mjpeg_port another."
-                 : errno == EACCES   ? "the port is reserved. Give -mjpeg_port one above 1023."
+                 fault == BindFault::port_in_use ? "the port is in use. Give -mjpeg_port another."
+                 : fault == BindFault::port_reserved   ? "the port is reserved. Give -mjpeg_port another, above 1023."
                                      : "that is no address of this machine. Check -bind.");
         }
         listener_ = std::thread([site = site_] {

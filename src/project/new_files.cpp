@@ -2,31 +2,28 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/progress_bar.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 
 bool NewFiles::Planned::is_done() const {
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored)) return false;
+    if (file_info(path).kind != FileKind::file) return false;
     if (original.empty()) return read_file(path) == content;
-    return fs::equivalent(path, original, ignored) || read_file(path) == read_file(original);
+    return same_file(path, original) || read_file(path) == read_file(original);
 }
 
 void NewFiles::Planned::make() const {
-    std::error_code error;
-    if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
+    const std::error_code error = path.has_parent_path() ? make_folders(path.parent_path()) : std::error_code();
     if (error) fail("{}: the folder cannot be created: {}", to_text(path.parent_path()), error.message());
     if (original.empty()) return write_file(path, content);
-    fs::create_symlink(original, path, error);
-    if (error) write_file(path, read_file(original));
+    if (link_file(original, path)) write_file(path, read_file(original));
 }
 
 void NewFiles::write() const {
     std::vector<const Planned*> missing;
     for (const Planned& file : files_) {
-        std::error_code ignored;
-        if (!fs::exists(fs::symlink_status(file.path, ignored))) {
+        if (!path_exists(file.path) && !is_link(file.path)) {
             missing.push_back(&file);
         } else if (!file.is_done()) {
             fail(

@@ -13,9 +13,9 @@
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
 #include "stoker/project/anchors.h"
+#include "stoker/base/paths.h"
 
 namespace stoker {
-namespace fs = std::filesystem;
 namespace {
 
 constexpr double kValidShare = 0.2;
@@ -37,7 +37,7 @@ std::string plain_name(std::string name) {
 std::string name_of(const Path& source) {
     constexpr std::array<std::string_view, 8> kCommonNames{
         "", "images", "img", "jpegimages", "annotations", "train", "data", "obj_train_data"};
-    Path folder = fs::absolute(source).lexically_normal();
+    Path folder = normal_path(absolute_path(source));
     if (!is_folder(folder)) folder = folder.parent_path();
     for (; folder.has_relative_path(); folder = folder.parent_path()) {
         const std::string name = plain_name(to_text(folder.filename()));
@@ -48,8 +48,8 @@ std::string name_of(const Path& source) {
 
 /// Not canonical: labels lie beside a link, not beside what it points to.
 Path whole_path(const Path& path) {
-    const Path whole = fs::absolute(path);
-    return fs::weakly_canonical(whole.parent_path()) / whole.filename();
+    const Path whole = absolute_path(path);
+    return real_path(whole.parent_path()) / whole.filename();
 }
 
 /// Polygons and keypoints come in .txt files too, but Darknet would misread them.

@@ -9,6 +9,8 @@
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
 #include "train/resume_pair.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
@@ -51,16 +53,15 @@ Parameters averaged_weights(const Checkpoint& checkpoint) {
 }
 
 Path keep_as(const Path& weights, std::string_view tag) {
-    std::error_code error;
     Path kept = weights;
     kept += fmt::format(".{}", tag);
-    for (int serial = 2; fs::exists(kept, error); ++serial) {
-        if (fs::equivalent(weights, kept, error)) return kept;
+    for (int serial = 2; path_exists(kept); ++serial) {
+        if (same_file(weights, kept)) return kept;
         (kept = weights) += fmt::format(".{}-{}", tag, serial);
     }
-    add_name(weights, kept, error);
-    if (error) fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
-    add_name(state_path_for(weights), state_path_for(kept), error);  // most have none
+    // The file also keeps its old name, so there is no moment without one.
+if (const std::error_code error = duplicate_file(weights, kept)) fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
+    duplicate_file(state_path_for(weights), state_path_for(kept));  // most have none
     return kept;
 }
 
@@ -109,11 +110,12 @@ std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {
         fail("another run is writing {}. Stop it, or give this one its own folder with -backup DIR.",
              to_text(plan.path("*")));
     }
-    std::error_code ignored;
-    for (const fs::directory_entry& entry : fs::directory_iterator(plan.folder, ignored)) {
-        if (is_leftover(to_text(entry.path().filename()), plan.base)) fs::remove(entry, ignored);
-    }
-    settle_pair(plan.path("last"));
+    std::vector<FolderEntry> entries;
+scan_folder(plan.folder, entries);
+for (const FolderEntry& entry : entries) {
+if (is_leftover(to_text(entry.name), plan.base)) remove_file(plan.folder / entry.name);
+}
+settle_pair(plan.path("last"));
     return lock;
 }
 
@@ -141,9 +143,8 @@ void CheckpointWriter::save(std::vector<std::string> suffixes, Checkpoint checkp
 void CheckpointWriter::keep_previous(const Path& last, uint64_t seen) const {
     const bool own = own_suffixes_.contains("last");
     if (own && images_in(last) >= seen) return;  // the run has returned from it
-    std::error_code ignored;
-    fs::remove(plan_.path("prev"), ignored);
-    if (own) add_name(last, plan_.path("prev"), ignored);
+    remove_file(plan_.path("prev"));
+    if (own) duplicate_file(last, plan_.path("prev"));
 }
 
 void CheckpointWriter::write(const Order& order) {
@@ -191,7 +192,7 @@ void CheckpointWriter::finish() {
     wait();
     if (orders_.empty()) return;
     if (!stop_requested()) {
-        print_warning("{} is not saved. Make room in {}: saving is tried for {}, or until Ctrl-C.",
+        print_warning("{} is not saved. Make room in {}, or close what has the file open: saving is tried for {}, or until Ctrl-C.",
                       to_text(plan_.path(orders_[0].suffix)), to_text(plan_.folder),
                       format_duration(kPatienceSeconds));
     }

@@ -4,6 +4,7 @@
 #include "stoker/base/text.h"
 #include "stoker/check/check.h"
 #include "train/settings.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
@@ -101,8 +102,7 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
 }  // namespace
 
 bool resumes_last(const Job& job, const TrainOptions& options) {
-    std::error_code ignored;
-    return options.resume && std::filesystem::exists(job.checkpoints.path("last"), ignored);
+    return options.resume && path_exists(job.checkpoints.path("last"));
 }
 
 Job load_job(const Machines& machines, const TrainOptions& options) {

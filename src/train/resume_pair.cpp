@@ -3,25 +3,18 @@
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
 #include "stoker/model/weights.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
-
-namespace fs = std::filesystem;
 
 Path fresh(Path path) {
     return path += ".new";
 }
 
-bool is_there(const Path& path) {
-    std::error_code ignored;
-    return fs::exists(path, ignored);
-}
-
 void commit(const Path& path) {
-    std::error_code error;
-    fs::rename(fresh(path), path, error);
-    if (error) fail("{}: cannot be written: {}", to_text(path), error.message());
+    if (const std::error_code error = rename_file(fresh(path), path)) fail("{}: cannot be written: {}", to_text(path), error.message());
 }
 
 }  // namespace
@@ -55,11 +48,9 @@ void write_pair(const Path& weights, const Model& model, const Parameters& param
 
 void settle_pair(const Path& weights) {
     const Path state = state_path_for(weights);
-    if (is_there(fresh(weights))) {
-        std::error_code error;
-        fs::remove(fresh(state), error);
-        if (!error) fs::remove(fresh(weights), error);
-    } else if (is_there(fresh(state))) {
+    if (path_exists(fresh(weights))) {
+        if (!remove_file(fresh(state))) remove_file(fresh(weights));
+    } else if (path_exists(fresh(state))) {
         commit(state);
     }
 }
@@ -67,7 +58,7 @@ void settle_pair(const Path& weights) {
 std::optional<SavedState> find_state(const Path& weights) {
     std::string obstacle;
     for (const Path& path : {fresh(state_path_for(weights)), state_path_for(weights)}) {
-        if (!is_there(path)) continue;
+        if (!path_exists(path)) continue;
         try {
             SavedState state = parse_state(read_file(path));
             if (state.weights_checksum == hash_bytes(read_file(weights))) return state;

@@ -10,6 +10,7 @@
 #include "train/head_priors.h"
 #include "train/resume_pair.h"
 #include "train/settings.h"
+#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -180,9 +181,8 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         require_work(weights, finished, saved, net, options);
         run.iteration = static_cast<int>(finished);
         run.schedule = run.schedule.restarted(run.iteration);
-        std::error_code ignored;
         start.continues_last =
-            !clear && std::filesystem::equivalent(weights, job.checkpoints.path("last"), ignored);
+            !clear && same_file(weights, job.checkpoints.path("last"));
         if (state && start.continues_last) read_earlier(start, job);
         if (state) adopt_state(std::move(*state), start, job, machines, options);
     } else {

@@ -7,6 +7,7 @@
 #include "stoker/base/progress_bar.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/model/weights.h"
+#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
@@ -122,8 +123,7 @@ std::optional<MapResult> Validation::measure(const Parameters& parameters) {
 /// Empty if there is nothing to beat.
 Parameters Validation::read_best() {
     const Path weights = job_.checkpoints.path("best");
-    std::error_code ignored;
-    if (!std::filesystem::exists(weights, ignored)) return {};
+    if (!path_exists(weights)) return {};
     try {
         return read_complete_weights(weights, as_saved(job_.model));
     } catch (const Error& error) {

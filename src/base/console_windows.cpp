@@ -1,0 +1,67 @@
+// A console speaks UTF-16, whatever its code page. Files and pipes get the bytes that they get on Linux.
+
+#include <fcntl.h>
+#include <io.h>
+
+#include <algorithm>
+
+#include "base/platform.h"
+#include "base/win32.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/process.h"
+
+namespace stoker {
+namespace {
+
+void make_binary(std::FILE* file) {
+    if (_fileno(file) >= 0) static_cast<void>(_setmode(_fileno(file), _O_BINARY));
+}
+
+std::optional<std::string> read_console_line(HANDLE console) {
+    constexpr wchar_t kCtrlZ = 0x1a;
+    std::wstring line;
+    while (!line.ends_with(L'\n')) {
+        std::wstring piece(MAX_PATH, L'\0');
+        DWORD count = 0;
+        if (ReadConsoleW(console, piece.data(), MAX_PATH, &count, nullptr) == FALSE || count == 0)
+            return std::nullopt;
+        line.append(piece, 0, count);
+    }
+    if (line[0] == kCtrlZ) return std::nullopt;
+    return win32::narrow(line.substr(0, line.find_last_not_of(L"\r\n") + 1));
+}
+
+}  // namespace
+
+// _isatty() says yes to NUL, too.
+bool platform::is_terminal(std::FILE* file) {
+    DWORD mode = 0;
+    HANDLE handle = win32::handle_of(file);
+    return GetFileType(handle) == FILE_TYPE_CHAR && GetConsoleMode(handle, &mode) != FALSE;
+}
+
+void platform::write_standard(std::FILE* stream, std::string_view utf8) {
+    if (!is_terminal(stream)) {
+        make_binary(stream);
+        std::fwrite(utf8.data(), 1, utf8.size(), stream);
+        std::fflush(stream);
+        return;
+    }
+    constexpr size_t kMostAtOnce = 8192;  // Older consoles refuse more.
+    const std::wstring wide = win32::widen(utf8);
+    for (std::wstring_view rest = wide; !rest.empty();) {
+        auto count = static_cast<DWORD>(std::min(rest.size(), kMostAtOnce));
+        if (count < rest.size() && IS_LOW_SURROGATE(rest[count])) --count;
+        if (WriteConsoleW(win32::handle_of(stream), rest.data(), count, &count, nullptr) == FALSE || count == 0)
+            return;
+        rest.remove_prefix(count);
+    }
+}
+
+std::optional<std::string> read_input_line() {
+    if (platform::is_terminal(stdin)) return read_console_line(win32::handle_of(stdin));
+    make_binary(stdin);
+    return read_line(stdin);
+}
+
+}  // namespace stoker
