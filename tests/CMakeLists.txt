@@ -2,6 +2,13 @@
 
 set(STOKER_SHARED_DIR "${PROJECT_SOURCE_DIR}/../shared" CACHE PATH "Golden values, models and data sets")
 
+# The ending of the files that only one kind of system compiles.
+if(WIN32)
+  set(system windows)
+else()
+  set(system posix)
+endif()
+
 add_library(test_support STATIC support/main.cpp support/support.cpp)
 target_include_directories(test_support PUBLIC . "${PROJECT_SOURCE_DIR}/src")
 target_link_libraries(test_support PUBLIC stoker_base doctest_headers process_start)
@@ -19,13 +26,13 @@ function(stoker_tests part)
   foreach(source ${ARG_SOURCES})
     get_filename_component(name ${source} NAME_WE)
     string(REGEX REPLACE "_test$" "" name ${name})
-    add_test(NAME ${part}.${name} COMMAND ${part}_tests "--source-file=*/${source}")
+    add_test(NAME ${part}.${name} COMMAND ${part}_tests "--source-file=*/${source},*\\${source}")
     set_tests_properties(${part}.${name} PROPERTIES SKIP_RETURN_CODE 77 LABELS "${part};${ARG_LABELS}")
   endforeach()
 endfunction()
 
 # For the tests that run the executable, as a user does.
-add_library(darknet_process STATIC cli/darknet.cpp)
+add_library(darknet_process STATIC cli/darknet.cpp cli/darknet_${system}.cpp)
 target_link_libraries(darknet_process PUBLIC test_support)
 target_compile_definitions(darknet_process PRIVATE "STOKER_EXECUTABLE=\"$<TARGET_FILE:darknet>\"")
 add_dependencies(darknet_process darknet)

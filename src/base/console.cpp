@@ -32,9 +32,9 @@ void write_text(Stream stream, std::string_view text) {
     erase_status();
     put(stream == Stream::out ? stdout : stderr, text);
     if (log_file && !silenced) {
-std::fwrite(text.data(), 1, text.size(), log_file.get());
-std::fflush(log_file.get());
-}
+        std::fwrite(text.data(), 1, text.size(), log_file.get());
+        std::fflush(log_file.get());
+    }
     put(stderr, shown_status);
 }
 
@@ -49,7 +49,7 @@ void log_console_to(const Path& file) {
     const std::lock_guard lock(console_mutex);
     // Appending keeps the log of the run that this one resumes.
     std::error_code error;
-log_file = platform::open_file(file, platform::Access::append, error);
+    log_file = platform::open_file(file, platform::Access::append, error);
     if (!log_file) fail("{}: cannot be written: {}", to_text(file), error.message());
 }
 

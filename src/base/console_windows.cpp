@@ -52,7 +52,8 @@ void platform::write_standard(std::FILE* stream, std::string_view utf8) {
     for (std::wstring_view rest = wide; !rest.empty();) {
         auto count = static_cast<DWORD>(std::min(rest.size(), kMostAtOnce));
         if (count < rest.size() && IS_LOW_SURROGATE(rest[count])) --count;
-        if (WriteConsoleW(win32::handle_of(stream), rest.data(), count, &count, nullptr) == FALSE || count == 0)
+        if (WriteConsoleW(win32::handle_of(stream), rest.data(), count, &count, nullptr) == FALSE ||
+            count == 0)
             return;
         rest.remove_prefix(count);
     }

@@ -65,8 +65,8 @@ CpuInfo detect_cpu() {
     for (size_t i = 0; i < 3; ++i) std::memcpy(&brand[16 * i], cpuid(0x80000002 + i).data(), 16);
     info.name = trim(brand.data());
     info.vectors = detect_vectors();
-info.has_bf16 = info.vectors == VectorLevel::avx512 && has_bits(cpuid(7, 1)[0], {5});
-return info;
+    info.has_bf16 = info.vectors == VectorLevel::avx512 && has_bits(cpuid(7, 1)[0], {5});
+    return info;
 }
 #else
 CpuInfo detect_cpu() {
@@ -77,7 +77,7 @@ CpuInfo detect_cpu() {
 CpuInfo apply_limit(CpuInfo info) {
     const std::string limit = environment_variable("STOKER_VECTORS").value_or("");
     for (const VectorLevel level : {VectorLevel::baseline, VectorLevel::avx2}) {
-        if ( lower_case(limit) == lower_case(name_of(level))) {
+        if (lower_case(limit) == lower_case(name_of(level))) {
             info.vectors = std::min(info.vectors, level);
             info.has_bf16 = false;
         }

@@ -62,10 +62,10 @@ std::error_code rename_file(const Path& from, const Path& to, std::chrono::milli
     return error;
 }
 
-std::error_code remove_file(const Path& path) {
+bool remove_file(const Path& path) {
     std::error_code error;
     fs::remove(path, error);
-    return error;
+    return !error;
 }
 
 std::error_code duplicate_file(const Path& file, const Path& name) {
@@ -86,7 +86,9 @@ bool seek_to(std::FILE* file, uint64_t offset) {
 }
 
 File platform::open_file(const Path& path, Access access, std::error_code& error) {
-    File file(std::fopen(path.c_str(), access == Access::read ? "rb" : access == Access::write ? "wb" : "ab"));
+    File file(std::fopen(path.c_str(), access == Access::read    ? "rb"
+                                       : access == Access::write ? "wb"
+                                                                 : "ab"));
     error.assign(file ? 0 : errno, std::generic_category());
     return file;
 }

@@ -95,7 +95,8 @@ FileInfo file_info(const Path& path) {
     if (win32::is_device(name))
         return {.kind = FileKind::stream, .error = std::make_error_code(std::errc::invalid_seek)};
     WIN32_FILE_ATTRIBUTE_DATA own{};
-    if (GetFileAttributesExW(name.c_str(), GetFileExInfoStandard, &own) == FALSE) return {.error = last_error()};
+    if (GetFileAttributesExW(name.c_str(), GetFileExInfoStandard, &own) == FALSE)
+        return {.error = last_error()};
     if ((own.dwFileAttributes & FILE_ATTRIBUTE_REPARSE_POINT) == 0) return describe(own);
     const Handle target = open_handle(name, 0);
     BY_HANDLE_FILE_INFORMATION linked{};
@@ -162,7 +163,8 @@ std::error_code rename_file(const Path& from, const Path& to, std::chrono::milli
     if (is_protected(target)) return win32::to_error(ERROR_ACCESS_DENIED);
     const DWORD code = win32::retry_while_held(patience, [&] {
         const DWORD plain = outcome(MoveFileExW(source.c_str(), target.c_str(), MOVEFILE_REPLACE_EXISTING));
-        return plain == ERROR_ACCESS_DENIED && rename_under_readers(source, target) ? DWORD{ERROR_SUCCESS} : plain;
+        return plain == ERROR_ACCESS_DENIED && rename_under_readers(source, target) ? DWORD{ERROR_SUCCESS}
+                                                                                    : plain;
     });
     // With the right to replace the target, only its being open can have stood in the way.
     const bool is_held = code == ERROR_ACCESS_DENIED &&
@@ -170,12 +172,11 @@ std::error_code rename_file(const Path& from, const Path& to, std::chrono::milli
     return win32::to_error(is_held ? ERROR_SHARING_VIOLATION : code);
 }
 
-std::error_code remove_file(const Path& path) {
+bool remove_file(const Path& path) {
     const std::wstring name = system_name(path);
     const DWORD code = win32::retry_while_held(is_protected(name) ? 0s : 2s,
                                                [&] { return outcome(DeleteFileW(name.c_str())); });
-    const std::error_code error = win32::to_error(code);
-    return error == std::errc::no_such_file_or_directory ? std::error_code() : error;
+    return code == ERROR_SUCCESS || code == ERROR_FILE_NOT_FOUND || code == ERROR_PATH_NOT_FOUND;
 }
 
 std::error_code duplicate_file(const Path& file, const Path& name) {
@@ -192,12 +193,15 @@ bool seek_to(std::FILE* file, uint64_t offset) {
     return _fseeki64(file, static_cast<int64_t>(offset), SEEK_SET) == 0;
 }
 
-// fopen() would keep others from renaming the file, and so a run from replacing a checkpoint that is being read.
+// fopen() would keep others from renaming the file, and so a run from replacing a checkpoint that is being
+// read.
 File platform::open_file(const Path& path, Access access, std::error_code& error) {
     const bool reads = access == Access::read, appends = access == Access::append;
     const std::wstring name = system_name(path);
     const DWORD rights = reads ? GENERIC_READ : GENERIC_WRITE;
-    const DWORD creation = reads || win32::is_device(name) ? OPEN_EXISTING : appends ? OPEN_ALWAYS : CREATE_ALWAYS;
+    const DWORD creation = reads || win32::is_device(name) ? OPEN_EXISTING
+                           : appends                       ? OPEN_ALWAYS
+                                                           : CREATE_ALWAYS;
     Handle handle;
     DWORD code = ERROR_SUCCESS;
     win32::retry_while_held(500ms, [&] {

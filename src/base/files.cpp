@@ -54,7 +54,7 @@ std::string read_file(const Path& path) {
 }
 
 Path expand_home(std::string_view written) {
-constexpr std::string_view kNativeHome = Path::preferred_separator == '/' ? "~/" : "~\\";
+    constexpr std::string_view kNativeHome = Path::preferred_separator == '/' ? "~/" : "~\\";
     if (written == "~" || written.starts_with("~/") || written.starts_with(kNativeHome)) {
         const std::optional<Path> home = platform::home_folder();
         if (!home) fail("{}: the home folder is unknown; write the path in full", written);
@@ -77,7 +77,8 @@ bool is_stream(const Path& path) {
 }
 
 void prepare_folder(const Path& folder) {
-    if (const std::error_code error = make_folders(folder)) fail("{}: the folder cannot be created: {}", to_text(folder), error.message());
+    if (const std::error_code error = make_folders(folder))
+        fail("{}: the folder cannot be created: {}", to_text(folder), error.message());
     const AtomicFile probe(folder / "write-test");
 }
 
@@ -108,7 +109,8 @@ void AtomicFile::commit() {
     if (std::fclose(file_.release()) != 0) fail_with_reason();
     if (aside_.empty()) return;
     // A chart or a cache entry is not worth a long wait.
-    const std::error_code error = durable_ ? rename_file(aside_, target_) : rename_file(aside_, target_, std::chrono::seconds(2));
+    const std::error_code error =
+        durable_ ? rename_file(aside_, target_) : rename_file(aside_, target_, std::chrono::seconds(2));
     if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());
     aside_.clear();
 }

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "stoker/base/fields.h"
-#include "stoker/base/text.h"
-#include "stoker/base/text_reader.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text.h"
+#include "stoker/base/text_reader.h"
 
 namespace stoker {
 namespace {
@@ -45,7 +45,7 @@ bool is_folder(const Path& path) {
 
 std::vector<Path> list_folder(const Path& folder) {
     std::vector<FolderEntry> entries;
-    scan_folder(folder.empty() ? "." : folder, entries);
+    std::ignore = scan_folder(folder.empty() ? "." : folder, entries);
     // As UTF-8, since UTF-16 has another order.
     std::vector<std::string> names;
     names.reserve(entries.size());

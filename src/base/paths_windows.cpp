@@ -42,8 +42,8 @@ bool is_absolute(const Path& path) {
 
 Path absolute_path(const Path& path) {
     const wchar_t* name = path.empty() ? L"." : path.c_str();
-    const std::wstring full =
-        win32::ask_for_text([&](wchar_t* text, DWORD size) { return GetFullPathNameW(name, size, text, nullptr); });
+    const std::wstring full = win32::ask_for_text(
+        [&](wchar_t* text, DWORD size) { return GetFullPathNameW(name, size, text, nullptr); });
     return full.empty() ? path : win32::without_prefix(full);
 }
 
@@ -77,8 +77,8 @@ std::string verbatim_text(const Path& path) {
     return win32::narrow(path.native());
 }
 
-// FFmpeg reads a name as UTF-8, and Media Foundation and fopen() in the process's code page. The manifest makes
-// those the same from Windows 10 1903 on; before that, only ASCII suits them all.
+// FFmpeg reads a name as UTF-8, and Media Foundation and fopen() in the process's code page. The manifest
+// makes those the same from Windows 10 1903 on; before that, only ASCII suits them all.
 std::string name_for_library(const Path& path) {
     const Path whole = absolute_path(path);
     const bool is_ascii = std::ranges::all_of(whole.native(), [](wchar_t letter) { return letter < 0x80; });

@@ -16,7 +16,8 @@ BindFault find_bind_fault(const std::string& address, int port) {
     if (getaddrinfo(address.c_str(), std::to_string(port).c_str(), &wanted, &place) != 0)
         return BindFault::no_such_address;
     const SOCKET probe = socket(place->ai_family, place->ai_socktype, place->ai_protocol);
-    const int code = bind(probe, place->ai_addr, static_cast<int>(place->ai_addrlen)) == 0 ? 0 : WSAGetLastError();
+    const int code =
+        bind(probe, place->ai_addr, static_cast<int>(place->ai_addrlen)) == 0 ? 0 : WSAGetLastError();
     closesocket(probe);
     freeaddrinfo(place);
     return code == 0 || code == WSAEADDRINUSE ? BindFault::port_in_use

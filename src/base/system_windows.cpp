@@ -72,7 +72,8 @@ uint64_t win32::memory_within(const MEMORYSTATUSEX& system, const JOBOBJECT_EXTE
     // Windows promises no memory that it could not page out, so a small page file is a limit too.
     uint64_t bytes = std::min(system.ullAvailPhys, system.ullAvailPageFile);
     const auto obey = [&](DWORD flag, uint64_t limit, uint64_t used) {
-        if ((job.BasicLimitInformation.LimitFlags & flag) != 0) bytes = std::min(bytes, limit - std::min(limit, used));
+        if ((job.BasicLimitInformation.LimitFlags & flag) != 0)
+            bytes = std::min(bytes, limit - std::min(limit, used));
     };
     obey(JOB_OBJECT_LIMIT_PROCESS_MEMORY, job.ProcessMemoryLimit, committed);
     obey(JOB_OBJECT_LIMIT_JOB_MEMORY, job.JobMemoryLimit, std::max(committed, job_committed));
@@ -82,8 +83,8 @@ uint64_t win32::memory_within(const MEMORYSTATUSEX& system, const JOBOBJECT_EXTE
 int usable_cores() {
     DWORD_PTR own = 0, all = 0;
     GetProcessAffinityMask(GetCurrentProcess(), &own, &all);
-    return win32::cores_within(own_group_sizes(), own, ask_job<win32::CpuRate>(JobObjectCpuRateControlInformation),
-                               machine_cores());
+    return win32::cores_within(own_group_sizes(), own,
+                               ask_job<win32::CpuRate>(JobObjectCpuRateControlInformation), machine_cores());
 }
 
 uint64_t available_memory() {

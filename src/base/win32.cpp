@@ -86,7 +86,8 @@ std::wstring system_name(const Path& path) {
 }
 
 Path without_prefix(std::wstring_view name) {
-    if (name.starts_with(kSharePrefix)) return std::wstring(LR"(\\)").append(name.substr(kSharePrefix.size()));
+    if (name.starts_with(kSharePrefix))
+        return std::wstring(LR"(\\)").append(name.substr(kSharePrefix.size()));
     const bool has_prefix = name.starts_with(kPrefix) || name.starts_with(kDevicePrefix);
     if (has_prefix && name.substr(kPrefix.size()).find(LR"(:\)") == 1) name.remove_prefix(kPrefix.size());
     return name;

@@ -2,11 +2,11 @@
 
 #include "check/parts.h"
 #include "stoker/base/console.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
-#include "stoker/base/file_system.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -129,7 +129,7 @@ void check_backup(const CheckInput& input, Diagnostics& diagnostics) {
                                 .kind = "backup"});
     }
     const uint64_t room = free_space(folder).value_or(UINT64_MAX);
-if (room >= input.checkpoint_bytes) return;
+    if (room >= input.checkpoint_bytes) return;
     // With less than this, not even the last weights can be replaced safely.
     const bool hopeless = room < 2 * sizeof(float) * input.model.parameter_count;
     diagnostics.add(

@@ -5,11 +5,11 @@
 #include "check/parts.h"
 #include "image/large_file.h"
 #include "stoker/base/bytes.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/parallel.h"
 #include "stoker/base/progress_bar.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/probe.h"
-#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {

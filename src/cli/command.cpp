@@ -6,8 +6,8 @@
 
 #include "stoker/base/console.h"
 #include "stoker/base/console_log.h"
-#include "stoker/base/text.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {

@@ -4,12 +4,12 @@
 #include "cli/detector.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/system.h"
 #include "stoker/config/data_file.h"
 #include "stoker/eval/detection_report.h"
 #include "stoker/image/transform.h"
 #include "stoker/image/video.h"
-#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {

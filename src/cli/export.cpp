@@ -2,10 +2,10 @@
 
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/base/text.h"
-#include "stoker/model/weights.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
+#include "stoker/model/weights.h"
 
 namespace stoker {
 
@@ -17,8 +17,7 @@ int run_export(Command& command) {
     command.parse();
 
     const std::string ending = extension_of(output);
-    if (ending == ".cfg" || ending == ".weights" || same_file(output, cfg) ||
-        same_file(output, weights)) {
+    if (ending == ".cfg" || ending == ".weights" || same_file(output, cfg) || same_file(output, weights)) {
         throw UsageError(
             fmt::format("OUT is the file to write, and {} looks like an input. Name one that ends in .onnx.",
                         to_text(output)));

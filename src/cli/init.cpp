@@ -2,10 +2,10 @@
 
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
+#include "stoker/base/process.h"
 #include "stoker/base/text.h"
 #include "stoker/project/project.h"
 #include "stoker/project/shipped.h"
-#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/base/text.h"
 #include "stoker/base/process.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {

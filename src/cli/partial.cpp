@@ -1,8 +1,8 @@
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/model/weights.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/model/weights.h"
 
 namespace stoker {
 
@@ -15,8 +15,7 @@ int run_partial(Command& command) {
     command.argument("N", layers, {1, INT_MAX}, "Layers 0 to N - 1 are kept");
     command.parse();
 
-    if (extension_of(output) == ".cfg" || same_file(output, cfg) ||
-        same_file(output, weights)) {
+    if (extension_of(output) == ".cfg" || same_file(output, cfg) || same_file(output, weights)) {
         throw UsageError(fmt::format(
             "OUT is the file to write, and {} looks like an input. Give it another name.", to_text(output)));
     }

@@ -4,16 +4,16 @@
 #include "cli/detector.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
+#include "stoker/base/process.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/eval/detection_report.h"
 #include "stoker/image/probe.h"
 #include "stoker/project/shipped.h"
-#include "stoker/base/file_system.h"
-#include "stoker/base/path_finder.h"
-#include "stoker/base/paths.h"
-#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -147,9 +147,7 @@ void refuse_to_overwrite(const Path& out, std::initializer_list<Path> inputs) {
     constexpr std::array<std::string_view, 12> kOtherEndings{".jpg",     ".jpeg", ".png",   ".bmp",
                                                              ".tif",     ".tiff", ".webp",  ".cfg",
                                                              ".weights", ".data", ".names", ".yaml"};
-    const auto is_out = [&](const Path& input) {
-        return same_file(out, input);
-    };
+    const auto is_out = [&](const Path& input) { return same_file(out, input); };
     if (std::ranges::count(kOtherEndings, lower_case(to_text(out.extension()))) > 0 ||
         std::ranges::any_of(inputs, is_out) || is_standard_input(out) || probe_image(out).size.width > 0) {
         throw UsageError(

@@ -4,8 +4,8 @@
 
 #include "cluster/mpi_ranks.h"
 #include "stoker/base/bytes.h"
-#include "stoker/base/text.h"
 #include "stoker/base/process.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {

@@ -4,10 +4,10 @@
 #include "config/stand_ins.h"
 #include "stoker/base/fields.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/config/section.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "stoker/base/error.h"
-#include "stoker/base/text_reader.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text_reader.h"
 
 namespace stoker {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "data/dataset_builder.h"
 #include "stoker/base/path_finder.h"
-#include "stoker/base/text.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {
@@ -35,8 +35,8 @@ std::vector<Path> names_files_in(const Path& folder) {
 std::optional<Path> find_names_file(const Path& source) {
     const bool whole_folder = is_folder(source);
     const Path folder = whole_folder ? source : source.parent_path();
-    const std::string own_name = lower_case(to_text(
-        normal_path(absolute_path(source) / "").parent_path().filename()));
+    const std::string own_name =
+        lower_case(to_text(normal_path(absolute_path(source) / "").parent_path().filename()));
     const bool generic = is_generic(own_name);
 
     const PathFinder inside(whole_folder ? std::vector{folder, folder / "labels", folder / "../labels"}

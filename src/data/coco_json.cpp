@@ -9,10 +9,10 @@
 #include "data/coco.h"
 #include "data/dataset_builder.h"
 #include "stoker/base/bytes.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/progress_bar.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
-#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -51,9 +51,7 @@ public:
     void value_ended() { since_value_ = 0; }
 
 private:
-    static size_t megabytes(const Path& path) {
-        return file_info(path).bytes / 1'000'000;
-    }
+    static size_t megabytes(const Path& path) { return file_info(path).bytes / 1'000'000; }
 
     void refill() {
         const int current = line();

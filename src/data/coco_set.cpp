@@ -8,9 +8,9 @@
 #include "data/coco.h"
 #include "data/dataset_builder.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/image/probe.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -203,7 +203,8 @@ void read_coco_set(const Path& json, DatasetBuilder& builder) {
     builder.add_in_parallel(coco.images.size(), [&](DatasetBuilder& part, size_t position) {
         const CocoFile::Image& image = coco.images[position];
         const std::optional<Path> path = finder.find(folder.name_of(image));
-        const std::string found = to_text(path.value_or(path_from(folder.path, to_path(folder.name_of(image)))));
+        const std::string found =
+            to_text(path.value_or(path_from(folder.path, to_path(folder.name_of(image)))));
         if (!path && !part.options().labels_only) {
             return part.faults().add(Fault::missing_image, found,
                                      fmt::format("not found; image {} of {}:{}", image.id, file, image.line));

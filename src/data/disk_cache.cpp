@@ -7,10 +7,10 @@
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
-#include "stoker/base/text.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {
@@ -31,7 +31,7 @@ struct Header {
     Colour mean{};
     uint8_t packed = 0;
     uint32_t libraries = 0;  ///< A hash of those that made the pixels; 0 under a former name.
-    uint64_t checksum = 0;  ///< Of the header with this field at zero, and of the content.
+    uint64_t checksum = 0;   ///< Of the header with this field at zero, and of the content.
 };
 static_assert(sizeof(Header) == 72 && std::has_unique_object_representations_v<Header>);
 
@@ -43,7 +43,8 @@ uint64_t checksum_of(Header header, std::string_view content) {
 /// The format counts from the start of 2174, as the file clock of GCC's library does.
 int64_t stored_time(const FileInfo& source) {
     constexpr uint64_t kFrom1970 = 6'437'664'000'000'000'000;
-    return static_cast<int64_t>(static_cast<uint64_t>(source.modified.time_since_epoch().count()) - kFrom1970);
+    return static_cast<int64_t>(static_cast<uint64_t>(source.modified.time_since_epoch().count()) -
+                                kFrom1970);
 }
 
 /// Windows sees a file's time only to 100 ns.
@@ -88,12 +89,12 @@ std::optional<DiskCache::Key> DiskCache::key_of(const Path& source, const ImageR
     if (info.kind != FileKind::file) return std::nullopt;
     const auto name_for = [&](std::string_view place, std::string_view libraries) {
         const auto& [limit, target] = request.reduction;
-        return hash_bytes(fmt::format("{}|{}|{}x{}|{}x{}|{}|{}", place, request.channels, limit.width, limit.height,
-                                      target.width, target.height, packed, libraries),
+        return hash_bytes(fmt::format("{}|{}|{}x{}|{}x{}|{}|{}", place, request.channels, limit.width,
+                                      limit.height, target.width, target.height, packed, libraries),
                           kVersion);
     };
-    // Other libraries give slightly different pixels. That is nothing beside augmentation, but a cache must not
-    // change a measurement.
+    // Other libraries give slightly different pixels. That is nothing beside augmentation, but a cache must
+    // not change a measurement.
     const std::string full = to_text(real_path(source));
     return Key{.name = name_for(way_from(real_folder_, full), request.exact ? libraries_ : ""),
                .former_name = name_for(full, libraries_),
@@ -123,7 +124,7 @@ std::optional<StoredImage> DiskCache::load(const Key& key, std::string& buffer) 
         return std::nullopt;
     }
 
-Header header;
+    Header header;
     if (buffer.size() < sizeof(header)) return std::nullopt;
     std::memcpy(&header, buffer.data(), sizeof(header));
     const std::string_view content = std::string_view(buffer).substr(sizeof(header));
@@ -139,7 +140,7 @@ Header header;
         return std::nullopt;
     }
     note_libraries(header.libraries);
-return StoredImage{header.size, header.original,    static_cast<int>(header.channels),
+    return StoredImage{header.size, header.original,    static_cast<int>(header.channels),
                        header.mean, header.packed != 0, content};
 }
 
@@ -154,7 +155,7 @@ void DiskCache::store(const Key& key, const StoredImage& image) {
 
 void DiskCache::write(const Key& key, const StoredImage& image) {
     const Path path = path_of(key.name);
-make_folders(path.parent_path());
+    std::ignore = make_folders(path.parent_path());
     if (!shelf_prepared_[key.name >> 56].test_and_set()) remove_leftovers(path.parent_path());
     if (const uint64_t room = free_space(folder_).value_or(UINT64_MAX); room < kSpareDiskBytes) {
         fail("{}: only {} are free on this disk", to_text(folder_), format_bytes(room));
@@ -168,7 +169,7 @@ make_folders(path.parent_path());
                   .original = image.original,
                   .mean = image.mean,
                   .packed = static_cast<uint8_t>(image.packed),
-.libraries = short_hash(libraries_)};
+                  .libraries = short_hash(libraries_)};
     header.checksum = checksum_of(header, image.bytes);
     AtomicFile file(path, false);  // The checksum catches what a power cut leaves.
     file.write(&header, sizeof(header));

@@ -14,7 +14,7 @@ public:
     /// Where an image belongs, and the state of its source, taken before that is read.
     struct Key {
         uint64_t name = 0;
-uint64_t former_name = 0;  ///< Earlier versions wrote under this one, which no other system shares.
+        uint64_t former_name = 0;  ///< Earlier versions wrote under this one, which no other system shares.
         uint64_t source_bytes = 0;
         int64_t source_time = 0;
         int channels = 0;
@@ -33,15 +33,15 @@ uint64_t former_name = 0;  ///< Earlier versions wrote under this one, which no 
 
 private:
     Path path_of(uint64_t name) const;
-void note_libraries(uint32_t of_entry) const;
+    void note_libraries(uint32_t of_entry) const;
     void write(const Key& key, const StoredImage& image);
 
     Path folder_;
-std::string real_folder_;
+    std::string real_folder_;
     std::string libraries_;
     std::array<std::atomic_flag, 256> shelf_prepared_{};
     std::atomic<bool> writable_ = true;
-mutable std::atomic_flag noted_libraries_;
+    mutable std::atomic_flag noted_libraries_;
 };
 
 }  // namespace stoker

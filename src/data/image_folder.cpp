@@ -5,11 +5,11 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/fields.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
-#include "stoker/base/file_system.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {
@@ -26,7 +26,7 @@ struct Scan {
         std::vector<std::string> folders;
         for (const FolderEntry& entry : entries) {
             const std::string name = to_text(entry.name);
-if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
+            if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" ||
                 name == "SegmentationObject")
                 continue;
             if (entry.is_folder) {
@@ -40,7 +40,7 @@ if (name.starts_with('.') || name == "__MACOSX" || name == "SegmentationClass" |
             }
         }
         std::ranges::sort(folders);
-for (const std::string& inner : folders) scan(folder / to_path(inner));
+        for (const std::string& inner : folders) scan(folder / to_path(inner));
     }
 };
 

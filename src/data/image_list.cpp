@@ -8,10 +8,10 @@
 #include "data/voc.h"
 #include "stoker/base/fields.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/image/probe.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {

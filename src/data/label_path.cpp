@@ -2,8 +2,8 @@
 
 #include "data/labels.h"
 #include "stoker/base/path_finder.h"
-#include "stoker/base/text.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text.h"
 
 namespace stoker {
 namespace {
@@ -72,7 +72,8 @@ std::vector<LabelFinder::Place> LabelFinder::places_for(const std::string& folde
     for (const char* labels : kLabelFolders) {
         if (!add(to_text(parent / labels / ""))) continue;
         for (const Path& sibling : list_folder(parent)) {
-            if (comparable_name(sibling) != comparable_name(self) && is_folder(sibling)) places.back().rivals.push_back(sibling);
+            if (comparable_name(sibling) != comparable_name(self) && is_folder(sibling))
+                places.back().rivals.push_back(sibling);
         }
     }
     return places;

@@ -6,10 +6,10 @@
 
 #include "stoker/base/console.h"
 #include "stoker/base/files.h"
+#include "stoker/base/process.h"
 #include "stoker/base/random.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/draw.h"
-#include "stoker/base/process.h"
 
 namespace stoker {
 namespace {
@@ -106,7 +106,7 @@ void write_data_set(const Path& folder) {
 int main(int argc, char** argv) {
     try {
         const std::vector<std::string> arguments = stoker::program_arguments(argc, argv);
-if (arguments.size() != 1) {
+        if (arguments.size() != 1) {
             stoker::print_note("usage: draw_shapes FOLDER");
             return 2;
         }

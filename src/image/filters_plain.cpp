@@ -4,8 +4,8 @@
 #include <cmath>
 #include <vector>
 
-#include "stoker/image/transform.h"
 #include "stoker/base/per_thread.h"
+#include "stoker/image/transform.h"
 
 namespace stoker {
 namespace {

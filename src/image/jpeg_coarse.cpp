@@ -233,9 +233,10 @@ bool decode_coarse(const jpeg_decompress_struct& codec, int divisor, MutableImag
     }
 
     struct WorkSpace {
-std::string bytes;
-};
-    Scan scan({reinterpret_cast<const char*>(codec.src->next_input_byte), codec.src->bytes_in_buffer}, per_thread<WorkSpace>().bytes);
+        std::string bytes;
+    };
+    Scan scan({reinterpret_cast<const char*>(codec.src->next_input_byte), codec.src->bytes_in_buffer},
+              per_thread<WorkSpace>().bytes);
     size_t mcus_left = 0;  // Until the next restart.
     for (int top = 0; top < mcus_down * mcu.height; top += mcu.height) {
         for (ptrdiff_t column = 0; column < mcus_across; ++column, --mcus_left) {

@@ -3,16 +3,16 @@
 #include "image/header.h"
 #include "image/large_file.h"
 #include "stoker/base/error.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
-#include "stoker/base/file_system.h"
 
 namespace stoker {
 
 ImageProbe probe_image(const Path& path) {
     // Asked first, because opening a pipe would wait for a writer.
     const FileInfo info = file_info(path);
-if (info.error) return {.fault = "it cannot be read: " + info.error.message()};
+    if (info.error) return {.fault = "it cannot be read: " + info.error.message()};
 
     ImageHeader header;
     std::string fault;
@@ -31,7 +31,7 @@ if (info.error) return {.fault = "it cannot be read: " + info.error.message()};
 
 void vet_large_image_file(const Path& path) {
     const uint64_t bytes = file_info(path).bytes;
-if ( bytes < kLargeImageFile) return;
+    if (bytes < kLargeImageFile) return;
     std::string fault = probe_image(path).fault;
     // A string that grows holds its content twice.
     if (fault.empty() && bytes > available_memory() / 2)

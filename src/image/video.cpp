@@ -4,10 +4,10 @@
 
 #include "image/video_module.h"
 #include "stoker/base/error.h"
-#include "stoker/base/text.h"
-#include "stoker/image/transform.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/paths.h"
+#include "stoker/base/text.h"
+#include "stoker/image/transform.h"
 
 namespace stoker {
 namespace {
@@ -57,7 +57,8 @@ VideoWriter::VideoWriter(Path target, Size size, double frames_per_second)
     if (is_stream(target_)) fail("{}: a video cannot be written to a pipe or a device", to_text(target_));
     { const AtomicFile proof_that_it_can_be_written(target_); }
     // In ASCII, which every library can spell.
-aside_ = target_.parent_path() / to_path(fmt::format("video.{:x}.tmp{}", std::random_device()(), to_text(target_.extension())));
+    aside_ = target_.parent_path() /
+             to_path(fmt::format("video.{:x}.tmp{}", std::random_device()(), to_text(target_.extension())));
     for (const char* codec : codecs) {
         sink_ = module.create(name_for_library(aside_).c_str(), codec, size, frames_per_second);
         if (sink_) return;
@@ -89,7 +90,8 @@ void VideoWriter::commit() {
     if (!written || written->frame_count + 1 < 0.99 * frames_)
         fail("{}: the video could not be written whole. Is the disk full?", to_text(target_));
     written.reset();  // Windows renames no file that a library has open.
-if (const std::error_code error = rename_file(aside_, target_)) fail("{}: cannot be written: {}", to_text(target_), error.message());
+    if (const std::error_code error = rename_file(aside_, target_))
+        fail("{}: cannot be written: {}", to_text(target_), error.message());
 }
 
 }  // namespace stoker

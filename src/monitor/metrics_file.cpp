@@ -73,8 +73,7 @@ Path tagged(Path path, std::string_view tag) {
 
 Path first_free_number(const Path& path) {
     for (int serial = 1;; ++serial) {
-        if (Path numbered = tagged(path, std::to_string(serial)); !path_exists(numbered))
-            return numbered;
+        if (Path numbered = tagged(path, std::to_string(serial)); !path_exists(numbered)) return numbered;
     }
 }
 
@@ -120,7 +119,8 @@ MetricsFile::MetricsFile(const MonitorOptions& options, int finished_iterations,
         keep_until(finished_iterations, history);
     } else if (size_of(path_) > 0) {
         const Path aside = first_free_number(path_);
-        if (const std::error_code error = rename_file(path_, aside)) fail("{}: cannot be renamed: {}", to_text(path_), error.message());
+        if (const std::error_code error = rename_file(path_, aside))
+            fail("{}: cannot be renamed: {}", to_text(path_), error.message());
         print_note("The metrics of an earlier run are now in {}.", to_text(aside));
     }
     append(line_of("start", finished_iterations,

@@ -80,7 +80,7 @@ public:
         httplib::Server& http = site_->http;
         http.new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
         // The library's own choice would let two runs share a port and take turns with its viewers.
-http.set_socket_options([](socket_t socket) { allow_restart_only(socket); });
+        http.set_socket_options([](socket_t socket) { allow_restart_only(socket); });
         http.set_keep_alive_max_count(1);
         http.set_payload_max_length(0);
         http.set_default_headers({{"Cache-Control", "no-store"}});
@@ -129,11 +129,12 @@ private:
         errno = 0;
         port_ = port == 0 ? http.bind_to_any_port(address) : http.bind_to_port(address, port) ? port : -1;
         if (port_ < 0) {
-const BindFault fault = find_bind_fault(address, port);
+            const BindFault fault = find_bind_fault(address, port);
             fail("the chart cannot be served on port {} of {}: {}", port, address,
                  fault == BindFault::port_in_use ? "the port is in use. Give -mjpeg_port another."
-                 : fault == BindFault::port_reserved   ? "the port is reserved. Give -mjpeg_port another, above 1023."
-                                     : "that is no address of this machine. Check -bind.");
+                 : fault == BindFault::port_reserved
+                     ? "the port is reserved. Give -mjpeg_port another, above 1023."
+                     : "that is no address of this machine. Check -bind.");
         }
         listener_ = std::thread([site = site_] {
             site->http.listen_after_bind();

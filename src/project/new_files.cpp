@@ -1,9 +1,9 @@
 #include "project/new_files.h"
 
 #include "stoker/base/error.h"
-#include "stoker/base/progress_bar.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/progress_bar.h"
 
 namespace stoker {
 
@@ -14,7 +14,8 @@ bool NewFiles::Planned::is_done() const {
 }
 
 void NewFiles::Planned::make() const {
-    const std::error_code error = path.has_parent_path() ? make_folders(path.parent_path()) : std::error_code();
+    const std::error_code error =
+        path.has_parent_path() ? make_folders(path.parent_path()) : std::error_code();
     if (error) fail("{}: the folder cannot be created: {}", to_text(path.parent_path()), error.message());
     if (original.empty()) return write_file(path, content);
     if (link_file(original, path)) write_file(path, read_file(original));

@@ -10,10 +10,10 @@
 #include "project/split.h"
 #include "stoker/base/console.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
 #include "stoker/project/anchors.h"
-#include "stoker/base/paths.h"
 
 namespace stoker {
 namespace {

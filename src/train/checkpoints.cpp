@@ -4,18 +4,16 @@
 #include <thread>
 
 #include "stoker/base/console.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
 #include "train/resume_pair.h"
-#include "stoker/base/file_system.h"
-#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {
-
-namespace fs = std::filesystem;
 
 /// 0 if there is no such file, or nothing in it to keep.
 uint64_t images_in(const Path& checkpoint) {
@@ -24,12 +22,6 @@ uint64_t images_in(const Path& checkpoint) {
     } catch (const Error&) {
         return 0;
     }
-}
-
-/// The file also keeps its old name, so there is no moment without one.
-void add_name(const Path& file, const Path& name, std::error_code& error) {
-    fs::create_hard_link(file, name, error);
-    if (error) fs::copy_file(file, name, error);
 }
 
 bool is_numbered(const std::string& suffix) {
@@ -60,8 +52,9 @@ Path keep_as(const Path& weights, std::string_view tag) {
         (kept = weights) += fmt::format(".{}-{}", tag, serial);
     }
     // The file also keeps its old name, so there is no moment without one.
-if (const std::error_code error = duplicate_file(weights, kept)) fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
-    duplicate_file(state_path_for(weights), state_path_for(kept));  // most have none
+    if (const std::error_code error = duplicate_file(weights, kept))
+        fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
+    std::ignore = duplicate_file(state_path_for(weights), state_path_for(kept));  // most have none
     return kept;
 }
 
@@ -111,11 +104,11 @@ std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {
              to_text(plan.path("*")));
     }
     std::vector<FolderEntry> entries;
-scan_folder(plan.folder, entries);
-for (const FolderEntry& entry : entries) {
-if (is_leftover(to_text(entry.name), plan.base)) remove_file(plan.folder / entry.name);
-}
-settle_pair(plan.path("last"));
+    std::ignore = scan_folder(plan.folder, entries);
+    for (const FolderEntry& entry : entries) {
+        if (is_leftover(to_text(entry.name), plan.base)) remove_file(plan.folder / entry.name);
+    }
+    settle_pair(plan.path("last"));
     return lock;
 }
 
@@ -144,7 +137,7 @@ void CheckpointWriter::keep_previous(const Path& last, uint64_t seen) const {
     const bool own = own_suffixes_.contains("last");
     if (own && images_in(last) >= seen) return;  // the run has returned from it
     remove_file(plan_.path("prev"));
-    if (own) duplicate_file(last, plan_.path("prev"));
+    if (own) std::ignore = duplicate_file(last, plan_.path("prev"));
 }
 
 void CheckpointWriter::write(const Order& order) {
@@ -192,9 +185,10 @@ void CheckpointWriter::finish() {
     wait();
     if (orders_.empty()) return;
     if (!stop_requested()) {
-        print_warning("{} is not saved. Make room in {}, or close what has the file open: saving is tried for {}, or until Ctrl-C.",
-                      to_text(plan_.path(orders_[0].suffix)), to_text(plan_.folder),
-                      format_duration(kPatienceSeconds));
+        print_warning(
+            "{} is not saved. Make room in {}, or close what has the file open: saving is tried for {}, or "
+            "until Ctrl-C.",
+            to_text(plan_.path(orders_[0].suffix)), to_text(plan_.folder), format_duration(kPatienceSeconds));
     }
     for (const Stopwatch watch;
          !orders_.empty() && !stop_requested() && watch.seconds() < kPatienceSeconds;) {

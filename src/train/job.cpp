@@ -1,10 +1,10 @@
 #include "train/job.h"
 
 #include "stoker/base/bytes.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/check/check.h"
 #include "train/settings.h"
-#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {

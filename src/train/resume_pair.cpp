@@ -2,9 +2,9 @@
 
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
-#include "stoker/model/weights.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
+#include "stoker/model/weights.h"
 
 namespace stoker {
 namespace {
@@ -14,7 +14,8 @@ Path fresh(Path path) {
 }
 
 void commit(const Path& path) {
-    if (const std::error_code error = rename_file(fresh(path), path)) fail("{}: cannot be written: {}", to_text(path), error.message());
+    if (const std::error_code error = rename_file(fresh(path), path))
+        fail("{}: cannot be written: {}", to_text(path), error.message());
 }
 
 }  // namespace
@@ -49,7 +50,7 @@ void write_pair(const Path& weights, const Model& model, const Parameters& param
 void settle_pair(const Path& weights) {
     const Path state = state_path_for(weights);
     if (path_exists(fresh(weights))) {
-        if (!remove_file(fresh(state))) remove_file(fresh(weights));
+        if (remove_file(fresh(state))) remove_file(fresh(weights));
     } else if (path_exists(fresh(state))) {
         commit(state);
     }

@@ -5,12 +5,12 @@
 
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
 #include "train/head_priors.h"
 #include "train/resume_pair.h"
 #include "train/settings.h"
-#include "stoker/base/file_system.h"
 
 namespace stoker {
 namespace {
@@ -181,8 +181,7 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         require_work(weights, finished, saved, net, options);
         run.iteration = static_cast<int>(finished);
         run.schedule = run.schedule.restarted(run.iteration);
-        start.continues_last =
-            !clear && same_file(weights, job.checkpoints.path("last"));
+        start.continues_last = !clear && same_file(weights, job.checkpoints.path("last"));
         if (state && start.continues_last) read_earlier(start, job);
         if (state) adopt_state(std::move(*state), start, job, machines, options);
     } else {

@@ -4,10 +4,10 @@
 
 #include "stoker/base/bytes.h"
 #include "stoker/base/console.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/progress_bar.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/model/weights.h"
-#include "stoker/base/path_finder.h"
 
 namespace stoker {
 namespace {

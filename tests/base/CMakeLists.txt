@@ -1,1 +1,5 @@
-stoker_tests(base SOURCES container_limits_test.cpp files_test.cpp text_test.cpp)
+set(sources file_system_test.cpp files_test.cpp process_test.cpp text_test.cpp ${system}_test.cpp)
+if(UNIX)
+  list(APPEND sources container_limits_test.cpp)
+endif()
+stoker_tests(base SOURCES ${sources})

@@ -1,5 +1,3 @@
-#include <sys/stat.h>
-
 #include "support/support.h"
 
 namespace stoker::test {
@@ -17,21 +15,6 @@ TEST_CASE("a file is replaced only by a whole one") {
     file.commit();
     CHECK(read_file(path) == "new");
     CHECK(std::distance(std::filesystem::directory_iterator(folder.path()), {}) == 1);
-}
-
-TEST_CASE("writing to a link or a pipe leaves it what it is") {
-    const TempFolder folder;
-    const Path target = folder.write("target", "old");
-    std::filesystem::create_symlink(target, folder / "link");
-    write_file(folder / "link", "new");
-    CHECK(read_file(target) == "new");
-
-    const Path pipe = folder / "pipe";
-    REQUIRE(mkfifo(pipe.c_str(), 0600) == 0);
-    const File reader(std::fopen(pipe.c_str(), "r+b"));
-    write_file(pipe, "x");
-    REQUIRE(is_stream(pipe));
-    CHECK(std::fgetc(reader.get()) == 'x');
 }
 
 TEST_CASE("a path is tried from the working directory, then from the file that names it") {

@@ -1,8 +1,7 @@
-#include <csignal>
-
 #include "check/sets.h"
 #include "cli/darknet.h"
 #include "stoker/model/weights.h"
+#include "support/system.h"
 
 namespace stoker::test {
 
@@ -34,8 +33,9 @@ TEST_CASE("one run reports the faults of the cfg and of the .data file") {
         return outcome.err;
     };
     const std::string all = check("windows-paths.data", "filters-not-updated.cfg");
-    for (const char* part : {"cfg:603: ", "cfg:689: ", "cfg:776: ", "batch=1 is the setting for testing",
-                             "train=C:", "valid=C:", "names=C:", "a Windows path"})
+    for (const char* part :
+         {"cfg:603: ", "cfg:689: ", "cfg:776: ", "batch=1 is the setting for testing",
+          "train=C:", "valid=C:", "names=C:", kOnWindows ? "was not found" : "a Windows path"})
         CHECK_CONTAINS(all, part);
     const std::string hinted = check("capital-key.data", "glued-size-218.cfg");
     for (const char* part :
@@ -66,8 +66,9 @@ TEST_CASE("no output replaces an input, a video is not read as a picture, and a 
                        "-out writes JSON");
     CHECK((read_file(folder / "w") == weights && read_file(folder / "set/a.jpg") == image));
 
-    // It is sparse, and takes no room.
-    std::filesystem::resize_file(folder.write("movie.mp4", "....ftypisom"), 100'000'000'000);
+    // It is sparse, and takes no room. NTFS would give it all that it claims.
+    std::filesystem::resize_file(folder.write("movie.mp4", "....ftypisom"),
+                                 kOnWindows ? 20'000'000 : 100'000'000'000);
     CHECK_CONTAINS(refusal({"detector", "test", "set", "a.cfg", "w", "movie.mp4", "-nogpu"}),
                    "movie.mp4: the image cannot be decoded: it is HEIC, AVIF or a video");
 
@@ -94,7 +95,7 @@ TEST_CASE("an image that vanishes or rots during a run is named once, and the ru
     const Path last = folder / "backup/a_last.weights";
     const auto iteration = [&] { return std::filesystem::exists(last) ? read_images_seen(last) / 2 : 0; };
     REQUIRE(run.wait_for_output(fmt::format(" {}: ", iteration() + 400)));
-    run.send_signal(SIGINT);
+    run.send(Event::interrupt);
     const Outcome outcome = run.finish();
     CHECK(outcome.status == 130);
     for (const char* name : {"gone.jpg", "rotten.jpg"}) {

@@ -1,53 +1,25 @@
 #include "cli/darknet.h"
 
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <chrono>
-#include <csignal>
-#include <cstring>
 #include <thread>
 
-#include "stoker/base/error.h"
 #include "stoker/base/text.h"
 
 namespace stoker::test {
 
 DarknetProcess::DarknetProcess(const Arguments& arguments, const Path& folder, std::string_view input,
                                const Arguments& launcher) {
-    const Path in = streams_.write("in", input), out = streams_.write("out", ""),
-               err = streams_.write("err", "");
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, out.c_str(), O_WRONLY, 0);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, err.c_str(), O_WRONLY, 0);
-    posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-
-    Arguments words = arguments;
-    words.insert(words.begin(), STOKER_EXECUTABLE);
-    words.insert(words.begin(), launcher.begin(), launcher.end());
-    std::vector<char*> argv(words.size() + 1);
-    for (size_t i = 0; i < words.size(); ++i) argv[i] = words[i].data();
-    const int error = posix_spawnp(&id_, argv[0], &actions, nullptr, argv.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error != 0) fail("cannot start {}: {}", words[0], std::strerror(error));
+    streams_.write("in", input);
+    for (const char* stream : {"out", "err"}) streams_.write(stream, "");
+    Arguments words = launcher;
+    words.emplace_back(STOKER_EXECUTABLE);
+    words.insert(words.end(), arguments.begin(), arguments.end());
+    start(std::move(words), folder);
 }
 
 DarknetProcess::~DarknetProcess() {
-    send_signal(SIGKILL);
+    send(Event::kill);
     has_ended(true);
-}
-
-bool DarknetProcess::has_ended(bool wait) {
-    int status = 0;
-    if (id_ != 0 && waitpid(id_, &status, wait ? 0 : WNOHANG) == id_) {
-        id_ = 0;
-        status_ = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
-    }
-    return id_ == 0;
 }
 
 bool DarknetProcess::wait_for_output(std::string_view text) {
@@ -65,10 +37,6 @@ bool DarknetProcess::wait_for(const char* stream, std::string_view text) {
         if (ended) return false;
         std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
-}
-
-void DarknetProcess::send_signal(int signal) const {
-    if (id_ != 0) kill(id_, signal);
 }
 
 Outcome DarknetProcess::finish() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,7 +11,17 @@ namespace stoker::test {
 
 using Arguments = std::vector<std::string>;
 
+/// What a user or the system does to a process: a signal, or on Windows the console's event.
+enum class Event {
+    interrupt,  ///< Ctrl-C.
+    terminate,  ///< SIGTERM, or Ctrl-Break.
+    hang_up,    ///< The terminal is closed.
+    kill
+};
+
 struct Outcome {
+    static constexpr int kKilled = -9;
+
     int status = 0;  ///< The exit status, or minus the number of the signal that ended it.
     std::string out, err;
 };
@@ -31,16 +42,19 @@ public:
     bool wait_for_output(std::string_view text);
     bool wait_for_error(std::string_view text);
     int id() const { return id_; }
-    void send_signal(int signal) const;
+    void send(Event event) const;
     Outcome finish();
 
 private:
+    // Each system has a file for these two and for send().
+    void start(Arguments words, const Path& folder);
     bool has_ended(bool wait);
     bool wait_for(const char* stream, std::string_view text);
 
     TempFolder streams_;
     int id_ = 0;  ///< 0 once it has ended.
     int status_ = 0;
+    std::shared_ptr<void> handle_;  ///< On Windows.
 };
 
 std::string darknet_executable();

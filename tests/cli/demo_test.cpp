@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "cli/darknet.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/draw.h"
@@ -88,7 +86,7 @@ TEST_CASE("an interrupted demo leaves a video that plays") {
     write_film(folder / "in.avi", 150);
     DarknetProcess demo(demo_command({"in.avi", "-out_filename", "out.avi", "-threads", "1"}), folder.path());
     REQUIRE(demo.wait_for_output("FPS:"));
-    demo.send_signal(SIGINT);
+    demo.send(Event::interrupt);
     const Outcome outcome = demo.finish();
     CHECK(outcome.status == 130);
     CHECK(std::ssize(frames_of(folder / "out.avi")) == count_of(outcome.out, "Objects:"));

@@ -37,7 +37,7 @@ std::vector<std::string_view> pieces_after(std::string_view text, std::string_vi
 /// Runs on every image of the COCO sample, named on standard input as its list names them.
 Outcome run_on_sample(const TempFolder& folder, const Arguments& flags) {
     const Path sample = shared_path("datasets/coco-val-sample");
-    std::filesystem::create_directory_symlink(sample / "images", folder / "images");
+    std::filesystem::copy(sample / "images", folder / "images");
     return run_darknet_ok(test_command(flags), folder.path(), read_file(sample / "valid.txt"));
 }
 

@@ -1,6 +1,7 @@
-#include <csignal>
+#include <cmath>
 
 #include "stoker/base/text.h"
+#include "support/system.h"
 #include "train/tiny_project.h"
 
 namespace stoker::test {
@@ -115,16 +116,15 @@ TEST_CASE(
     project.train_ok({"cut.weights", "-clear", "1", "-noshow", "-stop_at", "2"});
 }
 
-TEST_CASE("a run saves after repeated SIGTERM or a hang-up, even if its folder has gone") {
-    for (const int signal : {SIGTERM, SIGHUP}) {
+TEST_CASE("a run saves after repeated requests to end or a closed terminal, even if its folder has gone") {
+    for (const Event event : {Event::terminate, Event::hang_up}) {
         const TinyProject project("max_batches=100000000", "", "savelast=99999999");
-        const auto inherited = std::signal(SIGHUP, SIG_DFL);  // under nohup it would be ignored
         DarknetProcess process(TinyProject::command({}), project.path());
-        std::signal(SIGHUP, inherited);
         REQUIRE(process.wait_for_output(" 2: "));
-        fs::rename(project.path() / "out", project.path() / "moved");
-        process.send_signal(signal);
-        process.send_signal(signal);
+        // Windows lets nobody move a folder with an open file, as the lock is.
+        if (!kOnWindows) fs::rename(project.path() / "out", project.path() / "moved");
+        process.send(event);
+        process.send(event);
         CHECK(process.finish().status == 130);
         CHECK(project.seen("last") >= 8);
     }
@@ -134,7 +134,7 @@ TEST_CASE("lines reach a reader at once, and Ctrl-C saves") {
     const TinyProject project("max_batches=100000000");
     DarknetProcess process(TinyProject::command({}), project.path());
     REQUIRE(process.wait_for_output(" 2: "));
-    process.send_signal(SIGINT);
+    process.send(Event::interrupt);
     const Outcome run = process.finish();
     CHECK(run.status == 130);
     CHECK(project.seen("last") ==

@@ -2,6 +2,9 @@
 #include <future>
 
 #include "data/samples.h"
+#include "stoker/base/bytes.h"
+#include "stoker/base/paths.h"
+#include "stoker/image/codec.h"
 
 using namespace stoker;
 using namespace stoker::test;
@@ -66,6 +69,37 @@ TEST_CASE("a changed source is noticed by its size or by its time") {
     CHECK(after.pixels[0] == before.pixels[2]);
     CHECK(run(set).disk_hits == 3);
     CHECK(files_of(set).size() == 3);
+}
+
+TEST_CASE("a cache moves with its images") {
+    const BlockSet set(2);
+    const Run before = run(set);
+    const TempFolder elsewhere;
+    const Path moved = elsewhere / "移动 了";
+    fs::rename(set.folder.path(), moved);
+    ImageCache cache({.folder = moved / "cache"});
+    FetchSpace space;
+    for (const char* name : {"block0.png", "block1.png"})
+        CHECK(cache.fetch(to_text(moved / name), cache.training_request({24, 24}, 3), space));
+    CHECK(cache.stats().disk_hits == 2);
+}
+
+TEST_CASE("an entry that is named by its source's full path, as earlier versions named them, is still used") {
+    const BlockSet set(1);
+    const Run clean = run(set);
+    const Path entry = files_of(set).at(0);
+    std::string bytes = read_file(entry);
+    fs::remove(entry);
+    const auto [limit, target] = ImageCache().training_request({24, 24}, 3).reduction;
+    const uint64_t name = hash_bytes(
+        fmt::format("{}|3|{}x{}|{}x{}|false|{}", to_text(real_path(set.dataset.image_path(0))), limit.width,
+                    limit.height, target.width, target.height, describe_image_libraries()),
+        1);
+    bytes.replace(16, 8, ByteWriter()(name).bytes).replace(60, 12, 12, '\0');
+    bytes.replace(64, 8, ByteWriter()(hash_bytes(bytes.substr(72), hash_bytes(bytes.substr(0, 72)))).bytes);
+    set.folder.write(fmt::format("cache/{:02x}/{:016x}.stoker-image", name >> 56, name), bytes);
+    const Run later = run(set);
+    CHECK((later.disk_hits == 1 && later.pixels == clean.pixels));
 }
 
 TEST_CASE("damage to any part of an entry is found and repaired") {

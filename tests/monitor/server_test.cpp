@@ -1,6 +1,10 @@
+#ifdef _WIN32
+#include <winsock2.h>
+#else
 #include <arpa/inet.h>
 #include <sys/socket.h>
 #include <unistd.h>
+#endif
 
 #include "monitor/runs.h"
 #include "monitor/server.h"
@@ -9,24 +13,38 @@
 namespace stoker::test {
 namespace {
 
+#ifdef _WIN32
+using Socket = SOCKET;
+constexpr DWORD kPatience = 20'000;
+const auto close_socket = closesocket;
+#else
+using Socket = int;
+constexpr timeval kPatience{.tv_sec = 20};
+const auto close_socket = close;
+#endif
+
 /// Speaks HTTP itself, so that it sees the bytes that a browser gets and can stop reading.
 class Viewer {
 public:
     Viewer(int port, const std::string& path) : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
-        const timeval patience{.tv_sec = 20};
-        setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-        const sockaddr_in address{
-            .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+        setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, reinterpret_cast<const char*>(&kPatience),
+                   sizeof kPatience);
+        sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(static_cast<uint16_t>(port))};
+        address.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
         REQUIRE(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0);
         const std::string request = "GET " + path + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
-        REQUIRE(send(socket_, request.data(), request.size(), 0) > 0);
+        REQUIRE(send(socket_, request.data(), static_cast<int>(request.size()), 0) > 0);
     }
     Viewer(const Viewer&) = delete;
-    ~Viewer() { close(socket_); }
+    ~Viewer() { close_socket(socket_); }
 
     std::string read(size_t bytes) {
         std::string text(bytes, 0);
-        REQUIRE(recv(socket_, text.data(), bytes, MSG_WAITALL) == static_cast<ssize_t>(bytes));
+        for (size_t done = 0; done < bytes;) {
+            const auto count = recv(socket_, text.data() + done, static_cast<int>(bytes - done), 0);
+            REQUIRE(count > 0);
+            done += count;
+        }
         return text;
     }
 
@@ -45,7 +63,7 @@ public:
     }
 
 private:
-    int socket_;
+    Socket socket_;
 };
 
 Size size_of(const std::string& picture) {

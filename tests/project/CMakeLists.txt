@@ -12,5 +12,6 @@ foreach(format JSON XML YAML)
 endforeach()
 
 add_test(NAME project.install COMMAND "${CMAKE_COMMAND}" "-DBUILD=${PROJECT_BINARY_DIR}" "-DCONFIG=$<CONFIG>"
+  "-DSUFFIX=${CMAKE_EXECUTABLE_SUFFIX}" "-DEMULATOR=${CMAKE_CROSSCOMPILING_EMULATOR}"
   "-DSCRATCH=${CMAKE_CURRENT_BINARY_DIR}/install" -P "${CMAKE_CURRENT_SOURCE_DIR}/install.cmake")
 set_tests_properties(project.install PROPERTIES LABELS project)

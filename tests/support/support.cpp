@@ -6,6 +6,8 @@
 
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
+#include "stoker/base/file_system.h"
+#include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 
 namespace stoker::test {
@@ -70,8 +72,8 @@ std::string error_of(const std::function<void()>& action) {
 
 TempFolder::TempFolder() {
     std::random_device entropy;
-    path_ =
-        std::filesystem::temp_directory_path() / fmt::format("stoker-test-{:x}{:x}", entropy(), entropy());
+    path_ = real_path(std::filesystem::temp_directory_path()) /
+            fmt::format("stoker-test-{:x}{:x}", entropy(), entropy());
     std::filesystem::create_directories(path_);
 }
 
@@ -82,7 +84,7 @@ TempFolder::~TempFolder() {
 
 Path TempFolder::write(std::string_view name, std::string_view content) const {
     Path file = *this / name;
-    std::filesystem::create_directories(file.parent_path());
+    std::ignore = make_folders(file.parent_path());
     write_file(file, content);
     return file;
 }

@@ -1,5 +1,6 @@
 set(sources endings_test.cpp group_test.cpp memory_fit_test.cpp recipe_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
-if(STOKER_HAS_MPI)
+list(APPEND sources ${system}_test.cpp)
+if(STOKER_HAS_MPI AND UNIX)
   list(APPEND sources mpi_test.cpp)
   set_source_files_properties(mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
 endif()

@@ -14,7 +14,7 @@ public:
         : DarknetProcess(arguments(first, second), project.path(), "", launcher()), folder_(project.path()) {}
     Launch(const TinyProject& project, const Arguments& both) : Launch(project, both, both) {}
     Launch(const Launch&) = delete;
-    ~Launch() { send_signal(SIGTERM); }  // so that it takes its ranks with it
+    ~Launch() { send(Event::terminate); }  // so that it takes its ranks with it
 
     void signal_second_rank(int signal) const {
         const double id = parse_number(trim(read_file(folder_ / "pid"))).value_or(0);

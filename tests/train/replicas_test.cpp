@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "stoker/model/weights.h"
 #include "train/tiny_project.h"
 
@@ -90,7 +88,7 @@ TEST_CASE("Ctrl-C stops all replicas at one average, and saves") {
     const TinyProject project("max_batches=100000000");
     DarknetProcess process(TinyProject::command({"-replicas", "3", "-sync_every", "5"}), project.path());
     REQUIRE(process.wait_for_output(" 3: "));
-    process.send_signal(SIGINT);
+    process.send(Event::interrupt);
     const Outcome run = process.finish();
     CHECK(run.status == 130);
     const auto iteration = static_cast<uint64_t>(number_after(run.err, "Stopped after iteration "));

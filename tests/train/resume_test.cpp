@@ -1,7 +1,4 @@
-#include <sys/resource.h>
-
 #include <algorithm>
-#include <csignal>
 #include <thread>
 
 #include "stoker/base/text.h"
@@ -16,19 +13,6 @@ namespace fs = std::filesystem;
 Arguments with(Arguments flags, const Arguments& more) {
     flags.insert(flags.end(), more.begin(), more.end());
     return flags;
-}
-
-/// The final weights of a run that nothing disturbs. It leaves no file.
-uint32_t undisturbed(const TinyProject& project, const Arguments& flags = {}) {
-    project.train_ok(flags);
-    const uint32_t checksum = project.checksum("final");
-    project.remove_checkpoints();
-    return checksum;
-}
-
-void limit_file_size(const DarknetProcess& process, rlim_t bytes) {
-    const rlimit limit{bytes, RLIM_INFINITY};
-    REQUIRE(prlimit(process.id(), RLIMIT_FSIZE, &limit, nullptr) == 0);
 }
 
 }  // namespace
@@ -112,8 +96,8 @@ TEST_CASE("kills at random moments of a run that saves at every step change noth
         DarknetProcess process(TinyProject::command(flags[kind]), project.path());
         REQUIRE(process.wait_for_output(fmt::format("\n {}: ", 2 * random.between(3, 20))));
         std::this_thread::sleep_for(std::chrono::microseconds(random.between(0, 5000)));
-        process.send_signal(SIGKILL);
-        if (process.finish().status == -SIGKILL) {
+        process.send(Event::kill);
+        if (process.finish().status == Outcome::kKilled) {
             ++done;
             in_a_save += std::ranges::any_of(project.files(), [](const std::string& name) {
                 return name.find(".new") != std::string::npos;
@@ -191,44 +175,9 @@ TEST_CASE("two runs cannot write the same checkpoints") {
     const Outcome second = project.train({"-stop_at", "1"});
     CHECK(second.status == 1);
     CHECK_CONTAINS(second.err, "another run is writing");
-    first.send_signal(SIGKILL);
+    first.send(Event::kill);
     first.finish();
     project.train_ok({"-stop_at", "1"});
-}
-
-TEST_CASE("a full disk keeps the last pair whole, and the result waits for room") {
-    const TinyProject project("", "", "savelast=5");
-    const uint32_t expected = undisturbed(project);
-    project.train_ok({"-stop_at", "5"});
-    const uint32_t earlier = project.checksum("last");
-    // First there is no room for any weights; then for the weights, but not for their state.
-    const size_t weights_bytes = project.weights("last").size();
-    DarknetProcess process(TinyProject::command({"-resume"}), project.path(), "",
-                           {"prlimit", fmt::format("--fsize={}:", weights_bytes - 1)});
-    REQUIRE(process.wait_for_error("Make room"));
-    CHECK(project.checksum("last") == earlier);
-    limit_file_size(process, weights_bytes);
-    for (int i = 0; i < 20000 && !project.files().contains("net_final.weights"); ++i)
-        std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    CHECK(project.checksum("last") == earlier);
-    limit_file_size(process, RLIM_INFINITY);
-    const Outcome run = process.finish();
-    CHECK(run.status == 0);
-    CHECK_CONTAINS(run.err, "still whole");
-    CHECK(project.checksum("final") == expected);
-    CHECK(project.checksum("last") == expected);
-}
-
-TEST_CASE("a closed output pipe loses nothing") {
-    const TinyProject project("max_batches=200");
-    const uint32_t expected = undisturbed(project);
-    for (const char* reader : {"head -n 12", "true"}) {
-        DarknetProcess(TinyProject::command({}), project.path(), "",
-                       {"sh", "-c", fmt::format(R"("$0" "$@" 2>&1 | {})", reader)})
-            .finish();
-        CHECK(project.checksum("final") == expected);
-        project.remove_checkpoints();
-    }
 }
 
 TEST_CASE("a run that diverges returns to its last checkpoint with a lower rate, and ends well") {

@@ -89,4 +89,12 @@ private:
     TempFolder folder_;
 };
 
+/// The final weights of a run that nothing disturbs. It leaves no file.
+inline uint32_t undisturbed(const TinyProject& project, const Arguments& flags = {}) {
+    project.train_ok(flags);
+    const uint32_t checksum = project.checksum("final");
+    project.remove_checkpoints();
+    return checksum;
+}
+
 }  // namespace stoker::test

@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstdint>
 #include <system_error>
+#include <tuple>
 #include <vector>
 
 #include "stoker/base/files.h"
@@ -43,8 +44,8 @@ std::error_code make_folders(const Path& folder);
 /// Replaces `to` in one step. On Windows it waits while a viewer or a virus scanner holds either file.
 std::error_code rename_file(const Path& from, const Path& to,
                             std::chrono::milliseconds patience = std::chrono::seconds(10));
-/// A file that is not there is no error.
-std::error_code remove_file(const Path& path);
+/// Whether it is gone, or was never there.
+bool remove_file(const Path& path);
 
 /// A hard link, or a copy where there are none. `name` must be new.
 std::error_code duplicate_file(const Path& file, const Path& name);
