@@ -63,9 +63,8 @@ def print_table(curves: dict[str, list[Curve]], target: float) -> None:
         "final mAP50-95": lambda runs: cell([c[-1].map50_95 for c in runs], ".3f"),
         "seconds in all": lambda runs: cell([c[-1].seconds for c in runs], ".0f"),
     }
-    print(
-        f"| median (each seed) | {' | '.join(TRAINERS[name] for name in curves)} |\n|---|{'---|' * len(curves)}"
-    )
+    print(f"| median (each seed) | {' | '.join(TRAINERS[name] for name in curves)} |")
+    print("|---" * (len(curves) + 1) + "|")
     for title, column in columns.items():
         print(f"| {title} | {' | '.join(map(column, curves.values()))} |")
     if "modern" in curves and limit < math.inf:
