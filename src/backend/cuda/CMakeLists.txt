@@ -36,5 +36,9 @@ target_include_directories(stoker_cuda PRIVATE ${cuda_includes})
 target_compile_definitions(stoker_cuda PRIVATE "STOKER_CUDNN_LIBRARY=\"${CUDNN_LIBRARY}\"")
 target_link_libraries(stoker_cuda PUBLIC stoker_backend
   PRIVATE "${CUDART_STATIC_LIBRARY}" ${CMAKE_DL_LIBS} $<$<PLATFORM_ID:Linux>:rt>)
+if(MSVC)
+  # The CUDA runtime asks for the static C library, and works as well with the DLL that all else uses.
+  target_link_options(stoker_cuda INTERFACE /NODEFAULTLIB:LIBCMT)
+endif()
 
 add_subdirectory(averaging)

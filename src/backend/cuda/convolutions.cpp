@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cmath>
 #include <mutex>
+#include <tuple>
 
 #include "backend/cuda/engines.h"
 #include "backend/cuda/status.h"

@@ -11,12 +11,7 @@ namespace {
 
 Cudnn load_cudnn() {
     Cudnn api;
-    std::string reason;
-    void* library = open_library(Library::cudnn, reason);
-    const auto find = [&](const char* name, auto& function) {
-        if (library != nullptr && !find_function(library, name, function))
-            reason = fmt::format("it lacks {}", name);
-    };
+    FunctionFinder find(Library::cudnn);
     find("cudnnGetVersion", api.version);
     find("cudnnGetErrorString", api.error_text);
     find("cudnnCreate", api.create);
@@ -28,11 +23,7 @@ Cudnn load_cudnn() {
     find("cudnnBackendGetAttribute", api.get_attribute);
     find("cudnnBackendFinalize", api.finalize);
     find("cudnnBackendExecute", api.execute);
-    if (!reason.empty()) {
-        api.why_missing = fmt::format(
-            "cuDNN 9 cannot be loaded ({}); install it, or add its folder to the library search path",
-            reason);
-    }
+    if (!find.fault().empty()) api.why_missing = cannot_load("cuDNN 9", find.fault());
     return api;
 }
 

@@ -19,13 +19,13 @@ struct Nvml {
     bool usable = false;
 
     Nvml() {
-        std::string ignored;
-        void* library = open_library(Library::nvml, ignored);
+        FunctionFinder find(Library::nvml);
         int (*initialize)() = nullptr;
-        usable = library != nullptr && find_function(library, "nvmlInit_v2", initialize) &&
-                 find_function(library, "nvmlDeviceGetHandleByPciBusId_v2", device_by_bus_id) &&
-                 find_function(library, "nvmlDeviceGetUtilizationRates", utilization) &&
-                 find_function(library, "nvmlSystemGetDriverVersion", driver_version) && initialize() == 0;
+        find("nvmlInit_v2", initialize);
+        find("nvmlDeviceGetHandleByPciBusId_v2", device_by_bus_id);
+        find("nvmlDeviceGetUtilizationRates", utilization);
+        find("nvmlSystemGetDriverVersion", driver_version);
+        usable = find.fault().empty() && initialize() == 0;
     }
 };
 

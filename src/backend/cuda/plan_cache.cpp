@@ -3,6 +3,7 @@
 #include <map>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"

@@ -14,10 +14,34 @@ void* open_library(Library library, std::string& why_not);
 /// Null if the library lacks it.
 void* find_symbol(void* library, const char* name);
 
-template <typename Function>
-bool find_function(void* library, const char* name, Function*& function) {
-    function = reinterpret_cast<Function*>(find_symbol(library, name));
-    return function != nullptr;
+/// Looks up a library's functions, up to the first that it lacks.
+class FunctionFinder {
+public:
+    explicit FunctionFinder(Library library) : library_(open_library(library, fault_)) {}
+
+    template <typename Function>
+    void operator()(const char* name, Function*& function) {
+        if (!fault_.empty()) return;
+        function = reinterpret_cast<Function*>(find_symbol(library_, name));
+        if (function == nullptr) fault_ = std::string("it lacks ") + name;
+    }
+
+    /// Empty if all were found.
+    const std::string& fault() const { return fault_; }
+
+private:
+    std::string fault_;
+    void* library_;
+};
+
+/// The message for a library that cannot be used, with the fix.
+inline std::string cannot_load(const std::string& title, const std::string& fault) {
+#ifdef _WIN32
+    constexpr const char* kFix = "put its DLLs beside the program, or their folder on the PATH";
+#else
+    constexpr const char* kFix = "add its folder to the library search path";
+#endif
+    return title + " cannot be loaded (" + fault + "); install it, or " + kFix;
 }
 
 }  // namespace stoker::cuda

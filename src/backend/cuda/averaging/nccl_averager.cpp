@@ -36,17 +36,12 @@ struct Nccl {
 
 Nccl load_nccl() {
     Nccl api;
-    std::string reason;
-    void* library = open_library(Library::nccl, reason);
-    const auto find = [&](const char* name, auto& function) {
-        if (reason.empty() && !find_function(library, name, function))
-            reason = fmt::format("it lacks {}", name);
-    };
+    FunctionFinder find(Library::nccl);
     decltype(ncclGetVersion)* get_version = nullptr;
     find("ncclGetVersion", get_version);
     int version = 0;
-    if (reason.empty() && (get_version(&version) != ncclSuccess || version < kOldestVersion))
-        reason = "it is older than 2.14";
+    const bool too_old =
+        get_version != nullptr && (get_version(&version) != ncclSuccess || version < kOldestVersion);
     api.name = fmt::format("NCCL {}.{}.{}", version / 10000, version / 100 % 100, version % 100);
     find("ncclGetErrorString", api.error_text);
     find("ncclGetLastError", api.last_warning);
@@ -58,10 +53,8 @@ Nccl load_nccl() {
     find("ncclGroupStart", api.start_group);
     find("ncclGroupEnd", api.end_group);
     find("ncclAllReduce", api.all_reduce);
-    if (!reason.empty()) {
-        api.why_missing = fmt::format(
-            "NCCL cannot be loaded ({}); install it, or add its folder to the library search path", reason);
-    }
+    const std::string fault = too_old ? "it is older than 2.14" : find.fault();
+    if (!fault.empty()) api.why_missing = cannot_load("NCCL", fault);
     return api;
 }
 

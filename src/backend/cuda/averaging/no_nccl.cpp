@@ -4,7 +4,11 @@
 namespace stoker::cuda {
 
 std::string why_no_nccl() {
+#ifdef _WIN32
+    return "NCCL is used only on Linux";
+#else
     return "this build has no NCCL; install it and build again";
+#endif
 }
 
 std::string describe_nccl() {
