@@ -1,4 +1,5 @@
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.21)
+include(cmake/Vcpkg.cmake)
 project(Stoker VERSION 0.1.0 DESCRIPTION "A YOLO detector trainer that replaces Darknet" LANGUAGES CXX)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")

@@ -1,4 +1,4 @@
-# Drives CMake, which is the only description of the build.
+# Drives CMake, which is the only description of the build. On Windows, build.ps1 does.
 #
 #   make            builds ./darknet with whatever libraries are installed
 #   make example    sets up, builds, and trains a small detector on pictures that it draws itself
@@ -46,7 +46,7 @@ settings := $(foreach name,$(switches),-DSTOKER_$(name)=$(call setting,$($(name)
 define build
 	@command -v cmake >/dev/null || { echo 'CMake was not found. Run `make setup`.' >&2; exit 1; }
 	@if command -v ninja >/dev/null; then export CMAKE_GENERATOR="$${CMAKE_GENERATOR:-Ninja}"; fi; \
-	  cmake -S . -B $(BUILD) $(settings) -DSTOKER_TESTS=$1 $(CMAKE_ARGS)
+	  cmake --preset default -B $(BUILD) $(settings) -DSTOKER_TESTS=$1 $(CMAKE_ARGS)
 	@MAKEFLAGS=--no-print-directory cmake --build $(BUILD) --parallel $(JOBS) --target $2
 	@for file in darknet stoker-video.so; do \
 	  if [ -e $(BUILD)/$$file ] && ! cmp -s $(BUILD)/$$file $$file; then cp $(BUILD)/$$file $(BUILD)/new && mv $(BUILD)/new $$file; fi; \
@@ -78,4 +78,4 @@ format:
 	@BUILD=$(BUILD) scripts/lint.sh --format
 
 clean:
-	rm -rf $(BUILD) build-thread build-address build-bare darknet stoker-video.so
+	rm -rf $(BUILD) $(addprefix build-,address bare clang newest thread) darknet stoker-video.so

@@ -1,7 +1,7 @@
 # What MSVC needs to read the code as GCC and clang do, by itself and as nvcc's host compiler.
 
-if(MSVC_VERSION LESS 1930 OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
-  message(FATAL_ERROR "Stoker needs the x64 compiler of Visual Studio 2022 or later. build.ps1 finds it.")
+if(MSVC_VERSION LESS 1932 OR NOT CMAKE_SIZEOF_VOID_P EQUAL 8)
+  message(FATAL_ERROR "Stoker needs the x64 compiler of Visual Studio 2022 17.2 or later. build.ps1 finds it.")
 endif()
 
 add_compile_definitions(_CRT_SECURE_NO_WARNINGS _CRT_NONSTDC_NO_WARNINGS _USE_MATH_DEFINES)
@@ -13,15 +13,14 @@ set(warnings /W3 /wd4068 /wd4244 /wd4267 /wd4305)
 if(STOKER_WERROR)
   list(APPEND warnings /WX)
 endif()
+# nvcc's 221 objects to the way in which Microsoft defines INFINITY.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${standard};/Zc:inline;${warnings}>"
-                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${standard_for_nvcc}>")
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${standard_for_nvcc};-diag-suppress=221>")
 
 # As much stack as a thread has on Linux. It is only reserved.
 add_link_options(/STACK:8388608)
 
-# OpenMP 2.0 with `omp simd`. It runs on vcomp140.dll, as vcpkg's oneDNN does; the run time of /openmp:llvm may
-# not be passed on with a program.
-if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
-  set(OpenMP_CXX_FLAGS -openmp:experimental)
-  set(OpenMP_CXX_LIB_NAMES "")
+# Otherwise nvcc runs vcvars64.bat again for each file, and may get another compiler than the one that was chosen.
+if(CMAKE_GENERATOR MATCHES "Ninja")
+  string(APPEND CMAKE_CUDA_FLAGS_INIT " --use-local-env")
 endif()

@@ -1,9 +1,8 @@
 set(sources anchors_test.cpp init_test.cpp)
-if(STOKER_HAS_OPENCV)
-  find_library(OPENCV_dnn_LIBRARY opencv_dnn HINTS "${OpenCV_INSTALL_PATH}/lib")
+if(STOKER_HAS_OPENCV_DNN)
   list(APPEND sources opencv_test.cpp)
   set(reader_source ../cli/opencv_reader.cpp)
-  set(second_reader opencv "${OPENCV_dnn_LIBRARY}")
+  set(second_reader opencv_with_dnn)
 endif()
 stoker_tests(project SOURCES ${sources} HELPERS pictures.cpp ${reader_source}
   USES darknet_process stoker_project ${second_reader})
