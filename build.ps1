@@ -92,6 +92,7 @@ try {
     if ($EnableOPENCV -or -not $Preset) { $switches += "-DSTOKER_OPENCV=$(Format-Switch $EnableOPENCV)" }
     $switches += ConvertTo-Definitions $Define
     if (-not $Preset) { $Preset = Select-Preset $withCuda }
+    if ($Preset -eq 'mingw') { Stop-Build 'The preset mingw is built on Linux, by `make windows`.' }
     $folder = Get-PresetFolder $root $Preset
 
     if ($Preset -like 'msvc*') {

@@ -41,19 +41,25 @@ sources_of() {
 }
 
 # Each source is checked once, with the flags of the first build that has it: the one with every
-# library that is found, with none, or with CUDA alone. The largest go first, to keep all cores busy.
+# library that is found, with none, with CUDA alone, or for Windows. The largest go first, to keep all cores busy.
 tidy() {
     mkdir -p "$work"
     sources_of full >"$work/full.txt"
     sources_of bare -DSTOKER_SWITCHES=OFF >"$work/bare.txt"
     sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO >"$work/cuda.txt"
+    : >"$work/windows.txt"
+    if command -v x86_64-w64-mingw32-g++-posix >/dev/null; then
+        sources_of windows --preset mingw >"$work/windows.txt"
+    fi
     local queue=() file list
     for file in "${cpp_files[@]}"; do
         [[ $file == *.cpp ]] || continue
-        if list=$(grep -lxF "$file" "$work"/{full,bare,cuda}.txt); then
+        if list=$(grep -lxF "$file" "$work"/{full,bare,cuda,windows}.txt); then
             queue+=("$(wc -c <"$file") -p ${list%%.txt*} $file")
         elif [[ $file == */cuda/* ]] && ! command -v nvcc >/dev/null; then
             echo "note: $file needs the CUDA Toolkit, and was not given to clang-tidy"
+        elif [[ $file =~ windows|win32 && ! -s $work/windows.txt ]]; then
+            echo "note: $file needs MinGW-w64, and was not given to clang-tidy"
         else
             echo "$file is in no build, so it cannot be checked. Is a library missing?" >&2
             return 1

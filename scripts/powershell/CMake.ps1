@@ -9,7 +9,7 @@ function Find-CMake([string]$VisualStudio) {
     $candidates = @()
     if ($VisualStudio) { $candidates += Join-Folder $VisualStudio "$CMakeInVisualStudio/CMake/bin/cmake.exe" }
     $candidates += @(Find-OnPath cmake)
-    if (Test-Windows) { $candidates += Join-Folder $env:ProgramFiles 'CMake/bin/cmake.exe' }
+    if (Test-Windows) { $candidates += Join-Folder (Get-ProgramFiles) 'CMake/bin/cmake.exe' }
     $looked = @()
     foreach ($cmake in $candidates) {
         if ((Read-Program $cmake '--version').Text -notmatch 'version (\d+\.\d+)') {

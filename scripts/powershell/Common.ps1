@@ -13,6 +13,11 @@ function Get-ProgramName([string]$Name) {
     if (Test-Windows) { "$Name.exe" } else { $Name }
 }
 
+# In a 32-bit PowerShell, ProgramFiles is the folder of 32-bit programs.
+function Get-ProgramFiles {
+    if ($env:ProgramW6432) { $env:ProgramW6432 } else { $env:ProgramFiles }
+}
+
 # Unlike Join-Path, it takes a folder on a drive that is gone, as old environment variables often are.
 function Join-Folder([string]$Folder, [string]$Child) {
     $Folder.Trim('"').TrimEnd('\', '/') + "/$Child".Replace('/', [IO.Path]::DirectorySeparatorChar)

@@ -30,7 +30,7 @@ function Find-Cuda {
     if ($env:CUDA_PATH) { $roots += $env:CUDA_PATH } else { $looked += 'CUDA_PATH: not set' }
     $onPath = @(Find-OnPath nvcc | ForEach-Object { Split-Path (Split-Path $_) })
     if ($onPath) { $roots += $onPath } else { $looked += 'the PATH: no nvcc.exe' }
-    $parent = Join-Folder $env:ProgramFiles 'NVIDIA GPU Computing Toolkit/CUDA'
+    $parent = Join-Folder (Get-ProgramFiles) 'NVIDIA GPU Computing Toolkit/CUDA'
     $installed = @(Get-VersionFolders $parent | ForEach-Object { $_.Path })
     if ($installed) { $roots += $installed } else { $looked += "${parent}: no toolkit" }
 
@@ -76,7 +76,7 @@ function Find-Cudnn($Cuda) {
         if ($value) { $roots += $value } else { $looked += "${name}: not set" }
     }
     $roots += $Cuda.Root
-    $parent = Join-Folder $env:ProgramFiles 'NVIDIA/CUDNN'
+    $parent = Join-Folder (Get-ProgramFiles) 'NVIDIA/CUDNN'
     $installed = @(Get-VersionFolders $parent | ForEach-Object { $_.Path })
     if ($installed) { $roots += $installed } else { $looked += "${parent}: no cuDNN" }
 

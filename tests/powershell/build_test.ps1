@@ -29,6 +29,7 @@ Test-Studio "Darknet's switches, and ours" {
 
 Test-Studio 'a wrong preset or variable' {
     Assert-Refuses @{ Preset = 'msvc-cpu' } "no preset 'msvc-cpu'", 'msvc-cuda'
+    Assert-Refuses @{ Preset = 'mingw' } 'make windows'
     Assert-Refuses @{ Define = 'STOKER_AVX' } 'NAME=VALUE'
 }
 

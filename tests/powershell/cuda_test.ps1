@@ -82,6 +82,9 @@ Test-Machine "of CUDA 13's DLLs, only those that cuDNN loads are copied" {
     Add-StudioAndGpuProduct
     Add-Cuda 13.0
     Add-Cudnn "$Toolkits/v13.0"
+    # As a 32-bit PowerShell has them.
+    $env:ProgramW6432 = $Programs
+    $env:ProgramFiles = "$Programs (x86)"
     Assert-Lacks (Invoke-Build 0 $Cuda) 'CPU only'
     foreach ($name in 'cublasLt64_13', 'nvrtc64_130_0', 'nvrtc-builtins64_130') { Assert-Delivered "$Toolkits/v13.0/bin/x64/$name.dll" }
     Assert-True (-not ([IO.Directory]::GetFiles($Clone) -match 'cufft64|\.alt\.dll')) 'no other is copied'
