@@ -3,14 +3,17 @@ if(STOKER_HAS_OPENMP)
 else()
   # `omp simd` needs no run-time library.
   add_library(openmp_simd INTERFACE)
-  target_compile_options(openmp_simd INTERFACE -fopenmp-simd -Wno-unknown-pragmas)
+  target_compile_options(openmp_simd INTERFACE
+    "$<$<NOT:$<BOOL:${MSVC}>>:-fopenmp-simd;-Wno-unknown-pragmas>")
   set(openmp openmp_simd)
 endif()
 
 stoker_part(backend
   SOURCES case_run.cpp head_loss.cpp operation_table.cpp user_cache.cpp
-          cpu/cpu_backend.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/team.cpp
-          cpu/widened_convolution.cpp cpu/winograd_convolution.cpp
+          cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp cpu/direct_convolver.cpp
+          cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp
+          cpu/piece_moments.cpp cpu/team.cpp cpu/tiles.cpp cpu/widened_convolution.cpp
+          cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
           reference/reference_backend.cpp reference/reference_convolution.cpp
   USES stoker_base
   PRIVATE ${openmp})
@@ -24,22 +27,41 @@ else()
   target_sources(stoker_backend PRIVATE cpu/no_onednn.cpp)
 endif()
 
+if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
+  # A debug build inlines nothing, so it would share functions between the instruction sets. It does without
+  # /arch, which MSVC's intrinsics do not need.
+  set(avx2_flags $<$<NOT:$<CONFIG:Debug>>:/arch:AVX2>)
+  set(avx512_flags $<$<NOT:$<CONFIG:Debug>>:/arch:AVX512>)
+  set(kernel_flags /fp:contract)
+else()
+  set(avx2_flags -mavx2 -mfma)
+  set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+  set(kernel_flags -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
+  if(MSVC)  # clang-cl
+    foreach(flags avx2_flags avx512_flags kernel_flags)
+      list(TRANSFORM ${flags} PREPEND /clang:)
+    endforeach()
+  elseif(MINGW AND STOKER_HAS_AVX AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+    # On Windows GCC spills AVX registers as if the stack were aligned for them, and it is not.
+    list(APPEND kernel_flags -Wa,-muse-unaligned-vector-move)
+  endif()
+endif()
+
 # The same kernels, once for each instruction set, each in a namespace of its own.
-function(add_kernels level)
+function(add_kernels level lanes)
   add_library(kernels_${level} OBJECT
-    cpu/kernels/element.cpp cpu/kernels/gate.cpp cpu/kernels/inference.cpp cpu/kernels/normalize.cpp
+    cpu/kernels/element.cpp cpu/kernels/gate.cpp cpu/kernels/normalize.cpp cpu/kernels/product.cpp
     cpu/kernels/spatial.cpp cpu/kernels/winograd.cpp)
   target_include_directories(kernels_${level} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
-  target_compile_definitions(kernels_${level} PRIVATE STOKER_LEVEL=${level})
-  target_compile_options(kernels_${level} PRIVATE
-    -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast ${ARGN})
+  target_compile_definitions(kernels_${level} PRIVATE STOKER_LEVEL=${level} STOKER_LANES=${lanes})
+  target_compile_options(kernels_${level} PRIVATE ${kernel_flags} ${${level}_flags})
   target_sources(stoker_backend PRIVATE $<TARGET_OBJECTS:kernels_${level}>)
 endfunction()
 
-add_kernels(baseline)
+add_kernels(baseline 4)
 if(STOKER_HAS_AVX)
-  add_kernels(avx2 -mavx2 -mfma)
-  add_kernels(avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+  add_kernels(avx2 8)
+  add_kernels(avx512 16)
 endif()
 
 if(STOKER_HAS_GPU)

@@ -5,7 +5,11 @@
 namespace stoker {
 
 std::string why_no_cuda() {
+#if defined(_WIN32)
+    return "this build has no CUDA; build with `.\\build.ps1 -EnableCUDA`";
+#else
     return "this build has no CUDA; build with `make GPU=1`";
+#endif
 }
 
 std::unique_ptr<Backend> make_cuda_backend(const CudaOptions& /*options*/) {

@@ -229,6 +229,28 @@ void add_inference_rows(Table& table, const char* name, const ConvolutionShape& 
     row("mish on slices", Activation::mish, {3, 2});
 }
 
+/// As the engine does it between two layers with batch norm: on the way where the plans can, and else apart.
+void run_between_normalizations(CaseRun& r, ConvolutionShape s) {
+    s.type = r.type();
+    const Extent kernel{s.filters, s.size, s.size, s.channels / s.groups};
+    const Tensor x = r.tensor({s.images, s.height, s.width, s.channels});
+    const Tensor y = r.output({s.images, s.output_height(), s.output_width(), s.filters});
+    const Normalization before{r.floats(s.channels), r.floats(s.channels, 0.5F, 2), r.floats(s.channels),
+                               r.floats(s.channels), Activation::mish};
+    const BatchStatistics after{r.floats(s.filters), r.floats(s.filters), r.floats(s.filters),
+                                r.floats(s.filters, 0, 1)};
+    void* normalized = r.workspace(x.bytes());
+    r.backend().normalize(x, before, s.input(normalized));
+    for (const auto pass : {ConvolutionPass::forward, ConvolutionPass::backward_kernel}) {
+        const bool forward = pass == ConvolutionPass::forward;
+        ConvolutionPlan& plan = r.backend().convolution(s, pass);
+        plan.run({plan.normalizes_input() ? x.data : normalized, r.tensor(kernel).data, y.data,
+                  r.workspace(plan.workspace_bytes()), plan.normalizes_input() ? &before : nullptr,
+                  plan.gathers_statistics() ? &after : nullptr});
+        if (forward && !plan.gathers_statistics()) r.backend().batch_statistics(y, after);
+    }
+}
+
 void add_convolution_rows(Table& table, const char* name, const ConvolutionShape& shape, bool quick = false) {
     constexpr const char* kPassNames[] = {"forward", "input delta", "kernel delta"};
     for (const auto pass :
@@ -250,6 +272,11 @@ void add_convolution_rows(Table& table, const char* name, const ConvolutionShape
         table.push_back(
             {fmt::format("convolution {}, {}", name, kPassNames[static_cast<int>(pass)]), run, quick, 1e-4F});
     }
+    // Only FP32 has plans that fuse.
+    const auto fused = [=](CaseRun& r) {
+        if (!r.rounds_to_16_bits()) run_between_normalizations(r, shape);
+    };
+    table.push_back({fmt::format("convolution {}, between batch norms", name), fused, false, 1e-4F});
     add_inference_rows(table, name, shape);
 }
 
@@ -291,6 +318,18 @@ void add_convolutions(Table& table) {
                          true);
     add_convolution_rows(table, "depthwise 5x5",
                          with(same(2, 6, 7, 40, 40, 5), &ConvolutionShape::groups, 40));
+    add_convolution_rows(table, "depthwise of odd channels",
+                         with(same(5, 5, 6, 21, 21, 3), &ConvolutionShape::groups, 21));
+    add_convolution_rows(table, "two filters for each channel",
+                         with(same(2, 5, 6, 6, 12, 3, 2), &ConvolutionShape::groups, 6));
+    add_convolution_rows(table, "1x1 of few channels", same(2, 40, 36, 4, 8, 1));
+    add_convolution_rows(table, "1x1 of few pixels", same(1, 3, 5, 384, 128, 1));
+    add_convolution_rows(table, "1x1 stride 2", same(2, 7, 6, 8, 20, 1, 2));
+    add_convolution_rows(table, "1x1 with padding",
+                         with(same(2, 4, 5, 8, 4, 1), &ConvolutionShape::padding, 2));
+    add_convolution_rows(table, "3x3 stride 2 of many bands", same(1, 45, 270, 16, 8, 3, 2));
+    add_convolution_rows(table, "3x3 stride 2 of many channels", same(4, 5, 4, 128, 136, 3, 2));
+    add_convolution_rows(table, "3x3 of images that share tiles", same(4, 13, 9, 16, 48, 3));
     add_inference_rows(table, "deep head", same(1, 9, 7, 600, 51, 1));
     add_inference_rows(table, "of few filters", same(1, 3, 3, 530, 3, 1));
     add_inference_rows(table, "3x3 of a wide kernel", same(1, 10, 11, 128, 160, 3));

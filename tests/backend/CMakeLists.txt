@@ -1,7 +1,7 @@
 stoker_tests(backend SOURCES operations_test.cpp USES stoker_backend)
 
 # An inline function compiled for AVX must never be one that the rest of the program could link to.
-if(STOKER_HAS_AVX AND CMAKE_NM AND NOT STOKER_SANITIZE)
+if(STOKER_HAS_AVX AND CMAKE_NM AND NOT MSVC AND NOT STOKER_SANITIZE)
   add_test(NAME backend.vector_symbols
     COMMAND ${CMAKE_COMMAND} -DNM=${CMAKE_NM} "-DOBJECTS=$<TARGET_OBJECTS:kernels_avx2>;$<TARGET_OBJECTS:kernels_avx512>"
             -P ${CMAKE_CURRENT_SOURCE_DIR}/vector_symbols.cmake)

@@ -22,7 +22,9 @@ void check_table(const CpuOptions& options, std::string_view prefix = "") {
 TEST_CASE("the CPU passes the operation table with each instruction set that it has") {
     for (const VectorLevel level : {VectorLevel::baseline, VectorLevel::avx2, VectorLevel::avx512}) {
         if (level <= cpu_info().vectors)
-            check_table({.threads = level == VectorLevel::avx2 ? 3 : 2, .vectors = level});
+            check_table({.threads = level == VectorLevel::avx2 ? 3 : 2,
+                         .vectors = level,
+                         .convolutions = CpuConvolutions::own});
     }
     check_table({.threads = 1});
 }

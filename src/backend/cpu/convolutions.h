@@ -6,15 +6,21 @@
 #include "backend/cpu/team.h"
 #include "stoker/backend/convolution.h"
 
-// The ways in which the CPU can run a convolution. Each gives null for a shape that is not for it.
+// The ways in which the CPU can run a convolution.
 
 namespace stoker {
 
 using PlanPointer = std::unique_ptr<ConvolutionPlan>;
 
-/// FP32 3x3 layers of stride 1, with a quarter of the multiplications, where that pays.
-PlanPointer plan_winograd(const Team& team, const ConvolutionShape& shape, ConvolutionPass pass);
+/// Whether Winograd's method, with a quarter of the multiplications, can run the shape and pays for it.
+bool suits_winograd(const Team& team, const ConvolutionShape& shape, bool training);
 
+/// Our own code, for any FP32 shape: by Winograd's method where that suits, and else directly.
+PlanPointer plan_own(const Team& team, const ConvolutionShape& shape, ConvolutionPass pass);
+PlanPointer plan_direct_kernel_delta(const Team& team, const ConvolutionShape& shape);
+PlanPointer plan_winograd_kernel_delta(const Team& team, const ConvolutionShape& shape);
+
+/// Null for a shape that it lacks, and in a build without it.
 PlanPointer plan_onednn(const Team& team, const ConvolutionShape& shape, ConvolutionPass pass);
 /// Its name and version; empty in a build without it.
 std::string describe_onednn();
@@ -23,17 +29,9 @@ std::string describe_onednn();
 PlanPointer plan_widened(const Team& team, const ConvolutionShape& shape, ConvolutionPass pass,
                          ConvolutionPlan& fp32_plan);
 
-/// FP32 inference, for all but grouped layers that are not plainly depthwise.
+/// Inference. Null unless the shape is FP32.
 std::unique_ptr<FusedConvolution> plan_fused(const Team& team, const ConvolutionShape& shape,
                                              Activation activation);
-
-/// Whether the Winograd kernels can run the shape, and how many tiles of 4x4 it then has.
-bool suits_winograd(const ConvolutionShape& shape);
-size_t count_tiles(const ConvolutionShape& shape);
-
-/// The size of the fewest equal blocks, a multiple of `parts` of them, that hold about `limit` items at most.
-/// It is a multiple of `multiple`.
-size_t even_block(size_t items, size_t limit, size_t parts, size_t multiple);
 
 /// Hands out consecutive, aligned parts of a workspace.
 class WorkspaceLayout {

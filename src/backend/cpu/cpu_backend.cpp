@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <span>
 
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/normalizer.h"
 #include "backend/host_backend.h"
-#include "backend/reference/reference_convolution.h"
 #include "stoker/backend/devices.h"
 
 namespace stoker {
@@ -19,7 +19,7 @@ class CpuBackend : public HostBackend {
 public:
     explicit CpuBackend(const CpuOptions& options)
         : team_(options.threads > 0 ? options.threads : usable_cores(), options.vectors),
-          library_only_(options.convolutions == CpuConvolutions::library) {}
+          convolutions_(options.convolutions) {}
     ~CpuBackend() override { drop_plans(); }
 
     DeviceInfo info() const override {
@@ -154,7 +154,7 @@ public:
     }
 
     std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
-        return library_only_ ? nullptr : plan_fused(team_, shape, activation);
+        return convolutions_ == CpuConvolutions::library ? nullptr : plan_fused(team_, shape, activation);
     }
 
 private:
@@ -185,20 +185,25 @@ private:
     }
 
     // The choice depends on the shape and the machine alone, never on a timing, so that runs repeat.
+    bool prefers_library(const ConvolutionShape& shape) const {
+        if (convolutions_ != CpuConvolutions::best) return convolutions_ == CpuConvolutions::library;
+        if (shape.type != DataType::f32) return has_fast_bf16();
+        // With AVX2 our direct convolutions are the faster ones. With AVX-512 that is not known.
+        return team_.level() == VectorLevel::avx512 && !suits_winograd(team_, shape, true);
+    }
+
     PlanPointer plan_convolution(const ConvolutionShape& shape, ConvolutionPass pass) override {
-        PlanPointer plan = library_only_ ? nullptr : plan_winograd(team_, shape, pass);
         const bool fp32 = shape.type == DataType::f32;
-        if (!plan && (fp32 || library_only_ || has_fast_bf16())) plan = plan_onednn(team_, shape, pass);
-        if (plan) return plan;
-        team_.activate();
-        if (fp32) return plan_reference_convolution(shape, pass);
+        if (PlanPointer plan = prefers_library(shape) ? plan_onednn(team_, shape, pass) : nullptr)
+            return plan;
+        if (fp32) return plan_own(team_, shape, pass);
         ConvolutionShape wide = shape;
         wide.type = DataType::f32;
         return plan_widened(team_, shape, pass, convolution(wide, pass));
     }
 
     Team team_;
-    bool library_only_;
+    CpuConvolutions convolutions_;
     Normalizer normalizer_{team_};
     std::vector<HeadFigures> image_figures_;
     std::vector<DeltaSummary> delta_summaries_;

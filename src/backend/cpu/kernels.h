@@ -10,12 +10,20 @@
 
 namespace stoker {
 
-/// Batch norm or a bias, reduced to activation(gain * x + offset), by channel.
+/// Batch norm or a bias, reduced to activation(gain * x + offset), by channel. The tables are
+/// repeated, so that a run of dense pixels fills whole vectors even if they have few or odd channels.
 struct ChannelMap {
     const float* gain;
     const float* offset;
     const float* mean;
+    int repeats;
     Activation activation;
+};
+
+/// Of some pixels, by channel: the sums of (x - shift) and of its square. The shift is one of the values,
+/// which keeps a large mean from cancelling the variance.
+struct Moments {
+    float *shift, *sums, *squares;
 };
 
 struct DeltaSummary {
@@ -34,10 +42,11 @@ struct ElementKernels {
 };
 
 struct NormalizeKernels {
-    /// Adds (x - shift) and its square to the sums of each channel.
-    void (*sum_moments)(const Tensor& x, const float* shift, float* sums, float* squares);
+    void (*measure)(const Tensor& x, const Moments& moments);
     void (*apply)(const Tensor& x, const ChannelMap& map, const Tensor& y);
-    /// With d = dy * slope, adds d and d * (x - mean) to the sums of each channel.
+    /// In place, in FP32.
+    void (*activate)(Activation kind, const Tensor& y);
+    /// With d = dy * slope, adds d and d * (x - mean) to the sums, which are as long as the tables.
     void (*sum_deltas)(const Tensor& x, const ChannelMap& map, const Tensor& dy, float* sums,
                        float* products);
     /// dx = gain * d + linear * (x - mean) + constant
@@ -67,81 +76,107 @@ struct SpatialKernels {
 
 /// What inference does to a convolution's sums before they leave the cache: activation(sum + bias).
 struct Epilogue {
-    const float* bias;  ///< Padded to whole panels.
+    const float* bias;  ///< Padded to whole panels. Without it there is no epilogue.
     /// max(x, slope * x) is applied in the registers. It is the whole of the commonest activations.
     float slope;
     Activation rest;  ///< Applied after that.
 };
 
-/// FP32 only.
-struct InferenceKernels {
-    /// product() takes its kernel in panels of so many filters, and is fastest on multiples of so many
-    /// pixels.
-    int panel, block_pixels;
-    /// Copies the windows under the output's pixels from number `first` on into the pixels of `patches`.
-    void (*gather)(const Tensor& x, const ConvolutionShape& shape, size_t first, const Tensor& patches);
-    /// A 1x1 convolution with a kernel of [filters / panel][x.channels][panel].
-    void (*product)(const Tensor& x, const float* kernel, const Epilogue& epilogue, const Tensor& y);
-    /// One row of y, with a kernel of [size][size][channels].
-    void (*depthwise)(const Tensor& x, const ConvolutionShape& shape, const float* kernel,
-                      const Epilogue& epilogue, size_t row, const Tensor& y);
+/// A matrix whose columns are grouped into panels. If `panel_step` is a panel's width, it is row-major.
+template <typename T>
+struct Panels {
+    T* data;
+    ptrdiff_t row_step, panel_step;
 };
 
-/// The 36 matrices of a Winograd-transformed operand. Each is stored in panels of kPanel columns:
-/// [36][columns / kPanel][rows][kPanel]. Matrices are a little more than their size apart, so that the 36
-/// values of a tile do not share a cache set.
-struct PanelMatrices {
+/// Evenly spaced values that start at each of some places.
+struct Runs {
+    const ptrdiff_t* starts;
+    int count, length;
+};
+
+/// c = a * b in FP32. The rows of a may be anywhere, and each is a list of runs, so that the windows of a
+/// convolution are multiplied where they lie.
+struct Product {
+    int rows, columns;
+    Runs depth;
+
+    /// Row i starts at a + a_order[i] * a_row_step. A null order is 0, 1, 2...
+    const float* a;
+    const int32_t* a_order;
+    ptrdiff_t a_row_step, a_depth_step;
+    /// For depthwise layers: column j has factors of its own, j values further on in a.
+    bool by_column;
+
+    /// It is read in whole vectors, and so is a if `by_column`.
+    Panels<const float> b;
+    /// Whether b is packed and likely to come from main memory, so that it is worth fetching ahead.
+    bool streams_b;
+
+    Panels<float> c;
+    const int32_t* c_order;
+    bool adds;          ///< To what c holds.
+    Epilogue epilogue;  ///< Its `rest` is left to the caller.
+};
+
+struct ProductKernels {
+    /// Columns come in vectors of `lanes` and in panels of `panel`. Multiples of `block_rows` rows are
+    /// fastest.
+    int lanes, panel, block_rows;
+    void (*multiply)(const Product& product);
+
+    /// These fill a matrix from rows, or from columns, that lie `step` apart. Its last vector ends in zeros.
+    void (*pack_rows)(const float* source, ptrdiff_t step, int rows, int columns,
+                      const Panels<float>& packed);
+    void (*pack_columns)(const float* source, ptrdiff_t step, int rows, int columns,
+                         const Panels<float>& packed);
+    /// Adds the columns of one dense panel to runs that lie `step` apart.
+    void (*add_columns)(const float* panel, int rows, int columns, float* target, ptrdiff_t step);
+};
+
+/// The 36 matrices of a Winograd-transformed operand.
+struct TileMatrices {
     static constexpr int kCount = 36;
-    static constexpr int kPanel = 32;
-    static constexpr int kRowMultiple = 8;
 
-    float* data;
-    size_t rows, columns;
-
-    STOKER_INLINE size_t spacing() const { return rows * columns + 16; }
-    STOKER_INLINE size_t floats() const { return kCount * spacing(); }
-    STOKER_INLINE float* at(size_t matrix, size_t row, size_t column) const {
-        return data + matrix * spacing() + (column / kPanel * rows + row) * kPanel + column % kPanel;
-    }
+    Panels<float> first;
+    ptrdiff_t spacing;
 };
 
-/// Tiles `first` to `first + count` of a tensor, counted through all images, and the rows from `row` that
-/// hold them.
+/// Where the tiles of 6x6 inputs and 4x4 outputs lie. Each row and each column of tiles has six numbers. A
+/// cell's pixel is the sum of its two, and it has none if either is negative.
+struct TileGrid {
+    const int32_t *rows, *columns;
+    size_t across;
+};
+
 struct TileRange {
-    size_t first, count, row;
+    TileGrid grid;
+    size_t first, count;
 };
 
+/// Channels and filters are multiples of a vector's lanes. A tile is a row of its matrices.
 struct WinogradKernels {
-    /// multiply() takes multiples of so many rows. It divides PanelMatrices::kRowMultiple.
-    size_t block_rows;
+    void (*transform_input)(const Tensor& x, const TileRange& tiles, const TileMatrices& v);
+    void (*transform_output_delta)(const Tensor& dy, const TileRange& tiles, const TileMatrices& v);
+    void (*restore_output)(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
+                           const Tensor& y);
 
-    /// Tiles past the tensor's last one count as zeros.
-    void (*transform_input)(const Tensor& x, const TileRange& tiles, const PanelMatrices& v);
-    void (*transform_output_delta)(const Tensor& dy, const TileRange& tiles, const PanelMatrices& v);
-    void (*restore_output)(const PanelMatrices& m, const TileRange& tiles, const Tensor& y);
-    void (*finish_output)(const PanelMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
-                          const Tensor& y);
+    // The kernel is [filters][9][channels].
 
-    /// One panel of a [filters][9][channels] kernel: with filters as columns, or mirrored with channels as
-    /// columns.
-    void (*transform_kernel)(const float* kernel, size_t column, const PanelMatrices& u);
-    void (*transform_mirrored_kernel)(const float* kernel, size_t column, const PanelMatrices& u);
+    /// With channels as rows.
+    void (*transform_kernel)(const float* kernel, int channels, int filters, const TileMatrices& u);
+    /// Mirrored, with filters as rows, and with the first `columns` channels only.
+    void (*transform_mirrored_kernel)(const float* kernel, int channels, int filters, int columns,
+                                      const TileMatrices& u);
     /// `du` has filters as rows.
-    void (*add_kernel_delta)(const PanelMatrices& du, size_t filter, float* kernel_delta);
-
-    /// c = a * b, for the first `rows` rows of one of the 36 matrices.
-    void (*multiply)(const PanelMatrices& a, const PanelMatrices& b, size_t matrix, size_t rows,
-                     const PanelMatrices& c);
-    /// c = transpose(a) * b over their first `rows` rows, or c += that.
-    void (*multiply_transposed)(const PanelMatrices& a, const PanelMatrices& b, size_t matrix, size_t rows,
-                                bool accumulate, const PanelMatrices& c);
+    void (*add_kernel_delta)(const TileMatrices& du, int channels, int filters, float* kernel_delta);
 };
 
 struct Kernels {
     ElementKernels element;
     GateKernels gate;
-    InferenceKernels inference;
     NormalizeKernels normalize;
+    ProductKernels product;
     SpatialKernels spatial;
     WinogradKernels winograd;
 };
@@ -150,8 +185,8 @@ struct Kernels {
     namespace level {                     \
     ElementKernels element_kernels();     \
     GateKernels gate_kernels();           \
-    InferenceKernels inference_kernels(); \
     NormalizeKernels normalize_kernels(); \
+    ProductKernels product_kernels();     \
     SpatialKernels spatial_kernels();     \
     WinogradKernels winograd_kernels();   \
     }

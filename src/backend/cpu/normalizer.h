@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "backend/cpu/channel_map.h"
 #include "backend/cpu/team.h"
 
 namespace stoker {
@@ -17,16 +18,12 @@ public:
                   const NormalizationDeltas& deltas);
 
 private:
-    ChannelMap prepare_map(const Normalization& normalization, int channels, int fold);
-
-    /// Runs add(begin, end, first, second) over all pixels of `x`, and leaves the two sums of each of
-    /// `channels` in totals_.
-    template <typename Adder>
-    void sum_by_channel(const Tensor& x, int channels, Adder add);
+    /// Leaves NormalizeKernels::sum_deltas' two sums of each channel in totals_.
+    void sum_deltas(const Tensor& x, const ChannelMap& map, const Tensor& dy);
 
     const Team& team_;
-    // These grow to the widest layer in the first step and then stay.
-    std::vector<float> gain_, offset_, mean_, linear_, constant_, partial_sums_;
+    ChannelMapper mapper_;
+    AlignedFloats linear_, constant_, partial_sums_;
     std::vector<double> piece_sums_, totals_;
 };
 

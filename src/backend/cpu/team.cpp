@@ -3,17 +3,17 @@
 #if defined(_OPENMP)
 #include <omp.h>
 #endif
-#if defined(__SSE2__)
+#if defined(__SSE2__) || defined(_M_X64)
 #include <xmmintrin.h>
 #endif
 
 namespace stoker {
 namespace {
 
-#define STOKER_KERNELS(level)                                                               \
-    Kernels {                                                                               \
-        level::element_kernels(), level::gate_kernels(), level::inference_kernels(),        \
-            level::normalize_kernels(), level::spatial_kernels(), level::winograd_kernels() \
+#define STOKER_KERNELS(level)                                                             \
+    Kernels {                                                                             \
+        level::element_kernels(), level::gate_kernels(), level::normalize_kernels(),      \
+            level::product_kernels(), level::spatial_kernels(), level::winograd_kernels() \
     }
 
 Kernels kernels_for([[maybe_unused]] VectorLevel level) {
@@ -26,7 +26,7 @@ Kernels kernels_for([[maybe_unused]] VectorLevel level) {
 
 /// Fading momentum and background deltas reach the subnormal range, where arithmetic is many times slower.
 void flush_subnormals() {
-#if defined(__SSE2__)
+#if defined(__SSE2__) || defined(_M_X64)
     _MM_SET_FLUSH_ZERO_MODE(_MM_FLUSH_ZERO_ON);
 #endif
 }

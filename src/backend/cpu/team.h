@@ -63,6 +63,17 @@ private:
     Kernels kernels_;
 };
 
+constexpr size_t divide_up(size_t value, size_t divisor) {
+    return (value + divisor - 1) / divisor;
+}
+
+/// The size of the fewest equal blocks, a multiple of `parts` of them, that hold about `limit` items at most.
+/// It is a multiple of `multiple`.
+constexpr size_t even_block(size_t items, size_t limit, size_t parts, size_t multiple) {
+    const size_t blocks = divide_up(divide_up(items, limit), parts) * parts;
+    return divide_up(divide_up(items, blocks), multiple) * multiple;
+}
+
 /// Pixels `begin` to `end` as one row.
 inline Tensor pixel_range(const Tensor& t, size_t begin, size_t end) {
     void* data = static_cast<std::byte*>(t.data) + begin * t.stride * size_of(t.type);

@@ -42,7 +42,9 @@ public:
 private:
     float dot(const float* a, const float* b) const {
         float sum = 0;
+#if !defined(_MSC_VER)
 #pragma omp simd reduction(+ : sum)
+#endif
         for (int c = 0; c < depth_; ++c) sum += a[c] * b[c];
         return sum;
     }

@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-/// The definition, as loops, for any FP32 shape. It is also the path of a build without oneDNN.
+/// The definition, as loops, for any FP32 shape.
 std::unique_ptr<ConvolutionPlan> plan_reference_convolution(const ConvolutionShape& shape,
                                                             ConvolutionPass pass);
 

@@ -5,20 +5,20 @@ namespace stoker::STOKER_LEVEL {
 namespace {
 
 /// Dense tensors are one long run, which vectorises whatever the channel count.
-struct Runs {
+struct ElementRuns {
     size_t count, length;
 
-    Runs(const Tensor& t, bool all_dense)
+    ElementRuns(const Tensor& t, bool all_dense)
         : count(all_dense ? 1 : t.pixels()), length(all_dense ? t.count() : t.channels) {}
 };
 
 template <typename From, typename To>
 void convert_typed(const Tensor& x, float factor, const Tensor& y) {
-    const Runs runs(y, x.dense() && y.dense());
+    const ElementRuns runs(y, x.dense() && y.dense());
     for (size_t run = 0; run < runs.count; ++run) {
         const From* in = x.pixel<From>(run);
         To* out = y.pixel<To>(run);
-#pragma omp simd
+        STOKER_SIMD
         for (size_t i = 0; i < runs.length; ++i) store(out[i], factor * widen(in[i]));
     }
 }
@@ -31,20 +31,20 @@ void convert(const Tensor& x, float factor, const Tensor& y) {
 }
 
 void add(const Tensor& a, const Tensor& b, const Tensor& y) {
-    const Runs runs(y, a.dense() && b.dense() && y.dense());
+    const ElementRuns runs(y, a.dense() && b.dense() && y.dense());
     with_storage(y.type, [&]<typename T>(T /*type*/) {
         for (size_t run = 0; run < runs.count; ++run) {
             const T* left = a.pixel<T>(run);
             const T* right = b.pixel<T>(run);
             T* out = y.pixel<T>(run);
-#pragma omp simd
+            STOKER_SIMD
             for (size_t i = 0; i < runs.length; ++i) store(out[i], widen(left[i]) + widen(right[i]));
         }
     });
 }
 
 void dropout(const Tensor& x, const DropoutMask& mask, size_t first_index, const Tensor& y) {
-    const Runs runs(y, x.dense() && y.dense());
+    const ElementRuns runs(y, x.dense() && y.dense());
     const uint64_t key = mask.step->dropout_key;
     const int layer = mask.layer;
     const float probability = mask.probability;
@@ -53,7 +53,7 @@ void dropout(const Tensor& x, const DropoutMask& mask, size_t first_index, const
             const T* in = x.pixel<T>(run);
             T* out = y.pixel<T>(run);
             const size_t index = first_index + run * runs.length;
-#pragma omp simd
+            STOKER_SIMD
             for (size_t i = 0; i < runs.length; ++i) {
                 store(out[i], widen(in[i]) * dropout_factor(key, layer, index + i, probability));
             }
@@ -62,14 +62,13 @@ void dropout(const Tensor& x, const DropoutMask& mask, size_t first_index, const
 }
 
 DeltaSummary summarize(const float* deltas, size_t count, float unscale) {
-    int faults = 0;
-    float squares = 0;
-#pragma omp simd reduction(| : faults) reduction(+ : squares)
-    for (size_t i = 0; i < count; ++i) {
-        faults |= is_finite(deltas[i]) ? 0 : 1;
-        squares += (deltas[i] * unscale) * (deltas[i] * unscale);
-    }
-    return {squares, faults == 0};
+    Vector squares = 0.F, faults = 0.F;
+    for_each_vector(static_cast<ptrdiff_t>(count), [&](ptrdiff_t i, auto lanes) {
+        const Vector delta = lanes.load(deltas + i), unscaled = delta * unscale;
+        squares = multiply_add(unscaled, unscaled, squares);
+        faults = faults + delta * 0.F;  // NaN for an infinity too
+    });
+    return {sum_of_lanes(squares), sum_of_lanes(faults) == 0};
 }
 
 // The rule, step and segment come by value so that the compiler knows that no store changes them.
@@ -80,7 +79,7 @@ void update_weights(const Update& u, const OptimizerRule rule, const StepValues 
     const float* deltas = u.deltas;
     float* first = u.first_moments;
     float* second = adam ? u.second_moments : first;
-#pragma omp simd
+    STOKER_SIMD
     for (size_t i = begin; i < end; ++i) {
         weights[i] =
             updated_weight<adam>(rule, step, segment, weights[i], deltas[i] * unscale, first[i], second[i]);
@@ -101,7 +100,7 @@ void update(const Update& u, const ParameterSegment& segment, size_t begin, size
         with_storage(u.working_type, [&]<typename T>(T /*type*/) {
             T* working = static_cast<T*>(u.working_weights);
             const float* weights = u.weights;
-#pragma omp simd
+            STOKER_SIMD
             for (size_t i = begin; i < end; ++i) store(working[i], weights[i]);
         });
     }

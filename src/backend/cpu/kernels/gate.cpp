@@ -12,10 +12,10 @@ void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) {
             T* out = y.pixel<T>(p);
             if (gate.channels == 1) {
                 const float factor = widen(*factors);
-#pragma omp simd
+                STOKER_SIMD
                 for (int c = 0; c < channels; ++c) store(out[c], widen(in[c]) * factor);
             } else {
-#pragma omp simd
+                STOKER_SIMD
                 for (int c = 0; c < channels; ++c) store(out[c], widen(in[c]) * widen(factors[c]));
             }
         }
@@ -25,10 +25,10 @@ void multiply(const Tensor& x, const Tensor& gate, const Tensor& y) {
 template <typename T>
 STOKER_INLINE void add_products(const T* a, const T* b, int count, float* sums) {
     if (b == nullptr) {  // NOLINT(bugprone-branch-clone): the check does not see into OpenMP loops
-#pragma omp simd
+        STOKER_SIMD
         for (int c = 0; c < count; ++c) sums[c] += widen(a[c]);
     } else {
-#pragma omp simd
+        STOKER_SIMD
         for (int c = 0; c < count; ++c) sums[c] += widen(a[c]) * widen(b[c]);
     }
 }
@@ -58,10 +58,11 @@ void sum_channels(const Tensor& a, const Tensor& b, const Tensor& y) {
         for (size_t p = 0; p < y.pixels(); ++p) {
             const T* left = a.pixel<T>(p);
             const T* right = b.pixel<T>(p);
-            float sum = 0;
-#pragma omp simd reduction(+ : sum)
-            for (int c = 0; c < a.channels; ++c) sum += widen(left[c]) * widen(right[c]);
-            store(*y.pixel<T>(p), sum);
+            Vector sums = 0.F;
+            for_each_vector(a.channels, [&](ptrdiff_t c, auto lanes) {
+                sums = multiply_add(lanes.load(left + c), lanes.load(right + c), sums);
+            });
+            store(*y.pixel<T>(p), sum_of_lanes(sums));
         }
     });
 }

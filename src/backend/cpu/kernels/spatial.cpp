@@ -17,7 +17,7 @@ STOKER_INLINE void for_each_chunk(const Tensor& t, Visitor visit) {
 
 template <typename T>
 STOKER_INLINE void store_chunk(const float* values, float factor, int count, T* out) {
-#pragma omp simd
+    STOKER_SIMD
     for (int c = 0; c < count; ++c) store(out[c], factor * values[c]);
 }
 
@@ -52,7 +52,7 @@ void max_pool_row(const Tensor& x, const PoolWindow& window, uint8_t* winners, s
         int winner[kChunk];
         const T* corner = cell_values(rows.begin, columns.begin);
         const int corner_cell = rows.begin * window.size + columns.begin;
-#pragma omp simd
+        STOKER_SIMD
         for (int c = 0; c < count; ++c) {
             best[c] = widen(corner[c]);
             winner[c] = corner_cell;
@@ -61,7 +61,7 @@ void max_pool_row(const Tensor& x, const PoolWindow& window, uint8_t* winners, s
             for (int j = columns.begin + (i == rows.begin ? 1 : 0); j < columns.end; ++j) {
                 const T* in = cell_values(i, j);
                 const int cell = i * window.size + j;
-#pragma omp simd
+                STOKER_SIMD
                 for (int c = 0; c < count; ++c) {
                     // Cells rise, so the maximum picks the new one without a conditional store.
                     winner[c] = larger(winner[c], widen(in[c]) > best[c] ? cell : 0);
@@ -72,7 +72,7 @@ void max_pool_row(const Tensor& x, const PoolWindow& window, uint8_t* winners, s
         const size_t pixel = row * y.width + column;
         store_chunk(best, 1, count, y.pixel<T>(pixel) + first);
         uint8_t* out = winners + pixel * y.channels + first;
-#pragma omp simd
+        STOKER_SIMD
         for (int c = 0; c < count; ++c) out[c] = static_cast<uint8_t>(winner[c]);
     });
 }
@@ -94,7 +94,7 @@ void plain_max_pool_row(const Tensor& x, const PoolWindow& window, size_t row, c
             for (ptrdiff_t i = 0; i < rows.end - rows.begin; ++i) {
                 for (ptrdiff_t j = 0; j < columns.end - columns.begin; ++j) {
                     const T* in = corner + (i * x.width + j) * x.stride;
-#pragma omp simd
+                    STOKER_SIMD
                     for (int c = 0; c < int{count}; ++c) best[c] = larger(best[c], widen(in[c]));
                 }
             }
@@ -124,7 +124,7 @@ void max_pool_backward_row(const Tensor& dy, const PoolWindow& window, const uin
                 const size_t pixel = (image * dy.height + i) * dy.width + j;
                 const T* above = dy.pixel<T>(pixel) + first;
                 const uint8_t* winner = winners + pixel * dy.channels + first;
-#pragma omp simd
+                STOKER_SIMD
                 for (int c = 0; c < count; ++c) {
                     const float delta = widen(above[c]);
                     sum[c] += winner[c] == cell ? delta : 0.F;
@@ -142,7 +142,7 @@ void upsample_row(const Tensor& x, float factor, size_t row, const Tensor& y) {
     for_each_chunk(y, [&](int column, int first, int count) {
         const T* in = x.pixel<T>(source_row * x.width + column / stride) + first;
         T* out = y.pixel<T>(row * y.width + column) + first;
-#pragma omp simd
+        STOKER_SIMD
         for (int c = 0; c < count; ++c) store(out[c], factor * widen(in[c]));
     });
 }
@@ -157,7 +157,7 @@ void sum_blocks_row(const Tensor& x, float factor, size_t row, const Tensor& y) 
             const T* in =
                 x.pixel<T>((row * stride + cell / stride) * x.width + column * stride + cell % stride) +
                 first;
-#pragma omp simd
+            STOKER_SIMD
             for (int c = 0; c < count; ++c) sum[c] += widen(in[c]);
         }
         store_chunk(sum, factor, count, y.pixel<T>(row * y.width + column) + first);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backend/cpu/kernels.h"
-#include "stoker/math/half.h"
+#include "backend/cpu/kernels/vector.h"
 
 namespace stoker::STOKER_LEVEL {
 

@@ -1,41 +1,73 @@
 #pragma once
 
-#include <cstring>
+#include "backend/cpu/kernels/compiler.h"
 
-#include "stoker/base/portable.h"
+// Vector is one register of floats, for the loops that must not be left to a compiler's vectoriser. It has
+// the four operators, larger() and smaller(), and a float converts to it. Beside it there are:
+//
+//   multiply_add(a, b, c)              a * b + c
+//   where_above(x, limit, a, b)        x > limit ? a : b
+//   low_bits_as_exponent(x)            2^(n - 127), for the n in the lowest eight bits of x
+//   load_vector, store_vector          of floats or BFloat16, with no alignment
+//   load_first, store_first            of 1 to kLanes floats; the other lanes load as 0
+//   transpose_4x4, prefetch            on memory
+
+namespace stoker::STOKER_LEVEL {
+constexpr int kLanes = STOKER_LANES;
+}
+
+#if (defined(__x86_64__) || defined(_M_X64)) && !defined(STOKER_PLAIN_VECTORS)
+#include "backend/cpu/kernels/vector_x86.h"
+#else
+#include "backend/cpu/kernels/vector_plain.h"
+#endif
 
 namespace stoker::STOKER_LEVEL {
 
-#if defined(__AVX512F__)
-constexpr int kLanes = 16;
-#elif defined(__AVX2__)
-constexpr int kLanes = 8;
-#else
-constexpr int kLanes = 4;
-#endif
-
-/// One register of floats, for the loops whose register use must not be left to the vectoriser.
-using Vector = float __attribute__((vector_size(kLanes * sizeof(float))));
-
-STOKER_INLINE Vector load_vector(const float* source) {
-    Vector value;
-    memcpy(&value, source, sizeof value);
-    return value;
+STOKER_INLINE float sum_of_lanes(Vector value) {
+    float lanes[kLanes], sum = 0;
+    store_vector(lanes, value);
+    for (const float lane : lanes) sum += lane;
+    return sum;
 }
 
-STOKER_INLINE void store_vector(float* target, Vector value) {
-    memcpy(target, &value, sizeof value);
-}
+/// Access to memory for a whole vector.
+struct AllLanes {
+    template <typename T>
+    STOKER_INLINE Vector load(const T* source) const {
+        return load_vector(source);
+    }
+    template <typename T>
+    STOKER_INLINE void store(T* target, Vector value) const {
+        store_vector(target, value);
+    }
+};
 
-STOKER_INLINE void prefetch(const float* address) {
-    __builtin_prefetch(address, 0, 2);
-}
+/// The same for one that hangs over the end.
+struct FirstLanes {
+    int count;
 
-/// Calls visit(0) to visit(count - 1) with no loop left, so that arrays indexed by it stay in registers.
-template <int count, typename Visitor>
-STOKER_INLINE void unrolled(Visitor visit) {
-#pragma GCC unroll 36
-    for (int i = 0; i < count; ++i) visit(i);
+    STOKER_INLINE Vector load(const float* source) const { return load_first(source, count); }
+    STOKER_INLINE void store(float* target, Vector value) const { store_first(target, count, value); }
+
+    STOKER_INLINE Vector load(const BFloat16* source) const {
+        BFloat16 whole[kLanes] = {};
+        memcpy(whole, source, count * sizeof(BFloat16));
+        return load_vector(whole);
+    }
+    STOKER_INLINE void store(BFloat16* target, Vector value) const {
+        BFloat16 whole[kLanes];
+        store_vector(whole, value);
+        memcpy(target, whole, count * sizeof(BFloat16));
+    }
+};
+
+/// Calls visit(index, lanes) for the vectors that cover `count` values.
+template <typename Visitor>
+STOKER_FLATTEN STOKER_INLINE void for_each_vector(ptrdiff_t count, Visitor visit) {
+    ptrdiff_t index = 0;
+    for (; index + kLanes <= count; index += kLanes) STOKER_FLATTEN_CALLS visit(index, AllLanes{});
+    if (index < count) STOKER_FLATTEN_CALLS visit(index, FirstLanes{static_cast<int>(count - index)});
 }
 
 }  // namespace stoker::STOKER_LEVEL

@@ -1,8 +1,8 @@
 // The transforms of Winograd's F(4x4, 3x3), on the points 0, ±1, ±2 and infinity:
 //   y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A        and so        dg = Gᵀ [(A dy Aᵀ) ⊙ (Bᵀ d B)] G
 
-#include "backend/cpu/kernels/epilogue.h"
-#include "backend/cpu/kernels/panel_product.h"
+#include "backend/cpu/kernels/activation.h"
+#include "backend/cpu/kernels/panel.h"
 
 namespace stoker::STOKER_LEVEL {
 namespace {
@@ -10,14 +10,14 @@ namespace {
 struct InputRule {  // Bᵀ
     static constexpr int kIn = 6, kOut = 6;
     static STOKER_INLINE void apply(const Vector* d, Vector* r) {
-        const Vector even1 = d[4] - 4 * d[2], odd1 = d[3] - 4 * d[1];
+        const Vector even1 = d[4] - 4.F * d[2], odd1 = d[3] - 4.F * d[1];
         const Vector even2 = d[4] - d[2], odd2 = d[3] - d[1];
-        r[0] = 4 * (d[0] - d[2]) + even2;
+        r[0] = 4.F * (d[0] - d[2]) + even2;
         r[1] = even1 + odd1;
         r[2] = even1 - odd1;
-        r[3] = even2 + 2 * odd2;
-        r[4] = even2 - 2 * odd2;
-        r[5] = (d[5] - d[3]) - 4 * odd2;
+        r[3] = even2 + 2.F * odd2;
+        r[4] = even2 - 2.F * odd2;
+        r[5] = (d[5] - d[3]) - 4.F * odd2;
     }
 };
 
@@ -27,9 +27,9 @@ struct OutputRule {  // Aᵀ
         const Vector sum1 = m[1] + m[2], difference1 = m[1] - m[2];
         const Vector sum2 = m[3] + m[4], difference2 = m[3] - m[4];
         r[0] = m[0] + sum1 + sum2;
-        r[1] = difference1 + 2 * difference2;
-        r[2] = sum1 + 4 * sum2;
-        r[3] = difference1 + 8 * difference2 + m[5];
+        r[1] = difference1 + 2.F * difference2;
+        r[2] = sum1 + 4.F * sum2;
+        r[3] = difference1 + 8.F * difference2 + m[5];
     }
 };
 
@@ -37,12 +37,12 @@ struct OutputDeltaRule {  // A
     static constexpr int kIn = 4, kOut = 6;
     static STOKER_INLINE void apply(const Vector* y, Vector* r) {
         const Vector even1 = y[0] + y[2], odd1 = y[1] + y[3];
-        const Vector even2 = y[0] + 4 * y[2], odd2 = y[1] + 4 * y[3];
+        const Vector even2 = y[0] + 4.F * y[2], odd2 = y[1] + 4.F * y[3];
         r[0] = y[0];
         r[1] = even1 + odd1;
         r[2] = even1 - odd1;
-        r[3] = even2 + 2 * odd2;
-        r[4] = even2 - 2 * odd2;
+        r[3] = even2 + 2.F * odd2;
+        r[4] = even2 - 2.F * odd2;
         r[5] = y[3];
     }
 };
@@ -89,59 +89,51 @@ STOKER_INLINE void transform_square(Reader read, Writer write) {
     });
 }
 
-/// The pixels of a tile of `side` cells around its 4x4 outputs; null outside the tensor.
+/// The pixels of a tile of `side` cells around its 4x4 outputs; null where it has none.
 template <int side>
 struct TilePixels {
     float* cells[side * side];
 
-    STOKER_INLINE TilePixels(const Tensor& t, size_t tile) {
-        constexpr int kMargin = (side - 4) / 2;
-        const size_t across = (t.width + 3) / 4, down = (t.height + 3) / 4;
-        const size_t image = tile / (across * down);
-        const int top = static_cast<int>(tile / across % down) * 4 - kMargin;
-        const int left = static_cast<int>(tile % across) * 4 - kMargin;
-        const bool exists = image < static_cast<size_t>(t.images);
+    STOKER_INLINE TilePixels(const Tensor& t, const TileGrid& grid, size_t tile) {
+        constexpr int kSkipped = (6 - side) / 2;
+        const int32_t* rows = grid.rows + 6 * (tile / grid.across) + kSkipped;
+        const int32_t* columns = grid.columns + 6 * (tile % grid.across) + kSkipped;
         for (int i = 0; i < side; ++i) {
-            const bool row_inside = exists && top + i >= 0 && top + i < t.height;
             for (int j = 0; j < side; ++j) {
-                const bool inside = row_inside && left + j >= 0 && left + j < t.width;
-                cells[i * side + j] =
-                    inside ? t.pixel<float>((image * t.height + top + i) * t.width + left + j) : nullptr;
+                const bool inside = (rows[i] | columns[j]) >= 0;
+                cells[i * side + j] = inside ? t.pixel<float>(rows[i] + columns[j]) : nullptr;
             }
         }
     }
 };
 
 template <typename Rule>
-void transform_tiles(const Tensor& x, const TileRange& tiles, const PanelMatrices& v) {
-    const size_t spacing = v.spacing();
+void transform_tiles(const Tensor& x, const TileRange& tiles, const TileMatrices& matrices) {
+    const TileMatrices v = matrices;
     for (size_t i = 0; i < tiles.count; ++i) {
-        const TilePixels<Rule::kIn> pixels(x, tiles.first + i);
+        const TilePixels<Rule::kIn> pixels(x, tiles.grid, tiles.first + i);
         for (int c = 0; c < x.channels; c += kLanes) {
-            float* out = v.at(0, tiles.row + i, c);
+            float* out = v.first.data + i * v.first.row_step + column_offset(v.first, c);
             transform_square<Rule>(
                 [&](int cell) {
-                    return pixels.cells[cell] != nullptr ? load_vector(pixels.cells[cell] + c) : Vector{};
+                    return pixels.cells[cell] != nullptr ? load_vector(pixels.cells[cell] + c) : Vector(0.F);
                 },
-                [&](int cell, Vector value) { store_vector(out + cell * spacing, value); });
+                [&](int cell, Vector value) { store_vector(out + cell * v.spacing, value); });
         }
     }
 }
 
-/// `epilogue` is read only if `finish`.
 template <bool finish>
-void restore_tiles(const PanelMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
-                   const Tensor& y) {
-    const size_t spacing = m.spacing();
-    const float slope = epilogue.slope;
+void restore_tiles(const TileMatrices m, const TileRange& tiles, const Epilogue epilogue, const Tensor& y) {
     for (size_t i = 0; i < tiles.count; ++i) {
-        const TilePixels<4> pixels(y, tiles.first + i);
+        const TilePixels<4> pixels(y, tiles.grid, tiles.first + i);
         for (int c = 0; c < y.channels; c += kLanes) {
-            const float* in = m.at(0, tiles.row + i, c);
-            const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector{};
-            transform_square<OutputRule>([&](int cell) { return load_vector(in + cell * spacing); },
+            const float* in = m.first.data + i * m.first.row_step + column_offset(m.first, c);
+            const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector(0.F);
+            transform_square<OutputRule>([&](int cell) { return load_vector(in + cell * m.spacing); },
                                          [&](int cell, Vector value) {
-                                             if (finish) value = rectified(value + bias, slope);
+                                             if (finish)
+                                                 value = Rectifier{epilogue.slope}.value(value + bias);
                                              if (pixels.cells[cell] != nullptr)
                                                  store_vector(pixels.cells[cell] + c, value);
                                          });
@@ -154,70 +146,67 @@ void restore_tiles(const PanelMatrices& m, const TileRange& tiles, const Epilogu
     }
 }
 
-void restore_output(const PanelMatrices& m, const TileRange& tiles, const Tensor& y) {
-    restore_tiles<false>(m, tiles, {}, y);
+void restore_output(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
+                    const Tensor& y) {
+    (epilogue.bias != nullptr ? restore_tiles<true> : restore_tiles<false>)(m, tiles, epilogue, y);
 }
 
-/// One row of one panel; cell i of its kernels starts at cells + i * step.
-STOKER_INLINE void transform_kernel_row(const float* cells, ptrdiff_t step, float* out, size_t spacing) {
-    for (size_t lane = 0; lane < kPanel; lane += kLanes) {
+/// One row of `u`; cell i of its kernels starts at cells + i * step.
+void transform_kernel_row(const float* cells, ptrdiff_t step, ptrdiff_t row, int first_column, int columns,
+                          const TileMatrices u) {
+    for (int c = 0; c < columns; c += kLanes) {
+        float* out = u.first.data + row * u.first.row_step + column_offset(u.first, first_column + c);
         transform_square<KernelRule>(
-            [&](int cell) { return load_vector(cells + cell * step + lane); },
-            [&](int cell, Vector value) { store_vector(out + cell * spacing + lane, value); });
+            [&](int cell) { return load_vector(cells + cell * step + c); },
+            [&](int cell, Vector value) { store_vector(out + cell * u.spacing, value); });
     }
 }
 
-void transform_kernel(const float* kernel, size_t column, const PanelMatrices& u) {
-    constexpr size_t kGroup = 16;  // channels of one cache line
-    const size_t channels = u.rows;
-    for (size_t first = 0; first < channels; first += kGroup) {
-        alignas(64) float turned[kGroup][9][kPanel];
-        for (size_t filter = 0; filter < kPanel; ++filter) {
-            for (size_t cell = 0; cell < 9; ++cell) {
-                const float* line = kernel + ((column + filter) * 9 + cell) * channels + first;
-                for (size_t c = 0; c < kGroup; ++c) turned[c][cell][filter] = line[c];
+void transform_kernel(const float* kernel, int channels, int filters, const TileMatrices& u) {
+    constexpr int kGroup = 32;
+    constexpr ptrdiff_t kRow = ptrdiff_t{9} * kPanel;
+    for (int filter = 0; filter < filters; filter += kPanel) {
+        const int width = smaller(kPanel, filters - filter);
+        for (int first = 0; first < channels; first += kGroup) {
+            const int count = smaller(kGroup, channels - first);
+            float turned[kGroup * kRow];  // [channel][cell][filter]
+            for (ptrdiff_t cell = 0; cell < 9; ++cell) {
+                transpose(kernel + (ptrdiff_t{9} * filter + cell) * channels + first, ptrdiff_t{9} * channels,
+                          width, count, turned + cell * kPanel, kRow);
             }
+            for (int c = 0; c < count; ++c)
+                transform_kernel_row(turned + c * kRow, kPanel, first + c, filter, width, u);
         }
-        for (size_t c = 0; c < kGroup; ++c)
-            transform_kernel_row(turned[c][0], kPanel, u.at(0, first + c, column), u.spacing());
     }
 }
 
-void transform_mirrored_kernel(const float* kernel, size_t column, const PanelMatrices& u) {
-    for (size_t filter = 0; filter < u.rows; ++filter) {
-        const float* last_cell = kernel + (filter * 9 + 8) * u.columns + column;
-        transform_kernel_row(last_cell, -static_cast<ptrdiff_t>(u.columns), u.at(0, filter, column),
-                             u.spacing());
-    }
+void transform_mirrored_kernel(const float* kernel, int channels, int filters, int columns,
+                               const TileMatrices& u) {
+    for (ptrdiff_t filter = 0; filter < filters; ++filter)
+        transform_kernel_row(kernel + (filter * 9 + 8) * channels, -ptrdiff_t{channels}, filter, 0, columns,
+                             u);
 }
 
-void add_kernel_delta(const PanelMatrices& du, size_t filter, float* kernel_delta) {
-    const size_t spacing = du.spacing();
-    const size_t channels = du.columns;
-    for (size_t c = 0; c < channels; c += kLanes) {
-        const float* in = du.at(0, filter, c);
-        float* out = kernel_delta + filter * 9 * channels + c;
-        transform_square<KernelDeltaRule>([&](int cell) { return load_vector(in + cell * spacing); },
-                                          [&](int cell, Vector value) {
-                                              store_vector(out + cell * channels,
-                                                           load_vector(out + cell * channels) + value);
-                                          });
+void add_kernel_delta(const TileMatrices& matrices, int channels, int filters, float* kernel_delta) {
+    const TileMatrices du = matrices;
+    for (ptrdiff_t filter = 0; filter < filters; ++filter) {
+        for (int c = 0; c < channels; c += kLanes) {
+            const float* in = du.first.data + filter * du.first.row_step + column_offset(du.first, c);
+            float* out = kernel_delta + filter * 9 * channels + c;
+            transform_square<KernelDeltaRule>([&](int cell) { return load_vector(in + cell * du.spacing); },
+                                              [&](int cell, Vector value) {
+                                                  float* at = out + ptrdiff_t{cell} * channels;
+                                                  store_vector(at, load_vector(at) + value);
+                                              });
+        }
     }
 }
 
 }  // namespace
 
 WinogradKernels winograd_kernels() {
-    return {kBlockRows,
-            transform_tiles<InputRule>,
-            transform_tiles<OutputDeltaRule>,
-            restore_output,
-            restore_tiles<true>,
-            transform_kernel,
-            transform_mirrored_kernel,
-            add_kernel_delta,
-            multiply,
-            multiply_transposed};
+    return {transform_tiles<InputRule>, transform_tiles<OutputDeltaRule>, restore_output,
+            transform_kernel,           transform_mirrored_kernel,        add_kernel_delta};
 }
 
 }  // namespace stoker::STOKER_LEVEL

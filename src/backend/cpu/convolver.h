@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/cpu/piece_moments.h"
+#include "backend/cpu/team.h"
+
+namespace stoker {
+
+/// One of our ways to compute a convolution's output in FP32, or backward its input's delta. Training packs
+/// the kernel for every run, and inference once.
+class Convolver {
+public:
+    /// Source and target may be slices.
+    struct Job {
+        Tensor source;
+        const float* kernel;  ///< Packed, unless packed_floats() is 0.
+        Tensor target;
+        float* scratch;
+        Epilogue epilogue = {nullptr, 1, Activation::linear};
+        const ChannelMap* source_map = nullptr;  ///< Only if it maps_source().
+        const PieceMoments* moments = nullptr;   ///< Of the target, only if it has pieces().
+    };
+
+    virtual ~Convolver() = default;
+    virtual size_t packed_floats() const = 0;
+    virtual size_t scratch_floats() const = 0;
+    virtual bool maps_source() const { return false; }
+    virtual size_t pieces() const { return 0; }
+
+    virtual void pack(const float* kernel, float* packed) const = 0;
+    virtual void run(const Job& job) const = 0;
+};
+
+enum class ConvolverUse { forward, backward, inference };
+
+/// For any shape.
+std::unique_ptr<Convolver> make_direct_convolver(const Team& team, const ConvolutionShape& shape,
+                                                 ConvolverUse use);
+/// For a shape that suits_winograd().
+std::unique_ptr<Convolver> make_winograd_convolver(const Team& team, const ConvolutionShape& shape,
+                                                   ConvolverUse use);
+
+}  // namespace stoker

@@ -1,0 +1,165 @@
+// Each band of the target is a matrix product of its windows, where they lie, and the packed kernel.
+
+#include "backend/cpu/bands.h"
+#include "backend/cpu/convolver.h"
+#include "stoker/base/buffer.h"
+
+namespace stoker {
+namespace {
+
+/// With few pixels for each thread, the threads share out the columns too.
+size_t count_column_parts(const Team& team, const ConvolutionShape& s, bool backward) {
+    constexpr size_t kFewestPixels = 24;
+    if (s.groups > 1) return 1;
+    const Tensor target = backward ? s.input(nullptr) : s.output(nullptr);
+    return std::min(divide_up(target.channels, team.kernels().product.panel),
+                    divide_up(team.size() * kFewestPixels, target.pixels()));
+}
+
+/// The packed kernel is [phase][group][panel][cell][source channel][panel's column].
+class DirectConvolver : public Convolver {
+public:
+    DirectConvolver(const Team& team, const ConvolutionShape& s, bool backward)
+        : team_(team),
+          kernels_(team.kernels().product),
+          shape_(s),
+          backward_(backward),
+          groups_(is_depthwise(s) ? 1 : s.groups),
+          depth_((backward ? s.filters : s.channels) / s.groups),
+          columns_((backward ? s.channels : s.filters) / groups_),
+          part_columns_(static_cast<int>(
+              round_up(divide_up(columns_, count_column_parts(team, s, backward)), kernels_.panel))),
+          bands_(s, backward, divide_up(team.size(), divide_up(columns_, part_columns_))) {
+        for (const Bands::Phase& phase : bands_.phases()) {
+            phases_.push_back(join_cells(phase));
+            phases_.back().packed_offset = packed_floats_;
+            packed_floats_ += groups_ * group_floats(phase);
+        }
+    }
+
+    size_t packed_floats() const override { return packed_floats_; }
+    size_t scratch_floats() const override { return team_.size() * bands_.staged_floats(); }
+    bool maps_source() const override { return true; }
+    size_t pieces() const override { return bands_.count(); }
+
+    void pack(const float* kernel, float* packed) const override {
+        const int step = 4 * kernels_.panel;
+        const size_t parts = divide_up(columns_, step);
+        team_.deal(groups_ * parts, [&](size_t /*part*/, size_t task) {
+            const int column = static_cast<int>(task % parts) * step;
+            for (size_t phase = 0; phase < phases_.size(); ++phase)
+                pack_part(kernel, phase, task / parts, column, std::min(step, columns_ - column), packed);
+        });
+    }
+
+    void run(const Job& job) const override {
+        const size_t bands = bands_.count();
+        team_.deal(bands * divide_up(columns_, part_columns_), [&](size_t part, size_t task) {
+            const Band band = bands_.at(task % bands);
+            const int column = static_cast<int>(task / bands) * part_columns_;
+            const int columns = std::min(part_columns_, columns_ - column);
+            const Tensor source = bands_.stage(team_.kernels(), band, job.source, job.source_map,
+                                               job.scratch + part * bands_.staged_floats());
+            const Tensor target = bands_.target_of(band, job.target).slice(column, groups_ * columns);
+            for (int group = 0; group < groups_; ++group) {
+                for (size_t phase = 0; phase < phases_.size(); ++phase)
+                    multiply(job, band, phase, source, group, column, target.slice(group * columns, columns));
+            }
+            team_.kernels().normalize.activate(job.epilogue.rest, target);
+            if (job.moments != nullptr) job.moments->measure(team_.kernels(), task % bands, target, column);
+        });
+    }
+
+private:
+    struct PhaseRuns {
+        std::vector<ptrdiff_t> starts;
+        int length = 0;
+        size_t packed_offset = 0;
+    };
+
+    /// Cells that follow each other in memory make one run, which matters where channels are few.
+    PhaseRuns join_cells(const Bands::Phase& phase) const {
+        const std::vector<ptrdiff_t>& offsets = phase.offsets;
+        const auto follows = [&](size_t cell) { return offsets[cell] == offsets[cell - 1] + depth_; };
+        size_t together = 1;
+        while (shape_.groups == 1 && together < offsets.size() && follows(together)) ++together;
+        PhaseRuns runs{.length = static_cast<int>(together) * depth_};
+        for (size_t cell = 0; cell < offsets.size(); cell += together) runs.starts.push_back(offsets[cell]);
+        return runs;
+    }
+
+    ptrdiff_t panel_floats(const Bands::Phase& phase) const {
+        return std::ssize(phase.cells) * depth_ * kernels_.panel;
+    }
+    size_t group_floats(const Bands::Phase& phase) const {
+        return divide_up(columns_, kernels_.panel) * panel_floats(phase);
+    }
+
+    template <typename T>
+    Panels<T> packed_panels(T* packed, size_t index, size_t group, int column) const {
+        const Bands::Phase& phase = bands_.phases()[index];
+        return {packed + phases_[index].packed_offset + group * group_floats(phase) +
+                    column / kernels_.panel * panel_floats(phase),
+                kernels_.panel, panel_floats(phase)};
+    }
+
+    void pack_part(const float* kernel, size_t phase, size_t group, int column, int columns,
+                   float* packed) const {
+        const ptrdiff_t cell_floats = shape_.channels / shape_.groups;
+        const ptrdiff_t filter_floats = cell_floats * shape_.size * shape_.size;
+        const bool filters_are_rows = backward_ && !is_depthwise(shape_);
+        const float* first = kernel + group * (shape_.filters / groups_) * filter_floats +
+                             column * (filters_are_rows ? 1 : filter_floats);
+        Panels<float> target = packed_panels(packed, phase, group, column);
+        for (const int cell : bands_.phases()[phase].cells) {
+            (filters_are_rows ? kernels_.pack_rows : kernels_.pack_columns)(
+                first + cell * cell_floats, filter_floats, depth_, columns, target);
+            target.data += depth_ * target.row_step;
+        }
+    }
+
+    void multiply(const Job& job, const Band& band, size_t index, const Tensor& source, int group, int column,
+                  const Tensor& target) const {
+        constexpr size_t kCachedKernel = 32768;
+        const Bands::Phase& phase = bands_.phases()[index];
+        const PhaseRuns& runs = phases_[index];
+        const int rows = bands_.windows_in(band, phase);
+        if (rows == 0) return;
+        Epilogue epilogue = job.epilogue;
+        if (epilogue.bias != nullptr) epilogue.bias += group * columns_ + column;
+        kernels_.multiply({.rows = rows,
+                           .columns = target.channels,
+                           .depth = {runs.starts.data(), static_cast<int>(runs.starts.size()), runs.length},
+                           .a = source.slice(group * depth_, depth_).pixel<float>(0),
+                           .a_order = phase.windows.empty() ? nullptr : phase.windows.data(),
+                           .a_row_step = source.stride,
+                           .a_depth_step = 1,
+                           .by_column = is_depthwise(shape_),
+                           .b = packed_panels(job.kernel, index, group, column),
+                           .streams_b = packed_floats_ > kCachedKernel,
+                           .c = {target.pixel<float>(0), target.stride, kernels_.panel},
+                           .c_order = phase.targets.empty() ? nullptr : phase.targets.data(),
+                           .adds = false,
+                           .epilogue = epilogue});
+    }
+
+    const Team& team_;
+    const ProductKernels& kernels_;
+    ConvolutionShape shape_;
+    bool backward_;
+    int groups_;           ///< A depthwise layer counts as one, of depth 1.
+    int depth_, columns_;  ///< A group's channels in the source and in the target.
+    int part_columns_;
+    Bands bands_;
+    std::vector<PhaseRuns> phases_;
+    size_t packed_floats_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Convolver> make_direct_convolver(const Team& team, const ConvolutionShape& shape,
+                                                 ConvolverUse use) {
+    return std::make_unique<DirectConvolver>(team, shape, use == ConvolverUse::backward);
+}
+
+}  // namespace stoker
