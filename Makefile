@@ -4,6 +4,7 @@
 #   make example    sets up, builds, and trains a small detector on pictures that it draws itself
 #   make test       sets up, builds, and runs the tests
 #   make setup      installs the missing packages on Debian or Ubuntu
+#   make windows    cross-compiles build/windows/darknet.exe; `make wine-check` tests it against ./darknet
 #   make lint       checks all the code; `make format` repairs its layout
 #   make clean      removes what was built
 #
@@ -24,6 +25,7 @@ BUILD = build
 JOBS = $(shell nproc 2>/dev/null || getconf _NPROCESSORS_ONLN)
 CMAKE_ARGS =
 CTEST_ARGS =
+LINUX_DARKNET = ./darknet
 
 switches := GPU OPENCV JPEG ONEDNN OPENMP AVX MPI NCCL
 
@@ -53,7 +55,14 @@ define build
 	done
 endef
 
-.PHONY: all setup example test lint format clean
+# $(call build_windows,TESTS,TARGETS)
+define build_windows
+	@scripts/setup.sh $(if $(filter ON,$1),--wine,--mingw)
+	@cmake --preset mingw -B $(BUILD)/windows -DSTOKER_TESTS=$1 $(CMAKE_ARGS)
+	@cmake --build $(BUILD)/windows --parallel $(JOBS) --target $2
+endef
+
+.PHONY: all setup example test windows wine-check lint format clean
 # The goals share one build folder. The build inside each of them is parallel.
 .NOTPARALLEL:
 
@@ -70,6 +79,13 @@ example: setup
 test: setup
 	$(call build,ON,all)
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_ARGS)
+
+windows:
+	$(call build_windows,OFF,darknet)
+
+wine-check:
+	$(call build_windows,ON,all draw_shapes)
+	scripts/wine_check.py $(LINUX_DARKNET) --build $(BUILD)/windows
 
 lint:
 	@BUILD=$(BUILD) JOBS=$(JOBS) scripts/lint.sh

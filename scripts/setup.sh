@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs the packages that Stoker builds with, where they are missing, on Debian and Ubuntu.
-# With --lint, also those that scripts/lint.sh needs.
+# With --lint, also those that scripts/lint.sh needs. With --mingw, only those of `make windows`, and with --wine
+# those of `make wine-check`.
 set -euo pipefail
 
 # package:program. A program that came from somewhere else will do.
@@ -12,10 +13,16 @@ wanted=(
     nlohmann-json3-dev rapidjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
     libopenmpi-dev openmpi-bin:mpirun dpkg-dev file:file
 )
+cross=(
+    g++-mingw-w64-x86-64-posix:x86_64-w64-mingw32-g++-posix cmake:cmake ninja-build:ninja ccache:ccache
+    libcli11-dev libfmt-dev libstb-dev nlohmann-json3-dev rapidjson-dev libprotozero-dev
+)
 case "${1:-}" in
     "") ;;
     --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv) ;;
-    *) echo "usage: $0 [--lint]" >&2 && exit 2 ;;
+    --mingw) wanted=("${cross[@]}") ;;
+    --wine) wanted=("${cross[@]}" doctest-dev wine:wine wine64:wineserver python3:python3) ;;
+    *) echo "usage: $0 [--lint | --mingw | --wine]" >&2 && exit 2 ;;
 esac
 
 have_program() {

@@ -91,7 +91,7 @@ class Program:
 
 @contextlib.contextmanager
 def own_wine(prefix: Path) -> Iterator[None]:
-    """A Windows of the build's own, so that the user's is left alone."""
+    """A new Windows, so that the user's is left alone."""
     os.environ.update(
         WINEPREFIX=str(prefix),
         WINEDEBUG="-all",
@@ -100,19 +100,19 @@ def own_wine(prefix: Path) -> Iterator[None]:
     )
     for display in ("DISPLAY", "WAYLAND_DISPLAY"):
         os.environ.pop(display, None)
-    prefix.mkdir(exist_ok=True)
+    prefix.mkdir()
     try:
         # Wine's services must not inherit a test's pipes, or the test would never seem to end.
         for command in (["wineserver", "--persistent"], ["wine", "wineboot"]):
             subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
         # Wine looks for \\server\share in this folder. Windows has this one by itself.
         share = prefix / "dosdevices/unc/localhost/c$"
-        share.parent.mkdir(parents=True, exist_ok=True)
-        if not share.is_symlink():
-            share.symlink_to("../../../drive_c")
+        share.parent.mkdir(parents=True)
+        share.symlink_to("../../../drive_c")
         yield
     finally:
-        subprocess.run(["wineserver", "--kill"], check=False)
+        for request in ("--kill", "--wait"):
+            subprocess.run(["wineserver", request], check=False)
 
 
 def check_unit_tests(build: Path) -> None:
@@ -199,7 +199,7 @@ def main() -> None:
         sys.exit(f"{arguments.linux} was not found. Run `make` first.")
 
     build, start = arguments.build.resolve(), time.monotonic()
-    with own_wine(build / "wine"), tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, own_wine(Path(scratch) / "wine"):
         folder = Path(scratch)
         windows, linux = Program(build / "darknet.exe", folder), Program(arguments.linux.resolve(), folder)
         if not arguments.no_unit_tests:
