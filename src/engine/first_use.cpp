@@ -15,11 +15,12 @@ constexpr std::string_view kFormat = "stoker checked devices 1\n";
 
 std::string read_passes(const Path& file) {
     try {
-        if (std::string text = read_file(file); text.starts_with(kFormat)) return text;
+        std::string text = read_file(file);
+        if (!text.starts_with(kFormat)) text = kFormat;
+        return text;
     } catch (const Error&) {
         return std::string(kFormat);  // without the file, nothing has passed
     }
-    return std::string(kFormat);
 }
 
 void write_passes(const Path& file, const std::string& passes) {
