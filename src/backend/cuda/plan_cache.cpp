@@ -7,6 +7,7 @@
 
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
+#include "stoker/base/file_system.h"
 #include "stoker/base/text.h"
 
 namespace stoker::cuda {
@@ -73,8 +74,7 @@ void PlanCache::save() {
     if (!std::exchange(content_->changed, false) || path.empty()) return;
     content_->winners.merge(read_winners(path));
     try {
-        std::error_code reported_below;
-        std::filesystem::create_directories(path.parent_path(), reported_below);
+        make_folders(path.parent_path());  // a failure is reported below
         AtomicFile file(path, false);
         file.write(fmt::format("{}\n", kFormat));
         for (const auto& [convolution, engine] : content_->winners)

@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <cstdlib>
 
 #include "backend/cuda/averaging/gpu_averager.h"
 #include "backend/cuda/status.h"
 #include "stoker/base/error.h"
+#include "stoker/base/process.h"
 
 // Each device sums one slice of all the buffers, and then fetches the others' means. So however many there
 // are, each sends and receives less than twice the buffer, and every value is computed in one place only.
@@ -19,8 +19,7 @@ Tensor tensor_of(float* data, size_t count) {
 
 /// NCCL's switch serves here too, so one setting gets round a broken bus by either transport.
 bool peer_access_is_forbidden() {
-    const char* setting = std::getenv("NCCL_P2P_DISABLE");
-    return setting != nullptr && std::string_view(setting) == "1";
+    return environment_variable("NCCL_P2P_DISABLE") == "1";
 }
 
 /// Lets the current device reach another. Without that, the driver takes copies through host memory.
