@@ -27,7 +27,7 @@ param(
     [switch]$Example,
     # A configuration of CMakePresets.json, in place of the one that the switches choose.
     [string]$Preset,
-    # CMake variables, as in -Define STOKER_ONEDNN=OFF,STOKER_WERROR=ON
+    # CMake variables, as in -Define STOKER_ONEDNN=ON,STOKER_WERROR=ON
     [string[]]$Define = @(),
     # The folder for the executable and its DLLs, in place of this one.
     [string]$Destination,

@@ -2,7 +2,7 @@
 
 option(STOKER_TESTS "Build the tests" OFF)
 option(STOKER_WERROR "Treat warnings as errors" OFF)
-set(STOKER_TEST_OPTIMIZATION -O1 CACHE STRING "How GCC and clang optimise the code of the tests")
+option(STOKER_PRECOMPILE "Precompile the standard headers" OFF)
 set(STOKER_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -17,6 +17,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
 # On Windows the ccache on the PATH is often Perl's, which may be too old to know MSVC.
 if(NOT MSVC)
   find_program(CCACHE_PROGRAM ccache)
+endif()
+if(STOKER_PRECOMPILE)
+  include(Precompiled)
 endif()
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE_PROGRAM}")

@@ -49,7 +49,7 @@ tidy() {
     sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO >"$work/cuda.txt"
     : >"$work/windows.txt"
     if command -v x86_64-w64-mingw32-g++-posix >/dev/null; then
-        sources_of windows --preset mingw -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON >"$work/windows.txt"
+        sources_of windows --preset mingw -DSTOKER_PRECOMPILE=OFF >"$work/windows.txt"
     fi
     local queue=() file list
     for file in "${cpp_files[@]}"; do

@@ -44,8 +44,10 @@ for variant in "$@"; do
         bare) check bare ;;
         newest) check_with newest 'onednn=3 libopencv=5' ;;
         clang)
+            # The last two settings hide the system's compiled cpp-httplib.
             check_with clang 'cli11 cpp-httplib doctest fmt>=12.2 libjpeg-turbo nlohmann_json pugixml rapidjson yaml-cpp' \
-                -DCMAKE_CXX_COMPILER="${CLANG:-$(command -v clang++-22 || echo clang++)}"
+                -DCMAKE_CXX_COMPILER="${CLANG:-$(command -v clang++-22 || echo clang++)}" \
+                -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON -DHTTPLIB_LIBRARY=OFF
             ;;
         *) echo "$variant is no variant. Choose from bare, newest and clang." >&2 && exit 2 ;;
     esac

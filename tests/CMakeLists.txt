@@ -22,7 +22,7 @@ function(stoker_tests part)
   add_executable(${part}_tests ${ARG_SOURCES} ${ARG_HELPERS})
   target_link_libraries(${part}_tests PRIVATE test_support ${ARG_USES})
   # Tests spend their time in the libraries, and compile much faster like this.
-  target_compile_options(${part}_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:${STOKER_TEST_OPTIMIZATION}>)
+  target_compile_options(${part}_tests PRIVATE $<$<CXX_COMPILER_ID:GNU,Clang>:-O1>)
   foreach(source ${ARG_SOURCES})
     get_filename_component(name ${source} NAME_WE)
     string(REGEX REPLACE "_test$" "" name ${name})

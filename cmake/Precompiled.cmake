@@ -1,5 +1,5 @@
-# MinGW takes longer over the standard headers than over most of our sources, so they are precompiled: once for the
-# parts, and once for the tests, which are not optimised.
+# GCC takes longer over the standard headers than over many of our sources, so a build that shares nothing with others
+# through ccache precompiles them: once for the parts, and once for the tests, which are not optimised.
 
 function(stoker_targets_under folder result)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
@@ -42,7 +42,6 @@ function(stoker_precompile)
   endif()
 endfunction()
 
-find_program(CCACHE_PROGRAM ccache)
 if(CCACHE_PROGRAM AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   # Without this, ccache keeps nothing that uses a precompiled header.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE_PROGRAM}")
