@@ -34,8 +34,10 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
   set(avx512_flags $<$<NOT:$<CONFIG:Debug>>:/arch:AVX512>)
   set(kernel_flags /fp:contract)
 else()
-  set(avx2_flags -mavx2 -mfma)
-  set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512)
+  # Left to itself GCC also vectorises the address arithmetic of a product, which slows it.
+  set(avx2_flags -mavx2 -mfma -fno-tree-slp-vectorize)
+  set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
+      -fno-tree-slp-vectorize)
   set(kernel_flags -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
   if(MSVC)  # clang-cl
     foreach(flags avx2_flags avx512_flags kernel_flags)

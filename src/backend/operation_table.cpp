@@ -330,6 +330,9 @@ void add_convolutions(Table& table) {
     add_convolution_rows(table, "3x3 stride 2 of many bands", same(1, 45, 270, 16, 8, 3, 2));
     add_convolution_rows(table, "3x3 stride 2 of many channels", same(4, 5, 4, 128, 136, 3, 2));
     add_convolution_rows(table, "3x3 of images that share tiles", same(4, 13, 9, 16, 48, 3));
+    add_convolution_rows(table, "3x3 stride 2 of many tiles", same(1, 81, 78, 16, 32, 3, 2));
+    add_convolution_rows(table, "3x3 stride 2 of images that share tiles", same(16, 19, 20, 40, 16, 3, 2));
+    add_convolution_rows(table, "3x3 of a large kernel and few tiles", same(1, 14, 14, 160, 128, 3));
     add_inference_rows(table, "deep head", same(1, 9, 7, 600, 51, 1));
     add_inference_rows(table, "of few filters", same(1, 3, 3, 530, 3, 1));
     add_inference_rows(table, "3x3 of a wide kernel", same(1, 10, 11, 128, 160, 3));

@@ -37,7 +37,6 @@ Bands::Axis::Axis(const ConvolutionShape& s, int input, int output, int stride, 
 // A pointwise layer is one image of one column, so that a band can end anywhere.
 Bands::Bands(const ConvolutionShape& s, bool backward, size_t parts)
     : pointwise_(is_pointwise(s)),
-      reads_in_place_(pointwise_ && !is_depthwise(s)),
       images_(pointwise_ ? 1 : s.images),
       down_(s, pointwise_ ? s.images * s.height * s.width : s.height,
             pointwise_ ? s.images * s.height * s.width : s.output_height(), s.stride_y, backward),
@@ -117,8 +116,6 @@ size_t Bands::staged_floats() const {
 
 Tensor Bands::stage(const Kernels& kernels, const Band& band, const Tensor& source, const ChannelMap* map,
                     float* room) const {
-    if (reads_in_place_ && map == nullptr) return target_of(band, source);
-
     const size_t width = across_.span(across_.target), height = down_.span(band.rows);
     const Tensor staged{
         room,      DataType::f32, band.images, static_cast<int>(height), static_cast<int>(width),

@@ -43,8 +43,7 @@ public:
     int staged_stride() const { return staged_stride_; }
     /// It has room for a vector that hangs over the end.
     size_t staged_floats() const;
-    /// The band's source, through `map` if there is one. It is copied to `room` unless it can be read in
-    /// place.
+    /// Copies the band's source to `room`, through `map` if there is one.
     Tensor stage(const Kernels& kernels, const Band& band, const Tensor& source, const ChannelMap* map,
                  float* room) const;
 
@@ -71,7 +70,7 @@ private:
     void choose_size(const ConvolutionShape& shape, int target_channels, size_t parts);
     Phase make_phase(int size, int down, int across) const;
 
-    bool pointwise_, reads_in_place_;
+    bool pointwise_;
     int images_;
     Axis down_, across_;
     int channels_, staged_stride_;

@@ -29,6 +29,10 @@ private:
 class ChannelMapper {
 public:
     const ChannelMap& prepare(const Normalization& normalization, int channels);
+    /// Null if the convolution reads its input as it is.
+    const ChannelMap* prepare_input(const ConvolutionData& data, int channels) {
+        return data.input_normalization != nullptr ? &prepare(*data.input_normalization, channels) : nullptr;
+    }
 
 private:
     AlignedFloats gain_, offset_, mean_;

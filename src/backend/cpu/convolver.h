@@ -18,15 +18,16 @@ public:
         Tensor target;
         float* scratch;
         Epilogue epilogue = {nullptr, 1, Activation::linear};
-        const ChannelMap* source_map = nullptr;  ///< Only if it maps_source().
-        const PieceMoments* moments = nullptr;   ///< Of the target, only if it has pieces().
+        // Forward only.
+        const ChannelMap* source_map = nullptr;
+        const PieceMoments* moments = nullptr;  ///< Of the target.
     };
 
     virtual ~Convolver() = default;
     virtual size_t packed_floats() const = 0;
     virtual size_t scratch_floats() const = 0;
-    virtual bool maps_source() const { return false; }
-    virtual size_t pieces() const { return 0; }
+    /// In which it measures the target.
+    virtual size_t pieces() const = 0;
 
     virtual void pack(const float* kernel, float* packed) const = 0;
     virtual void run(const Job& job) const = 0;

@@ -39,7 +39,6 @@ public:
 
     size_t packed_floats() const override { return packed_floats_; }
     size_t scratch_floats() const override { return team_.size() * bands_.staged_floats(); }
-    bool maps_source() const override { return true; }
     size_t pieces() const override { return bands_.count(); }
 
     void pack(const float* kernel, float* packed) const override {
@@ -54,12 +53,14 @@ public:
 
     void run(const Job& job) const override {
         const size_t bands = bands_.count();
+        const bool in_place = bands_.pointwise() && !is_depthwise(shape_) && job.source_map == nullptr;
         team_.deal(bands * divide_up(columns_, part_columns_), [&](size_t part, size_t task) {
             const Band band = bands_.at(task % bands);
             const int column = static_cast<int>(task / bands) * part_columns_;
             const int columns = std::min(part_columns_, columns_ - column);
-            const Tensor source = bands_.stage(team_.kernels(), band, job.source, job.source_map,
-                                               job.scratch + part * bands_.staged_floats());
+            const Tensor source = in_place ? bands_.target_of(band, job.source)
+                                           : bands_.stage(team_.kernels(), band, job.source, job.source_map,
+                                                          job.scratch + part * bands_.staged_floats());
             const Tensor target = bands_.target_of(band, job.target).slice(column, groups_ * columns);
             for (int group = 0; group < groups_; ++group) {
                 for (size_t phase = 0; phase < phases_.size(); ++phase)

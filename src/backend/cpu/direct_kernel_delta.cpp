@@ -52,9 +52,7 @@ public:
     bool normalizes_input() const override { return true; }
 
     void run(const ConvolutionData& data) override {
-        const ChannelMap* map = data.input_normalization != nullptr
-                                    ? &mapper_.prepare(*data.input_normalization, shape_.channels)
-                                    : nullptr;
+        const ChannelMap* map = mapper_.prepare_input(data, shape_.channels);
         team_.each([&](size_t part) {
             const size_t share = part % pixel_parts_, column = part / pixel_parts_ * part_columns_;
             if (column >= static_cast<size_t>(columns_)) return;

@@ -110,6 +110,8 @@ struct Product {
 
     /// It is read in whole vectors, and so is a if `by_column`.
     Panels<const float> b;
+    /// What lies between the rows of one run and those of the next.
+    ptrdiff_t b_run_gap;
     /// Whether b is packed and likely to come from main memory, so that it is worth fetching ahead.
     bool streams_b;
 
@@ -134,16 +136,14 @@ struct ProductKernels {
     void (*add_columns)(const float* panel, int rows, int columns, float* target, ptrdiff_t step);
 };
 
-/// The 36 matrices of a Winograd-transformed operand.
+/// The matrices of a Winograd-transformed operand, one for each cell of a transformed tile.
 struct TileMatrices {
-    static constexpr int kCount = 36;
-
     Panels<float> first;
     ptrdiff_t spacing;
 };
 
-/// Where the tiles of 6x6 inputs and 4x4 outputs lie. Each row and each column of tiles has six numbers. A
-/// cell's pixel is the sum of its two, and it has none if either is negative.
+/// Where square tiles lie in a tensor. Each row and each column of tiles has a number for each cell of its
+/// side. A cell's pixel is the sum of its two, and it has none if either is negative.
 struct TileGrid {
     const int32_t *rows, *columns;
     size_t across;
@@ -155,21 +155,34 @@ struct TileRange {
 };
 
 /// Channels and filters are multiples of a vector's lanes. A tile is a row of its matrices.
-struct WinogradKernels {
-    void (*transform_input)(const Tensor& x, const TileRange& tiles, const TileMatrices& v);
-    void (*transform_output_delta)(const Tensor& dy, const TileRange& tiles, const TileMatrices& v);
-    void (*restore_output)(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
-                           const Tensor& y);
+struct WinogradTransforms {
+    /// It reads through the map, if there is one.
+    using ToMatrices = void (*)(const Tensor& x, const ChannelMap* map, const TileRange& tiles,
+                                const TileMatrices& v);
+    ToMatrices input;
+    /// The output's delta: on its way to the input's, and to the kernel's.
+    ToMatrices backward_input, output_delta;
+
+    void (*output)(const TileMatrices& m, const TileRange& tiles, const Tensor& y);
+    void (*finished_output)(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
+                            const Tensor& y);
+    void (*backward_output)(const TileMatrices& m, const TileRange& tiles, const Tensor& dx);
 
     // The kernel is [filters][9][channels].
 
     /// With channels as rows.
-    void (*transform_kernel)(const float* kernel, int channels, int filters, const TileMatrices& u);
-    /// Mirrored, with filters as rows, and with the first `columns` channels only.
-    void (*transform_mirrored_kernel)(const float* kernel, int channels, int filters, int columns,
-                                      const TileMatrices& u);
+    void (*kernel)(const float* kernel, int channels, int filters, const TileMatrices& u);
+    /// With filters as rows, and with the first `columns` channels only.
+    void (*mirrored_kernel)(const float* kernel, int channels, int filters, int columns,
+                            const TileMatrices& u);
     /// `du` has filters as rows.
     void (*add_kernel_delta)(const TileMatrices& du, int channels, int filters, float* kernel_delta);
+};
+
+struct WinogradKernels {
+    WinogradTransforms stride_one, stride_two;
+    /// Of tiles of 4x4. Returns the count of their pixels.
+    size_t (*measure)(const Tensor& y, const TileRange& tiles, const Moments& moments);
 };
 
 struct Kernels {

@@ -20,8 +20,8 @@ public:
                                         : 0)) {}
 
     size_t workspace_bytes() const override { return layout_.bytes(); }
-    bool normalizes_input() const override { return forward_ && convolver_->maps_source(); }
-    bool gathers_statistics() const override { return forward_ && convolver_->pieces() > 0; }
+    bool normalizes_input() const override { return forward_; }
+    bool gathers_statistics() const override { return forward_; }
 
     void run(const ConvolutionData& data) override {
         const Tensor input = shape_.input(data.input), output = shape_.output(data.output);
@@ -32,8 +32,7 @@ public:
             convolver_->pack(job.kernel, packed);
             job.kernel = packed;
         }
-        if (data.input_normalization != nullptr)
-            job.source_map = &mapper_.prepare(*data.input_normalization, shape_.channels);
+        job.source_map = mapper_.prepare_input(data, shape_.channels);
         const PieceMoments moments(WorkspaceLayout::at<float>(data, moments_), convolver_->pieces(),
                                    shape_.filters);
         if (data.statistics != nullptr) job.moments = &moments;

@@ -12,6 +12,12 @@ void PieceMoments::measure(const Kernels& kernels, size_t piece, const Tensor& x
     kernels.normalize.measure(x, moments_of(piece, first_channel));
 }
 
+void PieceMoments::measure(const Kernels& kernels, size_t piece, const Tensor& y, const TileRange& tiles,
+                           int first_channel) const {
+    const size_t pixels = kernels.winograd.measure(y, tiles, moments_of(piece, first_channel));
+    if (first_channel == 0) pixels_of(piece) = static_cast<float>(pixels);
+}
+
 void PieceMoments::finish(const BatchStatistics& statistics) const {
     constexpr int kChunk = 256;
     for (int first = 0; first < channels_; first += kChunk) {

@@ -13,29 +13,34 @@ class WinogradConvolver : public Convolver {
 public:
     WinogradConvolver(const Team& team, const ConvolutionShape& s, ConvolverUse use)
         : team_(team),
-          kernels_(team.kernels().winograd),
+          scheme_(team, s),
           shape_(s),
           backward_(use == ConvolverUse::backward),
           depth_(backward_ ? s.filters : s.channels),
           columns_(backward_ ? s.channels : s.filters),
           // In inference an image's result must not depend on the batch.
-          tiles_(s, use != ConvolverUse::inference),
-          by_strips_(pairs() > kSmallKernel && tiles_.count() <= std::max<size_t>(256, 32 * threads())),
+          tiles_(s, backward_, use != ConvolverUse::inference),
+          by_strips_(kernel_floats() > kSmallKernel &&
+                     tiles_.count() <= std::max<size_t>(96, 32 * threads())),
           packs_(use == ConvolverUse::inference || !by_strips_),
           block_(by_strips_ ? tiles_.count()
                             : even_block(tiles_.count(), block_limit(), threads(),
                                          team.kernels().product.block_rows)),
           strip_(by_strips_
-                     ? static_cast<int>(even_block(columns_, 64, threads(), team.kernels().product.panel))
+                     ? static_cast<int>(even_block(columns_, 32, threads(), team.kernels().product.panel))
                      : columns_),
-          u_(MatricesLayout::by_panels(team, depth_, packs_ ? columns_ : strip_)),
-          v_(MatricesLayout::by_rows(team, block_, depth_)),
-          m_(MatricesLayout::by_rows(team, block_, strip_)) {}
+          u_(MatricesLayout::by_panels(team, scheme_.products(), depth_, packs_ ? columns_ : strip_)),
+          v_(MatricesLayout::by_rows(team, backward_ ? scheme_.points() : scheme_.products(), block_,
+                                     depth_)),
+          m_(MatricesLayout::by_rows(team, backward_ ? scheme_.products() : scheme_.points(), block_,
+                                     strip_)) {}
 
     size_t packed_floats() const override { return packs_ ? u_.floats() : 0; }
     size_t scratch_floats() const override {
         return (by_strips_ ? 1 : threads()) * v_.floats() + threads() * own_floats();
     }
+
+    size_t pieces() const override { return divide_up(tiles_.count(), block_); }
 
     void pack(const float* kernel, float* packed) const override {
         const int step = static_cast<int>(even_block(columns_, 64, threads(), team_.kernels().product.panel));
@@ -48,66 +53,78 @@ public:
     void run(const Job& job) const override { by_strips_ ? run_strips(job) : run_blocks(job); }
 
 private:
-    // A transformed kernel takes 144 bytes for each pair of a channel and a filter.
-    static constexpr size_t kTinyKernel = size_t{32} * 64, kSmallKernel = size_t{128} * 128;
+    // In floats, when transformed.
+    static constexpr size_t kTinyKernel = 80'000, kSmallKernel = 600'000;
 
     size_t threads() const { return team_.size(); }
-    size_t pairs() const { return static_cast<size_t>(depth_) * columns_; }
+    size_t kernel_floats() const { return static_cast<size_t>(scheme_.products()) * depth_ * columns_; }
     size_t own_floats() const { return m_.floats() + (packs_ ? 0 : u_.floats()); }
 
     /// A small kernel stays in the second-level cache beside a small block. A large one is read again from
     /// memory for each block, which then has to be long enough to pay for that.
-    size_t block_limit() const { return pairs() <= kTinyKernel ? 18 : pairs() <= kSmallKernel ? 36 : 96; }
-
-    void transform_kernel(const float* kernel, int column, int columns, const TileMatrices& u) const {
-        if (backward_)
-            return kernels_.transform_mirrored_kernel(kernel + column, shape_.channels, depth_, columns, u);
-        kernels_.transform_kernel(kernel + ptrdiff_t{9} * column * depth_, depth_, columns, u);
+    size_t block_limit() const {
+        return kernel_floats() <= kTinyKernel ? 24 : kernel_floats() <= kSmallKernel ? 36 : 108;
     }
 
-    /// From transformed tiles to the target's channels of one strip.
-    void finish_strip(const Job& job, const TileRange& tiles, const TileMatrices& v, int column,
-                      float* own) const {
-        const int columns = std::min(strip_, columns_ - column);
+    void transform_kernel(const float* kernel, int column, int columns, const TileMatrices& u) const {
+        const WinogradTransforms& transforms = scheme_.transforms();
+        if (backward_)
+            return transforms.mirrored_kernel(kernel + column, shape_.channels, depth_, columns, u);
+        transforms.kernel(kernel + ptrdiff_t{9} * column * depth_, depth_, columns, u);
+    }
+
+    void transform_source(const Job& job, const TileRange& tiles, const TileMatrices& v) const {
+        (backward_ ? scheme_.transforms().backward_input : scheme_.transforms().input)(
+            job.source, job.source_map, tiles, v);
+    }
+
+    /// From the transformed tiles of one block to the target's channels of one strip.
+    void finish_strip(const Job& job, size_t block, const TileMatrices& v, int column, float* own) const {
+        const TileRange tiles = tiles_.target(block * block_, block_);
+        const Tensor target = job.target.slice(column, std::min(strip_, columns_ - column));
         const TileMatrices m = m_.at(own);
         const TileMatrices u =
             packs_ ? u_.at(const_cast<float*>(job.kernel), 0, column) : u_.at(own + m_.floats());
-        if (!packs_) transform_kernel(job.kernel, column, columns, u);
-        multiply_matrices(team_,
-                          {.rows = static_cast<int>(tiles.count),
-                           .columns = columns,
-                           .depth = depth_,
-                           .streams_b = pairs() > kTinyKernel},
-                          v, u, m);
-        Epilogue epilogue = job.epilogue;
-        if (epilogue.bias != nullptr) epilogue.bias += column;
-        kernels_.restore_output(m, tiles, epilogue, job.target.slice(column, columns));
+        if (!packs_) transform_kernel(job.kernel, column, target.channels, u);
+        scheme_.multiply(backward_ ? ConvolutionPass::backward_input : ConvolutionPass::forward,
+                         {.rows = static_cast<int>(tiles.count),
+                          .columns = target.channels,
+                          .depth = depth_,
+                          .streams_b = kernel_floats() > kTinyKernel},
+                         v, u, m);
+
+        const WinogradTransforms& transforms = scheme_.transforms();
+        const Epilogue& epilogue = job.epilogue;
+        if (epilogue.bias != nullptr)
+            return transforms.finished_output(
+                m, tiles, {epilogue.bias + column, epilogue.slope, epilogue.rest}, target);
+        (backward_ ? transforms.backward_output : transforms.output)(m, tiles, target);
+        if (job.moments != nullptr) job.moments->measure(team_.kernels(), block, target, tiles, column);
     }
 
     /// Many tiles: a thread takes a block of them through all three stages, inside its cache.
     void run_blocks(const Job& job) const {
-        team_.deal(divide_up(tiles_.count(), block_), [&](size_t part, size_t block) {
-            const TileRange tiles = tiles_.range(block * block_, block_);
+        team_.deal(pieces(), [&](size_t part, size_t block) {
             float* own = job.scratch + part * (v_.floats() + own_floats());
-            kernels_.transform_input(job.source, tiles, v_.at(own));
-            finish_strip(job, tiles, v_.at(own), 0, own + v_.floats());
+            transform_source(job, tiles_.source(block * block_, block_), v_.at(own));
+            finish_strip(job, block, v_.at(own), 0, own + v_.floats());
         });
     }
 
     /// Few tiles and a large kernel: all tiles are transformed, and a thread takes a strip of the kernel. In
-    /// training the transformed kernel, four times as large, then never goes to main memory.
+    /// training the transformed kernel, which is several times as large, then never goes to main memory.
     void run_strips(const Job& job) const {
         team_.share(tiles_.count(), [&](size_t /*part*/, size_t begin, size_t end) {
-            kernels_.transform_input(job.source, tiles_.range(begin, end - begin), v_.at(job.scratch, begin));
+            transform_source(job, tiles_.source(begin, end - begin), v_.at(job.scratch, begin));
         });
         team_.deal(divide_up(columns_, strip_), [&](size_t part, size_t strip) {
-            finish_strip(job, tiles_.range(0, block_), v_.at(job.scratch), static_cast<int>(strip) * strip_,
+            finish_strip(job, 0, v_.at(job.scratch), static_cast<int>(strip) * strip_,
                          job.scratch + v_.floats() + part * own_floats());
         });
     }
 
     const Team& team_;
-    const WinogradKernels& kernels_;
+    WinogradScheme scheme_;
     ConvolutionShape shape_;
     bool backward_;
     int depth_, columns_;  ///< The source's and the target's channels.
@@ -125,16 +142,22 @@ std::unique_ptr<Convolver> make_winograd_convolver(const Team& team, const Convo
     return std::make_unique<WinogradConvolver>(team, shape, use);
 }
 
+// The limits are where Winograd's method and the direct one measured about equal.
 bool suits_winograd(const Team& team, const ConvolutionShape& s, bool training) {
     const int lanes = team.kernels().product.lanes;
-    const bool possible = s.type == DataType::f32 && s.size == 3 && s.stride_x == 1 && s.stride_y == 1 &&
-                          s.padding == 1 && s.dilation == 1 && s.groups == 1 && s.channels % lanes == 0 &&
-                          s.filters % lanes == 0;
+    const bool possible = s.type == DataType::f32 && s.size == 3 && s.stride_x <= 2 &&
+                          s.stride_y == s.stride_x && s.padding == 1 && s.dilation == 1 && s.groups == 1 &&
+                          s.channels % lanes == 0 && s.filters % lanes == 0;
     if (!possible) return false;
-    if (std::min(s.channels, s.filters) < 2 * lanes) return false;
-    // Transforming or reading the larger kernel has to be paid for. In inference the choice is made for one
-    // image, so that an image's result does not depend on the batch.
-    return (training ? s.images : 1) * s.height * s.width >= (training ? 256 : 100);
+    // Transforming the tiles has to be paid for by the pairs of channels, and transforming or reading the
+    // larger kernel by the pixels. In inference those of one image count, so that its result does not depend
+    // on the batch.
+    const size_t pairs = s.kernel_count() / 9;
+    const size_t pixels = s.output(nullptr).pixels() / (training ? 1 : s.images);
+    const bool wide = team.level() == VectorLevel::avx512;
+    if (s.stride_x == 2) return !wide && pairs >= 512 && pairs <= 32768 && pixels >= 1500;
+    const size_t fewest_pixels = training ? (wide ? 256 : 64) * static_cast<size_t>(team.size()) : 100;
+    return pairs >= (wide ? 1024U : 128U) && pixels >= fewest_pixels;
 }
 
 }  // namespace stoker

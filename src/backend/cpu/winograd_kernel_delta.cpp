@@ -1,134 +1,119 @@
 // A kernel's delta by Winograd's method: a sum over the tiles in the transformed domain, which is then
 // restored.
 
+#include "backend/cpu/channel_map.h"
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/tiles.h"
 
 namespace stoker {
 namespace {
 
-/// A small kernel: each thread sums its own tiles into its own copy, inside its own cache.
-class SumsApart : public ConvolutionPlan {
+class WinogradKernelDelta : public ConvolutionPlan {
 public:
-    SumsApart(const Team& team, const ConvolutionShape& s, Tiles tiles)
+    WinogradKernelDelta(const Team& team, const ConvolutionShape& s)
         : team_(team),
+          scheme_(team, s),
           shape_(s),
-          tiles_(std::move(tiles)),
-          inputs_(MatricesLayout::by_panels(team, kBlock, s.channels)),
-          deltas_(MatricesLayout::by_rows(team, kBlock, s.filters)),
-          sums_(MatricesLayout::by_panels(team, s.filters, s.channels)) {}
+          tiles_(s, false, true),
+          apart_(scheme_.products() * s.kernel_count() / 9 <= kSmallKernel &&
+                 tiles_.count() >= 32 * threads()),
+          block_(apart_ ? 40 : even_block(tiles_.count(), 128, 1, 1)),
+          strip_(apart_ ? s.filters
+                        : static_cast<int>(even_block(s.filters, 64 / s.stride_x, threads(),
+                                                      team.kernels().product.lanes))),
+          inputs_(MatricesLayout::by_panels(team, scheme_.products(), block_, s.channels)),
+          deltas_(MatricesLayout::by_rows(team, scheme_.points(), block_, strip_)),
+          sums_(MatricesLayout::by_panels(team, scheme_.products(), strip_, s.channels)) {}
 
-    size_t workspace_bytes() const override { return team_.size() * own_floats() * sizeof(float); }
+    size_t workspace_bytes() const override {
+        return (threads() * own_floats() + (apart_ ? threads() : 1) * inputs_.floats()) * sizeof(float);
+    }
+    bool normalizes_input() const override { return true; }
 
     void run(const ConvolutionData& data) override {
-        const WinogradKernels& kernels = team_.kernels().winograd;
-        const auto own = [&](size_t part) {
-            return static_cast<float*>(data.workspace) + part * own_floats();
-        };
+        const ChannelMap* map = mapper_.prepare_input(data, shape_.channels);
+        apart_ ? sum_apart(data, map) : sum_by_strips(data, map);
+    }
+
+private:
+    static constexpr size_t kSmallKernel = 600'000;  ///< In floats, when transformed.
+
+    size_t threads() const { return team_.size(); }
+
+    // The workspace has each thread's sums and deltas, and then the inputs.
+    size_t own_floats() const { return sums_.floats() + deltas_.floats(); }
+    float* own(const ConvolutionData& data, size_t part) const {
+        return static_cast<float*>(data.workspace) + part * own_floats();
+    }
+    TileMatrices inputs(const ConvolutionData& data, size_t copy, size_t row = 0) const {
+        return inputs_.at(own(data, threads()) + copy * inputs_.floats(), row);
+    }
+
+    /// Into a thread's sums, for one strip of the filters.
+    void sum_tiles(const ConvolutionData& data, size_t part, const TileRange& tiles, int filter,
+                   bool adds) const {
+        const Tensor dy = shape_.output(data.output).slice(filter, std::min(strip_, shape_.filters - filter));
+        const TileMatrices deltas = deltas_.at(own(data, part) + sums_.floats());
+        scheme_.transforms().output_delta(dy, nullptr, tiles, deltas);
+        scheme_.multiply(ConvolutionPass::backward_kernel,
+                         {dy.channels, shape_.channels, static_cast<int>(tiles.count), adds, !apart_}, deltas,
+                         inputs(data, apart_ ? part : 0), sums_.at(own(data, part)));
+    }
+
+    void restore(const ConvolutionData& data, const TileMatrices& sums, size_t begin, size_t end) const {
+        scheme_.transforms().add_kernel_delta(sums, shape_.channels, static_cast<int>(end - begin),
+                                              static_cast<float*>(data.kernel) + begin * 9 * shape_.channels);
+    }
+
+    /// A small kernel: each thread sums its own tiles into its own copy, inside its own cache.
+    void sum_apart(const ConvolutionData& data, const ChannelMap* map) const {
         team_.share(tiles_.count(), [&](size_t part, size_t begin, size_t end) {
-            const TileMatrices inputs = inputs_.at(own(part) + sums_.floats());
-            const TileMatrices deltas = deltas_.at(inputs.first.data + inputs_.floats());
-            for (size_t first = begin; first < end; first += kBlock) {
-                const TileRange tiles = tiles_.range(first, std::min(kBlock, end - first));
-                kernels.transform_input(shape_.input(data.input), tiles, inputs);
-                kernels.transform_output_delta(shape_.output(data.output), tiles, deltas);
-                multiply_matrices(team_,
-                                  {.rows = shape_.filters,
-                                   .columns = shape_.channels,
-                                   .depth = static_cast<int>(tiles.count),
-                                   .transposed = true,
-                                   .adds = first > begin},
-                                  deltas, inputs, sums_.at(own(part)));
+            const size_t block = even_block(end - begin, block_, 1, 1);
+            for (size_t first = begin; first < end; first += block) {
+                const size_t count = std::min(block, end - first);
+                scheme_.transforms().input(shape_.input(data.input), map, tiles_.source(first, count),
+                                           inputs(data, part));
+                sum_tiles(data, part, tiles_.target(first, count), 0, first > begin);
             }
         });
         team_.share(shape_.filters, [&](size_t /*part*/, size_t begin, size_t end) {
-            for (int part = 0; part < team_.size(); ++part) {
-                kernels.add_kernel_delta(sums_.at(own(part), begin), shape_.channels,
-                                         static_cast<int>(end - begin),
-                                         static_cast<float*>(data.kernel) + begin * 9 * shape_.channels);
-            }
+            for (size_t part = 0; part < threads(); ++part)
+                restore(data, sums_.at(own(data, part), begin), begin, end);
         });
     }
 
-    static constexpr size_t kBlock = 32;
-
-private:
-    size_t own_floats() const { return sums_.floats() + inputs_.floats() + deltas_.floats(); }
-
-    const Team& team_;
-    ConvolutionShape shape_;
-    Tiles tiles_;
-    MatricesLayout inputs_, deltas_, sums_;
-};
-
-/// A large kernel: all threads transform the input of a block of tiles. Then a thread takes a strip of the
-/// filters through the rest, so that the transformed delta never goes to main memory.
-class SumsByStrips : public ConvolutionPlan {
-public:
-    SumsByStrips(const Team& team, const ConvolutionShape& s, Tiles tiles)
-        : team_(team),
-          shape_(s),
-          tiles_(std::move(tiles)),
-          block_(even_block(tiles_.count(), 128, 1, 1)),
-          strip_(even_block(s.filters, 64, team.size(), team.kernels().product.lanes)),
-          inputs_(MatricesLayout::by_panels(team, block_, s.channels)),
-          deltas_(MatricesLayout::by_rows(team, block_, static_cast<int>(strip_))),
-          sums_(MatricesLayout::by_panels(team, strip_, s.channels)) {}
-
-    size_t workspace_bytes() const override {
-        return (inputs_.floats() + team_.size() * own_floats()) * sizeof(float);
-    }
-
-    void run(const ConvolutionData& data) override {
-        auto* workspace = static_cast<float*>(data.workspace);
+    /// A large kernel: all threads transform the input of a block of tiles. Then a thread takes a strip of
+    /// the filters through the rest, so that the transformed delta never goes to main memory.
+    void sum_by_strips(const ConvolutionData& data, const ChannelMap* map) const {
         for (size_t first = 0; first < tiles_.count(); first += block_) {
-            const TileRange tiles = tiles_.range(first, block_);
+            const TileRange tiles = tiles_.target(first, block_);
             team_.share(tiles.count, [&](size_t /*part*/, size_t begin, size_t end) {
-                team_.kernels().winograd.transform_input(shape_.input(data.input),
-                                                         tiles_.range(first + begin, end - begin),
-                                                         inputs_.at(workspace, begin));
+                scheme_.transforms().input(shape_.input(data.input), map,
+                                           tiles_.source(first + begin, end - begin), inputs(data, 0, begin));
             });
             team_.deal(divide_up(shape_.filters, strip_), [&](size_t part, size_t strip) {
-                add_strip(data, tiles, static_cast<int>(strip * strip_),
-                          workspace + inputs_.floats() + part * own_floats());
+                const int filter = static_cast<int>(strip) * strip_;
+                sum_tiles(data, part, tiles, filter, false);
+                restore(data, sums_.at(own(data, part)), filter, std::min(filter + strip_, shape_.filters));
             });
         }
     }
 
-private:
-    size_t own_floats() const { return deltas_.floats() + sums_.floats(); }
-
-    void add_strip(const ConvolutionData& data, const TileRange& tiles, int filter, float* own) const {
-        const WinogradKernels& kernels = team_.kernels().winograd;
-        const int filters = std::min(static_cast<int>(strip_), shape_.filters - filter);
-        const TileMatrices deltas = deltas_.at(own), sums = sums_.at(own + deltas_.floats());
-        kernels.transform_output_delta(shape_.output(data.output).slice(filter, filters), tiles, deltas);
-        multiply_matrices(team_,
-                          {.rows = filters,
-                           .columns = shape_.channels,
-                           .depth = static_cast<int>(tiles.count),
-                           .transposed = true,
-                           .streams_b = true},
-                          deltas, inputs_.at(static_cast<float*>(data.workspace)), sums);
-        kernels.add_kernel_delta(sums, shape_.channels, filters,
-                                 static_cast<float*>(data.kernel) + ptrdiff_t{9} * filter * shape_.channels);
-    }
-
     const Team& team_;
+    WinogradScheme scheme_;
     ConvolutionShape shape_;
     Tiles tiles_;
-    size_t block_, strip_;
+    bool apart_;
+    size_t block_;
+    int strip_;
     MatricesLayout inputs_, deltas_, sums_;
+    ChannelMapper mapper_;
 };
 
 }  // namespace
 
-PlanPointer plan_winograd_kernel_delta(const Team& team, const ConvolutionShape& s) {
-    Tiles tiles(s, true);
-    const bool small_kernel = s.kernel_count() <= size_t{9} * 128 * 128;
-    if (small_kernel && tiles.count() >= team.size() * SumsApart::kBlock / 2)
-        return std::make_unique<SumsApart>(team, s, std::move(tiles));
-    return std::make_unique<SumsByStrips>(team, s, std::move(tiles));
+PlanPointer plan_winograd_kernel_delta(const Team& team, const ConvolutionShape& shape) {
+    return std::make_unique<WinogradKernelDelta>(team, shape);
 }
 
 }  // namespace stoker

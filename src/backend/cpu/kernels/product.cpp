@@ -11,7 +11,23 @@ constexpr int kWideRows = kLanes == 16 ? 8 : kLanes == 8 ? 6 : 4;
 /// Eight sums hide the latency of the multipliers.
 constexpr int kNarrowRows = 8, kFewRows = 4;
 constexpr int kPieceFloats = 4096;
-constexpr int kLineFloats = 16;
+
+/// Fetches the memory that the next piece will read, a few lines for each block of this one.
+struct Lookahead {
+    const float *next, *end;  ///< In one of some stretches of `floats`, which start `step` apart.
+    ptrdiff_t floats, step;
+    int stretches, lines;
+
+    STOKER_INLINE void fetch() {
+        for (int i = 0; i < lines && stretches > 0; ++i) {
+            prefetch(next);
+            if ((next += kLineFloats) < end) continue;
+            --stretches;
+            end += step;
+            next = end - floats;
+        }
+    }
+};
 
 /// Part of a product's depth and columns.
 struct Piece {
@@ -20,89 +36,133 @@ struct Piece {
     const float* b;  ///< Moved on to its first row.
     int first_column, end_column;
     bool adds, finishes;
-    const float *ahead, *ahead_end;  ///< Memory that the next piece will read.
+    Lookahead ahead;
 };
 
-template <int rows, int vectors, typename Lanes>
-STOKER_INLINE void save_block(Vector (&sums)[rows][vectors], const Product& p, const Piece& piece, int column,
-                              float* const* c, Lanes last) {
-    const ptrdiff_t offset = column_offset(p.c, column);
-    const auto each = [&](auto visit) {
+/// Where the rows of a block lie, in floats. Those past the last row of the product repeat it.
+template <int rows>
+struct RowOffsets {
+    ptrdiff_t of[rows];
+
+    STOKER_INLINE RowOffsets(const int32_t* order, ptrdiff_t step, int first, int count) {
+        if (first + rows > count) {
+            unrolled<rows>([&](int i) {
+                const int row = smaller(first + i, count - 1);
+                of[i] = (order != nullptr ? order[row] : row) * step;
+            });
+        } else if (order != nullptr) {
+            unrolled<rows>([&](int i) { of[i] = order[first + i] * step; });
+        } else {
+            unrolled<rows>([&](int i) { of[i] = first * step + i * step; });
+        }
+    }
+};
+
+/// Some rows of one panel of the result.
+template <int rows, int vectors, bool by_column>
+struct Block {
+    Vector sums[rows][vectors];
+
+    STOKER_INLINE Block() {
+        unrolled<rows * vectors>([&](int i) { sums[i / vectors][i % vectors] = 0.F; });
+    }
+
+    STOKER_INLINE void add_step(const float* a, const RowOffsets<rows>& a_rows, const float* b) {
+        Vector right[vectors];
+        unrolled<vectors>([&](int v) { right[v] = load_vector(b + v * ptrdiff_t{kLanes}); });
         unrolled<rows>([&](int i) {
-            if constexpr (vectors == 2) visit(sums[i][0], c[i] + offset, 0, AllLanes{});
-            visit(sums[i][vectors - 1], c[i] + offset + (vectors - 1) * ptrdiff_t{kLanes}, vectors - 1, last);
-        });
-    };
-    // All loads come before all stores, since rows past the last one repeat it.
-    if (piece.adds) each([](Vector& sum, float* at, int /*v*/, auto lanes) { sum = sum + lanes.load(at); });
-    if (piece.finishes) {
-        each([&](Vector& sum, float* /*at*/, int v, auto /*lanes*/) {
-            sum = sum + load_vector(p.epilogue.bias + column + v * ptrdiff_t{kLanes});
-            sum = larger(sum, sum * p.epilogue.slope);
+            const float* left = a + a_rows.of[i];
+            unrolled<vectors>([&](int v) {
+                const Vector factor = by_column ? load_vector(left + v * ptrdiff_t{kLanes}) : Vector(*left);
+                sums[i][v] = multiply_add(factor, right[v], sums[i][v]);
+            });
         });
     }
-    each([](Vector& sum, float* at, int /*v*/, auto lanes) { lanes.store(at, sum); });
-}
 
-template <int rows, int vectors, bool by_column>
-void multiply_block(const Product& p, const Piece& piece, int first_row) {
-    const float* a[rows];
-    float* c[rows];
-    unrolled<rows>([&](int i) {
-        const int row = smaller(first_row + i, p.rows - 1);
-        a[i] = piece.a + (p.a_order != nullptr ? p.a_order[row] : row) * p.a_row_step;
-        c[i] = p.c.data + (p.c_order != nullptr ? p.c_order[row] : row) * p.c.row_step;
-    });
-    const ptrdiff_t a_step = p.a_depth_step, b_step = p.b.row_step;
-    for (int column = piece.first_column; column < piece.end_column; column += kPanel) {
-        if (piece.adds) unrolled<rows>([&](int i) { prefetch(c[i] + column_offset(p.c, column)); });
-        Vector sums[rows][vectors];
-        unrolled<rows * vectors>([&](int i) { sums[i / vectors][i % vectors] = 0.F; });
-        const float* b = piece.b + column_offset(p.b, column);
-        for (int run = 0; run < piece.depth.count; ++run) {
-            ptrdiff_t k = piece.depth.starts[run] + (by_column ? column : 0);
-            int left = piece.depth.length;
+    STOKER_INLINE void add_runs(const Product& p, const Runs& depth, const float* a,
+                                const RowOffsets<rows>& a_rows, const float* b) {
+        const ptrdiff_t a_step = p.a_depth_step, b_step = p.b.row_step;
+        const ptrdiff_t *start = depth.starts, *const end = start + depth.count;
+        if (by_column && depth.length == 1) {
+            for (; start != end; ++start, b += b_step + p.b_run_gap) add_step(a + *start, a_rows, b);
+            return;
+        }
+        for (; start != end; ++start, b += p.b_run_gap) {
+            const float* at = a + *start;
+            int left = depth.length;
             do {
-                Vector right[vectors];
-                unrolled<vectors>([&](int v) { right[v] = load_vector(b + v * ptrdiff_t{kLanes}); });
-                unrolled<rows>([&](int i) {
-                    unrolled<vectors>([&](int v) {
-                        const Vector factor =
-                            by_column ? load_vector(a[i] + k + v * ptrdiff_t{kLanes}) : Vector(a[i][k]);
-                        sums[i][v] = multiply_add(factor, right[v], sums[i][v]);
-                    });
-                });
-                k += a_step;
+                add_step(at, a_rows, b);
+                at += a_step;
                 b += b_step;
             } while (--left > 0);
         }
-        const int last_lanes = p.columns - column - (vectors - 1) * kLanes;
-        if (last_lanes >= kLanes) {
-            save_block(sums, p, piece, column, c, AllLanes{});
-        } else {
-            save_block(sums, p, piece, column, c, FirstLanes{last_lanes});
+    }
+
+    /// `last` is for the last vector of each row.
+    template <typename Lanes>
+    STOKER_INLINE void save(const Product& p, const Piece& piece, int column, float* c,
+                            const RowOffsets<rows>& c_rows, Lanes last) {
+        constexpr ptrdiff_t kLast = ptrdiff_t{vectors - 1} * kLanes;
+        const auto each = [&](auto visit) {
+            unrolled<rows>([&](int i) {
+                if constexpr (vectors == 2) visit(sums[i][0], c + c_rows.of[i], 0, AllLanes{});
+                visit(sums[i][vectors - 1], c + c_rows.of[i] + kLast, kLast, last);
+            });
+        };
+        // All loads come before all stores, since rows may repeat.
+        if (piece.adds)
+            each([](Vector& sum, float* at, ptrdiff_t /*lane*/, auto lanes) { sum = sum + lanes.load(at); });
+        if (piece.finishes) {
+            each([&](Vector& sum, float* /*at*/, ptrdiff_t lane, auto /*lanes*/) {
+                sum = sum + load_vector(p.epilogue.bias + column + lane);
+                sum = larger(sum, sum * p.epilogue.slope);
+            });
+        }
+        each([](Vector& sum, float* at, ptrdiff_t /*lane*/, auto lanes) { lanes.store(at, sum); });
+    }
+};
+
+/// The rows from `first_row` to `end_row`, in blocks.
+template <int rows, int vectors, bool by_column>
+void multiply_rows(const Product& p, Piece& piece, int first_row, int end_row) {
+    const float* const first_b = piece.b + column_offset(p.b, piece.first_column);
+    float* const first_c = p.c.data + column_offset(p.c, piece.first_column);
+    for (int row = first_row; row < end_row; row += rows) {
+        piece.ahead.fetch();
+        const RowOffsets<rows> a_rows(p.a_order, p.a_row_step, row, p.rows);
+        const RowOffsets<rows> c_rows(p.c_order, p.c.row_step, row, p.rows);
+        const float* b = first_b;
+        float* c = first_c;
+        for (int column = piece.first_column; column < piece.end_column; column += kPanel) {
+            if (piece.adds) unrolled<rows>([&](int i) { prefetch(c + c_rows.of[i]); });
+            Block<rows, vectors, by_column> block;
+            block.add_runs(p, piece.depth, by_column ? piece.a + column : piece.a, a_rows, b);
+            const int last_lanes = p.columns - column - (vectors - 1) * kLanes;
+            if (last_lanes >= kLanes) {
+                block.save(p, piece, column, c, c_rows, AllLanes{});
+            } else {
+                block.save(p, piece, column, c, c_rows, FirstLanes{last_lanes});
+            }
+            b += p.b.panel_step;
+            c += p.c.panel_step;
         }
     }
 }
 
+/// Blocks of few rows at the end waste less than a whole one would.
 template <int rows, int vectors, bool by_column>
-void multiply_piece(const Product& p, const Piece& piece) {
-    const float* ahead = piece.ahead;
-    const ptrdiff_t lines = (piece.ahead_end - ahead) / kLineFloats * rows / p.rows + 1;
-    for (int row = 0; row < p.rows;) {
-        for (ptrdiff_t i = 0; i < lines && ahead < piece.ahead_end; ++i, ahead += kLineFloats)
-            prefetch(ahead);
-        const int left = p.rows - row;
-        const bool few = left <= kFewRows || (left > rows && left <= 2 * kFewRows);
-        (few ? multiply_block<kFewRows, vectors, by_column>
-             : multiply_block<rows, vectors, by_column>)(p, piece, row);
-        row += few ? kFewRows : rows;
-    }
+void multiply_piece(const Product& p, Piece& piece) {
+    int whole = p.rows / rows * rows;
+    const int rest = p.rows - whole;
+    if (rest > kFewRows) whole = p.rows;
+    if (rest > 0 && rest + rows <= 2 * kFewRows && whole > 0) whole -= rows;
+    multiply_rows<rows, vectors, by_column>(p, piece, 0, whole);
+    if (whole < p.rows) multiply_rows<kFewRows, vectors, by_column>(p, piece, whole, p.rows);
 }
 
-/// All columns, over one part of the depth that ends before row `end` of b.
+/// All columns, over one part of the depth. The next part's b is at `following`.
 template <bool by_column>
-void multiply_columns(const Product& p, Piece piece, ptrdiff_t end) {
+void multiply_columns(const Product& p, Piece piece, const float* following) {
     const int depth = larger(1, piece.depth.count * piece.depth.length);
     const int strip = larger(1, kPieceFloats / kPanel / depth) * kPanel;
     const int wide_columns = (p.columns + kLanes - 1) / kPanel * kPanel;
@@ -110,26 +170,28 @@ void multiply_columns(const Product& p, Piece piece, ptrdiff_t end) {
         piece.first_column = column;
         piece.end_column = smaller(column + strip, wide_columns);
         if (p.streams_b) {
-            const bool more = piece.end_column < p.columns;
-            piece.ahead = more ? piece.b + column_offset(p.b, piece.end_column)
-                          : end < ptrdiff_t{p.depth.count} * p.depth.length
-                              ? p.b.data + end * p.b.row_step
-                              : p.b.data + column_offset(p.b, wide_columns);
-            piece.ahead_end = piece.ahead + ptrdiff_t{depth} * strip;
+            const float* next =
+                piece.end_column < p.columns ? piece.b + column_offset(p.b, piece.end_column) : following;
+            // Runs that lie apart are so many stretches of memory.
+            const int stretches = p.b_run_gap != 0 ? piece.depth.count : 1;
+            const int floats = depth / stretches * smaller(strip, wide_columns);
+            piece.ahead = {next,      next + floats,
+                           floats,    piece.depth.length * p.b.row_step + p.b_run_gap,
+                           stretches, stretches * floats / kLineFloats * kWideRows / p.rows + 1};
         }
         multiply_piece<kWideRows, 2, by_column>(p, piece);
     }
     if (wide_columns >= p.columns) return;
     piece.first_column = wide_columns;
     piece.end_column = p.columns;
-    piece.ahead = piece.ahead_end;
     multiply_piece<kNarrowRows, 1, by_column>(p, piece);
 }
 
 /// The size of the fewest equal parts of at most `limit`.
 int even_part(int total, int limit) {
+    if (total <= limit) return larger(total, 1);
     const int parts = (total + limit - 1) / limit;
-    return parts > 0 ? (total + parts - 1) / parts : 1;
+    return (total + parts - 1) / parts;
 }
 
 void multiply(const Product& p) {
@@ -138,19 +200,23 @@ void multiply(const Product& p) {
     const Runs all = p.depth;
     const int length = even_part(all.length, limit);
     const int count = length < all.length ? 1 : even_part(all.count, limit / length);
+    const auto b_at = [&](ptrdiff_t run, int start) {
+        return p.b.data + (run * all.length + start) * p.b.row_step + run * p.b_run_gap;
+    };
     int run = 0;
     do {  // A product of no depth still writes its zeros.
         for (int start = 0; start < all.length; start += length) {
-            const Runs part{all.starts + run, smaller(count, all.count - run),
-                            smaller(length, all.length - start)};
-            const ptrdiff_t first = ptrdiff_t{run} * all.length + start;
-            const ptrdiff_t end = first + ptrdiff_t{part.count} * part.length;
-            const bool last = end == ptrdiff_t{all.count} * all.length;
-            const Piece piece{
-                part,   p.a + start * p.a_depth_step, p.b.data + first * p.b.row_step,    0,
-                0,      p.adds || first > 0,          last && p.epilogue.bias != nullptr, nullptr,
-                nullptr};
-            (p.by_column ? multiply_columns<true> : multiply_columns<false>)(p, piece, end);
+            const bool ends_runs = start + length >= all.length, last = ends_runs && run + count >= all.count;
+            const Piece piece{.depth = {all.starts + run, smaller(count, all.count - run),
+                                        smaller(length, all.length - start)},
+                              .a = p.a + start * p.a_depth_step,
+                              .b = b_at(run, start),
+                              .adds = p.adds || run > 0 || start > 0,
+                              .finishes = last && p.epilogue.bias != nullptr};
+            const float* following = !ends_runs                  ? b_at(run, start + length)
+                                     : !last || p.b_run_gap != 0 ? b_at(run + piece.depth.count, 0)
+                                                                 : p.b.data + column_offset(p.b, p.columns);
+            (p.by_column ? multiply_columns<true> : multiply_columns<false>)(p, piece, following);
         }
         run += count;
     } while (run < all.count);

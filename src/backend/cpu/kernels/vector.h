@@ -14,7 +14,8 @@
 
 namespace stoker::STOKER_LEVEL {
 constexpr int kLanes = STOKER_LANES;
-}
+constexpr int kLineFloats = 16;  ///< Of a cache line.
+}  // namespace stoker::STOKER_LEVEL
 
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(STOKER_PLAIN_VECTORS)
 #include "backend/cpu/kernels/vector_x86.h"

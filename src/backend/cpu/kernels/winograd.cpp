@@ -1,144 +1,170 @@
-// The transforms of Winograd's F(4x4, 3x3), on the points 0, ±1, ±2 and infinity:
-//   y = Aᵀ [(G g Gᵀ) ⊙ (Bᵀ d B)] A        and so        dg = Gᵀ [(A dy Aᵀ) ⊙ (Bᵀ d B)] G
-
 #include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/panel.h"
+#include "backend/cpu/kernels/winograd_rules.h"
 
 namespace stoker::STOKER_LEVEL {
 namespace {
 
-struct InputRule {  // Bᵀ
-    static constexpr int kIn = 6, kOut = 6;
-    static STOKER_INLINE void apply(const Vector* d, Vector* r) {
-        const Vector even1 = d[4] - 4.F * d[2], odd1 = d[3] - 4.F * d[1];
-        const Vector even2 = d[4] - d[2], odd2 = d[3] - d[1];
-        r[0] = 4.F * (d[0] - d[2]) + even2;
-        r[1] = even1 + odd1;
-        r[2] = even1 - odd1;
-        r[3] = even2 + 2.F * odd2;
-        r[4] = even2 - 2.F * odd2;
-        r[5] = (d[5] - d[3]) - 4.F * odd2;
-    }
-};
-
-struct OutputRule {  // Aᵀ
-    static constexpr int kIn = 6, kOut = 4;
-    static STOKER_INLINE void apply(const Vector* m, Vector* r) {
-        const Vector sum1 = m[1] + m[2], difference1 = m[1] - m[2];
-        const Vector sum2 = m[3] + m[4], difference2 = m[3] - m[4];
-        r[0] = m[0] + sum1 + sum2;
-        r[1] = difference1 + 2.F * difference2;
-        r[2] = sum1 + 4.F * sum2;
-        r[3] = difference1 + 8.F * difference2 + m[5];
-    }
-};
-
-struct OutputDeltaRule {  // A
-    static constexpr int kIn = 4, kOut = 6;
-    static STOKER_INLINE void apply(const Vector* y, Vector* r) {
-        const Vector even1 = y[0] + y[2], odd1 = y[1] + y[3];
-        const Vector even2 = y[0] + 4.F * y[2], odd2 = y[1] + 4.F * y[3];
-        r[0] = y[0];
-        r[1] = even1 + odd1;
-        r[2] = even1 - odd1;
-        r[3] = even2 + 2.F * odd2;
-        r[4] = even2 - 2.F * odd2;
-        r[5] = y[3];
-    }
-};
-
-struct KernelRule {  // G
-    static constexpr int kIn = 3, kOut = 6;
-    static STOKER_INLINE void apply(const Vector* g, Vector* r) {
-        const Vector even1 = (g[0] + g[2]) * (-1.F / 6), even2 = g[0] * (1.F / 24) + g[2] * (1.F / 6);
-        r[0] = g[0] * 0.25F;
-        r[1] = even1 - g[1] * (1.F / 6);
-        r[2] = even1 + g[1] * (1.F / 6);
-        r[3] = even2 + g[1] * (1.F / 12);
-        r[4] = even2 - g[1] * (1.F / 12);
-        r[5] = g[2];
-    }
-};
-
-struct KernelDeltaRule {  // Gᵀ
-    static constexpr int kIn = 6, kOut = 3;
-    static STOKER_INLINE void apply(const Vector* u, Vector* r) {
-        const Vector sum1 = u[1] + u[2], sum2 = u[3] + u[4];
-        r[0] = u[0] * 0.25F - sum1 * (1.F / 6) + sum2 * (1.F / 24);
-        r[1] = (u[2] - u[1]) * (1.F / 6) + (u[3] - u[4]) * (1.F / 12);
-        r[2] = (sum2 - sum1) * (1.F / 6) + u[5];
-    }
-};
-
-/// Applies a rule down the columns of a square of vectors and then along its rows.
-/// read(cell) and write(cell, value) count cells row by row.
+/// Applies a rule down the columns of a square of vectors and then along its rows, through read(row, column)
+/// and write(row, column, value).
 template <typename Rule, typename Reader, typename Writer>
 STOKER_INLINE void transform_square(Reader read, Writer write) {
     Vector half[Rule::kOut][Rule::kIn];
-    unrolled<Rule::kIn>([&](int column) {
+    unrolled<Rule::kIn>([&](int column) STOKER_INLINE_LAMBDA {
         Vector in[Rule::kIn];
         Vector out[Rule::kOut];
-        unrolled<Rule::kIn>([&](int row) { in[row] = read(row * Rule::kIn + column); });
+        unrolled<Rule::kIn>([&](int row) { in[row] = read(row, column); });
         Rule::apply(in, out);
         unrolled<Rule::kOut>([&](int row) { half[row][column] = out[row]; });
     });
-    unrolled<Rule::kOut>([&](int row) {
+    unrolled<Rule::kOut>([&](int row) STOKER_INLINE_LAMBDA {
         Vector out[Rule::kOut];
         Rule::apply(half[row], out);
-        unrolled<Rule::kOut>([&](int column) { write(row * Rule::kOut + column, out[column]); });
+        unrolled<Rule::kOut>([&](int column) STOKER_INLINE_LAMBDA { write(row, column, out[column]); });
     });
 }
 
-/// The pixels of a tile of `side` cells around its 4x4 outputs; null where it has none.
+/// One vector of each of a set of matrices.
+template <int side>
+struct MatrixCells {
+    float* first;
+    ptrdiff_t spacing;
+
+    STOKER_INLINE MatrixCells(const TileMatrices& m, size_t row, int column)
+        : first(m.first.data + row * m.first.row_step + column_offset(m.first, column)), spacing(m.spacing) {}
+
+    STOKER_INLINE Vector operator()(int row, int column) const {
+        return load_vector(first + matrix_of<side>(row, column) * spacing);
+    }
+    STOKER_INLINE void operator()(int row, int column, Vector value) const {
+        store_vector(first + matrix_of<side>(row, column) * spacing, value);
+    }
+};
+
+/// The pixels of a tile; null where it has none.
 template <int side>
 struct TilePixels {
     float* cells[side * side];
 
     STOKER_INLINE TilePixels(const Tensor& t, const TileGrid& grid, size_t tile) {
-        constexpr int kSkipped = (6 - side) / 2;
-        const int32_t* rows = grid.rows + 6 * (tile / grid.across) + kSkipped;
-        const int32_t* columns = grid.columns + 6 * (tile % grid.across) + kSkipped;
+        const int32_t* rows = grid.rows + side * (tile / grid.across);
+        const int32_t* columns = grid.columns + side * (tile % grid.across);
         for (int i = 0; i < side; ++i) {
-            for (int j = 0; j < side; ++j) {
-                const bool inside = (rows[i] | columns[j]) >= 0;
-                cells[i * side + j] = inside ? t.pixel<float>(rows[i] + columns[j]) : nullptr;
-            }
+            for (int j = 0; j < side; ++j)
+                cells[i * side + j] =
+                    (rows[i] | columns[j]) >= 0 ? t.pixel<float>(rows[i] + columns[j]) : nullptr;
         }
     }
 };
 
-template <typename Rule>
-void transform_tiles(const Tensor& x, const TileRange& tiles, const TileMatrices& matrices) {
-    const TileMatrices v = matrices;
-    for (size_t i = 0; i < tiles.count; ++i) {
-        const TilePixels<Rule::kIn> pixels(x, tiles.grid, tiles.first + i);
-        for (int c = 0; c < x.channels; c += kLanes) {
-            float* out = v.first.data + i * v.first.row_step + column_offset(v.first, c);
-            transform_square<Rule>(
-                [&](int cell) {
-                    return pixels.cells[cell] != nullptr ? load_vector(pixels.cells[cell] + c) : Vector(0.F);
-                },
-                [&](int cell, Vector value) { store_vector(out + cell * v.spacing, value); });
+/// So many vectors of each cell of a tile are gathered at once.
+constexpr ptrdiff_t kGathered = 4;
+
+/// What to gather: some channels, from `first` on, of one tile.
+struct Gathering {
+    const Tensor& x;
+    const ChannelMap* map;
+    const int32_t *rows, *columns;
+    int side, first;
+};
+
+/// Stands for the activation where there is no map.
+struct Unmapped {};
+
+template <int vectors, typename Function>
+void gather(const Gathering& from, const Function activation, Vector* values) {
+    constexpr bool kMapped = !std::is_same_v<Function, Unmapped>;
+    [[maybe_unused]] Vector gain[vectors], offset[vectors];
+    if constexpr (kMapped) {
+        unrolled<vectors>([&](ptrdiff_t v) {
+            gain[v] = load_vector(from.map->gain + from.first + v * kLanes);
+            offset[v] = load_vector(from.map->offset + from.first + v * kLanes);
+        });
+    }
+    const float* const first = from.x.pixel<float>(0) + from.first;
+    const ptrdiff_t stride = from.x.stride;
+    const ptrdiff_t next_tile = from.side / 4 * 4 * stride;
+    const int32_t *const columns = from.columns, *const end = columns + from.side;
+    for (int i = 0; i < from.side; ++i) {
+        const int32_t row = from.rows[i];
+        for (const int32_t* column = columns; column != end; ++column, values += kGathered) {
+            if ((row | *column) < 0) {
+                unrolled<vectors>([&](int v) { values[v] = 0.F; });
+                continue;
+            }
+            const float* pixel = first + (row + *column) * stride;
+            unrolled<vectors>([&](ptrdiff_t v) {
+                if (v * kLanes % kLineFloats == 0) prefetch(pixel + next_tile + v * kLanes);
+                Vector value = load_vector(pixel + v * kLanes);
+                if constexpr (kMapped) value = activation.value(multiply_add(gain[v], value, offset[v]));
+                values[v] = value;
+            });
         }
     }
 }
 
-template <bool finish>
-void restore_tiles(const TileMatrices m, const TileRange& tiles, const Epilogue epilogue, const Tensor& y) {
+/// Returns how many vectors it took.
+int gather_cells(const Gathering& from, Vector* values) {
+    const int left = (from.x.channels - from.first) / kLanes;
+    const auto with = [&](auto activation) {
+        if (left >= kGathered) return gather<kGathered>(from, activation, values);
+        left >= 2 ? gather<2>(from, activation, values) : gather<1>(from, activation, values);
+    };
+    from.map != nullptr ? with_vector_activation(from.map->activation, with) : with(Unmapped{});
+    return left >= kGathered ? kGathered : smaller(left, 2);
+}
+
+template <typename Rule>
+void transform_gathered(const Vector* values, const MatrixCells<Rule::kOut> out) {
+    transform_square<Rule>(
+        [&](int row, int column) { return values[(row * Rule::kIn + column) * kGathered]; }, out);
+}
+
+template <typename Rule>
+void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& tiles, const TileMatrices& v) {
+    const TileGrid& grid = tiles.grid;
+    for (size_t i = 0; i < tiles.count; ++i) {
+        const size_t tile = tiles.first + i;
+        Gathering from{x,
+                       map,
+                       grid.rows + Rule::kIn * (tile / grid.across),
+                       grid.columns + Rule::kIn * (tile % grid.across),
+                       Rule::kIn,
+                       0};
+        while (from.first < x.channels) {
+            Vector values[Rule::kIn * Rule::kIn * kGathered];
+            const int vectors = gather_cells(from, values);
+            for (int k = 0; k < vectors; ++k, from.first += kLanes)
+                transform_gathered<Rule>(values + k, {v, i, from.first});
+        }
+    }
+}
+
+template <typename Rule, bool finish>
+STOKER_INLINE void restore_tile(const TileMatrices& m, size_t tile, const Epilogue& epilogue, int channels,
+                                const TilePixels<Rule::kOut>& pixels) {
+    const Rectifier rectifier{epilogue.slope};
+    for (int c = 0; c < channels; c += kLanes) {
+        const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector(0.F);
+        transform_square<Rule>(MatrixCells<Rule::kIn>(m, tile, c), [&](int row, int column, Vector value) {
+            float* pixel = pixels.cells[row * Rule::kOut + column];
+            if (pixel != nullptr) store_vector(pixel + c, finish ? rectifier.value(value + bias) : value);
+        });
+    }
+}
+
+template <typename Rule>
+void restore_tiles(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
+    for (size_t i = 0; i < tiles.count; ++i)
+        restore_tile<Rule, false>(m, i, {}, y.channels, {y, tiles.grid, tiles.first + i});
+}
+
+template <typename Rule>
+void finish_tiles(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue, const Tensor& y) {
     for (size_t i = 0; i < tiles.count; ++i) {
         const TilePixels<4> pixels(y, tiles.grid, tiles.first + i);
-        for (int c = 0; c < y.channels; c += kLanes) {
-            const float* in = m.first.data + i * m.first.row_step + column_offset(m.first, c);
-            const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector(0.F);
-            transform_square<OutputRule>([&](int cell) { return load_vector(in + cell * m.spacing); },
-                                         [&](int cell, Vector value) {
-                                             if (finish)
-                                                 value = Rectifier{epilogue.slope}.value(value + bias);
-                                             if (pixels.cells[cell] != nullptr)
-                                                 store_vector(pixels.cells[cell] + c, value);
-                                         });
-        }
-        if (!finish || epilogue.rest == Activation::linear) continue;
+        restore_tile<Rule, true>(m, i, epilogue, y.channels, pixels);
+        if (epilogue.rest == Activation::linear) continue;
         for (float* pixel : pixels.cells) {
             if (pixel != nullptr)
                 activate_pixels(epilogue.rest, {pixel, y.type, 1, 1, 1, y.channels, y.channels});
@@ -146,22 +172,45 @@ void restore_tiles(const TileMatrices m, const TileRange& tiles, const Epilogue 
     }
 }
 
-void restore_output(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
-                    const Tensor& y) {
-    (epilogue.bias != nullptr ? restore_tiles<true> : restore_tiles<false>)(m, tiles, epilogue, y);
+size_t measure_tiles(const Tensor& y, const TileRange& tiles, const Moments& moments) {
+    size_t measured = 0;
+    for (size_t tile = 0; tile < tiles.count; ++tile) {
+        TilePixels<4> pixels(y, tiles.grid, tiles.first + tile);
+        int count = 0;
+        for (float* pixel : pixels.cells) {
+            if (pixel != nullptr) pixels.cells[count++] = pixel;
+        }
+        for (int c = 0; c < y.channels; c += kLanes) {
+            // Every tile has a pixel.
+            const Vector shift = load_vector((tile == 0 ? pixels.cells[0] : moments.shift) + c);
+            Vector sum = 0.F, squares = 0.F;
+            for (int i = 0; i < count; ++i) {
+                const Vector value = load_vector(pixels.cells[i] + c) - shift;
+                sum = sum + value;
+                squares = multiply_add(value, value, squares);
+            }
+            store_vector(moments.shift + c, shift);
+            store_vector(moments.sums + c, tile == 0 ? sum : load_vector(moments.sums + c) + sum);
+            store_vector(moments.squares + c,
+                         tile == 0 ? squares : load_vector(moments.squares + c) + squares);
+        }
+        measured += count;
+    }
+    return measured;
 }
 
 /// One row of `u`; cell i of its kernels starts at cells + i * step.
-void transform_kernel_row(const float* cells, ptrdiff_t step, ptrdiff_t row, int first_column, int columns,
-                          const TileMatrices u) {
+template <typename Rule>
+void transform_kernel_row(const float* cells, ptrdiff_t step, size_t u_row, int first_column, int columns,
+                          const TileMatrices& u) {
     for (int c = 0; c < columns; c += kLanes) {
-        float* out = u.first.data + row * u.first.row_step + column_offset(u.first, first_column + c);
-        transform_square<KernelRule>(
-            [&](int cell) { return load_vector(cells + cell * step + c); },
-            [&](int cell, Vector value) { store_vector(out + cell * u.spacing, value); });
+        transform_square<Rule>(
+            [&](int row, int column) { return load_vector(cells + (3 * row + column) * step + c); },
+            MatrixCells<Rule::kOut>(u, u_row, first_column + c));
     }
 }
 
+template <typename Rule>
 void transform_kernel(const float* kernel, int channels, int filters, const TileMatrices& u) {
     constexpr int kGroup = 32;
     constexpr ptrdiff_t kRow = ptrdiff_t{9} * kPanel;
@@ -175,38 +224,50 @@ void transform_kernel(const float* kernel, int channels, int filters, const Tile
                           width, count, turned + cell * kPanel, kRow);
             }
             for (int c = 0; c < count; ++c)
-                transform_kernel_row(turned + c * kRow, kPanel, first + c, filter, width, u);
+                transform_kernel_row<Rule>(turned + c * kRow, kPanel, first + c, filter, width, u);
         }
     }
 }
 
+template <typename Rule>
 void transform_mirrored_kernel(const float* kernel, int channels, int filters, int columns,
                                const TileMatrices& u) {
     for (ptrdiff_t filter = 0; filter < filters; ++filter)
-        transform_kernel_row(kernel + (filter * 9 + 8) * channels, -ptrdiff_t{channels}, filter, 0, columns,
-                             u);
+        transform_kernel_row<Rule>(kernel + (filter * 9 + 8) * channels, -ptrdiff_t{channels}, filter, 0,
+                                   columns, u);
 }
 
-void add_kernel_delta(const TileMatrices& matrices, int channels, int filters, float* kernel_delta) {
-    const TileMatrices du = matrices;
+template <typename Rule>
+void add_kernel_delta(const TileMatrices& du, int channels, int filters, float* kernel_delta) {
     for (ptrdiff_t filter = 0; filter < filters; ++filter) {
         for (int c = 0; c < channels; c += kLanes) {
-            const float* in = du.first.data + filter * du.first.row_step + column_offset(du.first, c);
             float* out = kernel_delta + filter * 9 * channels + c;
-            transform_square<KernelDeltaRule>([&](int cell) { return load_vector(in + cell * du.spacing); },
-                                              [&](int cell, Vector value) {
-                                                  float* at = out + ptrdiff_t{cell} * channels;
-                                                  store_vector(at, load_vector(at) + value);
-                                              });
+            transform_square<Rule>(MatrixCells<Rule::kIn>(du, filter, c),
+                                   [&](int row, int column, Vector value) {
+                                       float* at = out + ptrdiff_t{3 * row + column} * channels;
+                                       store_vector(at, load_vector(at) + value);
+                                   });
         }
     }
+}
+
+template <typename Rules>
+WinogradTransforms transforms_of() {
+    return {.input = transform_tiles<typename Rules::Input>,
+            .backward_input = transform_tiles<typename Rules::BackwardInput>,
+            .output_delta = transform_tiles<typename Rules::OutputDelta>,
+            .output = restore_tiles<typename Rules::Output>,
+            .finished_output = finish_tiles<typename Rules::Output>,
+            .backward_output = restore_tiles<typename Rules::BackwardOutput>,
+            .kernel = transform_kernel<typename Rules::Kernel>,
+            .mirrored_kernel = transform_mirrored_kernel<typename Rules::Kernel>,
+            .add_kernel_delta = add_kernel_delta<typename Rules::KernelDelta>};
 }
 
 }  // namespace
 
 WinogradKernels winograd_kernels() {
-    return {transform_tiles<InputRule>, transform_tiles<OutputDeltaRule>, restore_output,
-            transform_kernel,           transform_mirrored_kernel,        add_kernel_delta};
+    return {transforms_of<StrideOne>(), transforms_of<StrideTwo>(), measure_tiles};
 }
 
 }  // namespace stoker::STOKER_LEVEL
