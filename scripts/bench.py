@@ -4,8 +4,12 @@
 Stoker and Darknet really train, loader and loss included. PyTorch runs only its bare step on the
 same network. Each is a process of its own, timed by the wall clock between its iteration lines. They
 take turns, and a ratio is the median over the rounds, so that a change in the machine's load cancels.
+If PyTorch is still warming up at -timeout, as it can be where it emulates bf16, it gets the speed of its
+fastest iteration and no further turn. If it has finished none, its figures are bounds, marked < or >.
 
   scripts/bench.py bccd.data -recipe bccd -precision fp32 bf16
+  scripts/bench.py bccd.data -recipe yolov4
+  scripts/bench.py bccd.data yolo-fastest-1.1.cfg -recipe yolo-fastest
   scripts/bench.py -recipe bccd -write_cfg bccd.cfg
 """
 
@@ -25,16 +29,11 @@ from darknet_cfg import Section, format_cfg, images_per_iteration, read_cfg, set
 ROOT = Path(__file__).resolve().parent.parent
 JSON_VERSION = 1
 NET_KEYS = ["batch", "subdivisions", "max_batches", "burn_in", "steps"]
-RECIPES = {
-    "bccd": {
-        "classes": 3,
-        "size": 416,
-        "batch": 16,
-        "subdivisions": 1,
-        "max_batches": 1000,
-        "burn_in": 100,
-        "steps": "800,900",
-    },
+ON_BCCD = {"classes": 3, "subdivisions": 1, "max_batches": 1000, "burn_in": 100, "steps": "800,900"}
+RECIPES: dict[str, dict[str, Any]] = {
+    "bccd": ON_BCCD | {"cfg": ROOT / "cfg/yolov4-tiny.cfg", "size": 416, "batch": 16},
+    "yolov4": ON_BCCD | {"cfg": ROOT / "cfg/yolov4.cfg", "size": 416, "batch": 4},
+    "yolo-fastest": ON_BCCD | {"size": 320, "batch": 16},
 }
 
 
@@ -46,6 +45,10 @@ class Side:
     folder: Path | None = None
     runs: list[Run] = field(default_factory=list)
     failure: str | None = None
+
+    @property
+    def too_slow(self) -> bool:
+        return any(run.timed_iterations == 0 for run in self.runs)
 
 
 def positive(text: str) -> int:
@@ -64,9 +67,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.add_argument(f"-{name}", "--" + name.replace("_", "-"), help=text + shown, **options)
 
     parser.add_argument("data", type=Path, nargs="?", help="the .data file")
-    parser.add_argument(
-        "cfg", type=Path, nargs="?", default=ROOT / "cfg/yolov4-tiny.cfg", help="(yolov4-tiny)"
-    )
+    parser.add_argument("cfg", type=Path, nargs="?", help="(the recipe's, or yolov4-tiny)")
     flag("recipe", "a named set of the changes below", choices=RECIPES)
     flag("classes", "changes every head of the cfg", type=positive)
     flag("size", "changes its width and height", type=positive)
@@ -92,6 +93,9 @@ def parse_arguments() -> argparse.Namespace:
     for key, value in RECIPES.get(args.recipe, {}).items():
         if getattr(args, key) is None:
             setattr(args, key, value)
+    if args.cfg is None and args.recipe is not None:
+        parser.error(f"-recipe {args.recipe} needs that network's published cfg after the .data file")
+    args.cfg = args.cfg or RECIPES["bccd"]["cfg"]
     return args
 
 
@@ -136,7 +140,7 @@ def measure(args: argparse.Namespace, sections: list[Section]) -> list[Side]:
         sides = make_sides(args, cfg, cfg.parent)
         for turn in range(args.rounds):
             for side in reversed(sides) if turn % 2 else sides:
-                if side.failure is None:
+                if side.failure is None and not side.too_slow:
                     take_turn(side, images_per_iteration(net), limits)
     return sides
 
@@ -144,7 +148,7 @@ def measure(args: argparse.Namespace, sections: list[Section]) -> list[Side]:
 def take_turn(side: Side, batch: int, limits: Limits) -> None:
     try:
         side.runs.append(time_run(side.command, batch, limits, side.folder))
-        outcome = f"{side.runs[-1].images_per_second:.2f} images/s"
+        outcome = f"{'<' * side.runs[-1].is_bound}{side.runs[-1].images_per_second:.2f} images/s"
     except (RunFailed, OSError) as error:
         side.failure = str(error)
         outcome = f"not measured: {error}"
@@ -159,29 +163,36 @@ def summarize(side: Side, sides: list[Side]) -> dict[str, Any]:
     if side.runs:
         ours = next((s.runs for s in sides if (s.name, s.precision) == ("Stoker", side.precision)), [])
         ratios = [a.images_per_second / b.images_per_second for a, b in zip(ours, side.runs, strict=False)]
+        peak_bytes = max(run.peak_bytes for run in side.runs)
+        compared = bool(ours) and side.name != "Stoker"
         row |= {
+            "is_bound": any(run.is_bound for run in side.runs),
             "images_per_second": median(run.images_per_second for run in side.runs),
-            "stoker_speedup": median(ratios) if ratios and side.name != "Stoker" else None,
+            "stoker_speedup": median(ratios) if compared else None,
             "first_iteration_seconds": median(run.first_iteration_seconds for run in side.runs),
             "start_seconds": median(run.start_seconds for run in side.runs),
-            "peak_bytes": max(run.peak_bytes for run in side.runs),
+            "peak_bytes": peak_bytes,
+            "stoker_memory_share": max(run.peak_bytes for run in ours) / peak_bytes if compared else None,
         }
     return row | {"runs": [asdict(run) for run in side.runs]}
 
 
 def format_table(rows: list[dict[str, Any]]) -> str:
-    table = [["", "precision", "images/s", "range", "Stoker is", "start-up", "first line", "peak RAM"]]
+    titles = ["images/s", "range", "Stoker is", "start-up", "first line", "peak RAM", "Stoker needs"]
+    table = [["", "precision", *titles]]
     for row in rows:
         speeds = [run["images_per_second"] for run in row["runs"]]
-        cells = ["failed", "", "", "", "", ""]
+        cells = ["failed"] + [""] * (len(titles) - 1)
         if speeds:
+            bound = row["is_bound"]
             cells = [
-                f"{row['images_per_second']:.2f}",
-                f"{min(speeds):.2f}-{max(speeds):.2f}",
-                f"{row['stoker_speedup']:.2f}x" if row["stoker_speedup"] else "",
-                f"{row['start_seconds']:.2f} s",
-                f"{row['first_iteration_seconds']:.2f} s",
-                f"{row['peak_bytes'] / 1e9:.2f} GB",
+                f"{'<' * bound}{row['images_per_second']:.2f}",
+                "" if bound else f"{min(speeds):.2f}-{max(speeds):.2f}",
+                f"{'>' * bound}{row['stoker_speedup']:.2f}x" if row["stoker_speedup"] else "",
+                "" if bound else f"{row['start_seconds']:.2f} s",
+                "" if bound else f"{row['first_iteration_seconds']:.2f} s",
+                f"{'>' * bound}{row['peak_bytes'] / 1e9:.2f} GB",
+                f"{'<' * bound}{row['stoker_memory_share']:.0%}" if row["stoker_memory_share"] else "",
             ]
         table.append([row["name"], row["precision"], *cells])
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]

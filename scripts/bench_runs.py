@@ -8,10 +8,12 @@ import threading
 import time
 from collections import deque
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 # Stoker and Darknet; the hank-ai fork; torch_peer.py.
 ITERATION_LINE = re.compile(r"\d+: (\S+, \S+ avg loss|loss=|step done)")
+READY_LINE = "ready for the first step\n"
 FEWEST_TIMED = 2
 
 
@@ -30,6 +32,8 @@ class Run:
     first_iteration_seconds: float
     start_seconds: float
     peak_bytes: int
+    # No iteration ended in time, so the speed is at most this and the memory at least this.
+    is_bound: bool = False
 
 
 class RunFailed(Exception):
@@ -57,10 +61,13 @@ def time_run(command: list[str], batch: int, limits: Limits, folder: Path | None
     watchdog = threading.Timer(limits.timeout, end)
     watchdog.start()
     arrivals: list[float] = []
+    ready: list[float] = []
     last_lines: deque[str] = deque(maxlen=15)
     try:
         for line in process.stdout:
             last_lines.append(line)
+            if line == READY_LINE:
+                ready = [time.perf_counter() - started]
             if ITERATION_LINE.search(line):
                 arrivals.append(time.perf_counter() - started)
                 if enough(arrivals, limits):
@@ -74,11 +81,17 @@ def time_run(command: list[str], batch: int, limits: Limits, folder: Path | None
 
     timed = len(arrivals) - limits.warmup
     timed_out = time.perf_counter() - started >= limits.timeout
+    peak_bytes = usage.ru_maxrss * 1024
+    if timed_out and timed <= 0 and ready:
+        # So slow a peer needs no warm-up. It gets its fastest iteration, or the time spent in the first.
+        marks = ready + (arrivals or [limits.timeout])
+        step_seconds = min(later - earlier for earlier, later in pairwise(marks))
+        return Run(0, batch / step_seconds, marks[1], ready[0], peak_bytes, is_bound=not arrivals)
     if not enough(arrivals, limits) and not (timed_out and timed > 0):
         reason = f"passed -timeout {limits.timeout:g}" if timed_out else "ended"
         raise RunFailed(f"it {reason} after {len(arrivals)} iterations\n{''.join(last_lines)}".rstrip())
     step_seconds = (arrivals[-1] - arrivals[limits.warmup - 1]) / timed
-    return Run(timed, batch / step_seconds, arrivals[0], arrivals[0] - step_seconds, usage.ru_maxrss * 1024)
+    return Run(timed, batch / step_seconds, arrivals[0], arrivals[0] - step_seconds, peak_bytes)
 
 
 def enough(arrivals: list[float], limits: Limits) -> bool:

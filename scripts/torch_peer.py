@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from bench_runs import READY_LINE
 from darknet_cfg import Section, images_per_pass, read_cfg
 
 ACTIVATIONS: dict[str, Callable[[], nn.Module]] = {
@@ -183,6 +184,7 @@ def main() -> None:
     torch.backends.cudnn.benchmark = True
     torch.backends.cudnn.allow_tf32 = False  # fp32 means fp32 on both sides
     step = make_step(read_cfg(args.cfg), args.device, args.precision, args.compile)
+    print(READY_LINE, end="", flush=True)
 
     # A GPU's step is reported once it is done, with the next one queued behind it, so the GPU never waits.
     ahead = 1 if args.device == "cuda" else 0
