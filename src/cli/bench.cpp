@@ -83,7 +83,7 @@ ComputeBench measure_compute(const Machines& machines, const Model& model, Loade
 int run_bench(Command& command) {
     Path data_path, cfg;
     float seconds = 3, target = 0;
-    bool loader_only = false, json = false;
+    bool loader_only = false, profile = false, json = false;
     std::optional<uint64_t> seed;
     command.argument("DATA", data_path, "The .data file, whose `train` list is loaded");
     command.argument("CFG", cfg, "The network");
@@ -92,11 +92,15 @@ int run_bench(Command& command) {
     command.option("target", target, {0, 1e9F},
                    "The images/s to count the loader's cores for; 0 is the training step's");
     command.flag("loader_only", loader_only, "Leave out the training step");
+    command.flag("profile", profile, "Time each layer of the training step, in each direction");
     command.flag("json", json, "Print one JSON object in place of the report");
     command.option("seed", seed, "The seed of the order and the augmentation (default: 0)");
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
     command.parse();
+    if (profile && loader_only)
+        throw UsageError(
+            "-profile times the training step, which -loader_only leaves out. Give one of the two.");
     GroupOptions options{
         .seed = seed.value_or(0), .loader_threads = loader.threads(), .sync = replicas.sync()};
     CacheOptions cache = loader.cache();
@@ -125,6 +129,10 @@ int run_bench(Command& command) {
     if (!loader_only) {
         print_note("Measuring the training step");
         report.compute = measure_compute(machines, model, bench, options, seconds);
+    }
+    if (profile) {
+        print_note("Profiling the training step");
+        report.profile = measure_profile(*machines.backends[0], model, options.type, seconds);
     }
     write_text(Stream::out, json ? format_bench_json(report) : format_bench_text(report));
     return kDone;

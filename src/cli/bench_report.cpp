@@ -105,7 +105,7 @@ std::string format_bench_text(const BenchReport& report) {
         text += fmt::format("For {:.1f} images/s the loader needs {:.2f} cores like these.\n",
                             report.target_rate(), report.loader_cores_needed());
     }
-    return text;
+    return report.profile ? text + format_profile_text(*report.profile) : text;
 }
 
 std::string format_bench_json(const BenchReport& report) {
@@ -131,6 +131,7 @@ std::string format_bench_json(const BenchReport& report) {
         text += fmt::format(R"(, "target_images_per_second": {:.6g}, "loader_cores_needed": {:.6g})",
                             report.target_rate(), report.loader_cores_needed());
     }
+    if (report.profile) text += R"(, "profile": )" + format_profile_json(*report.profile);
     return text + "}\n";
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cli/bench_profile.h"
 #include "stoker/data/loader_bench.h"
 
 namespace stoker {
@@ -30,6 +31,7 @@ struct BenchReport {
     LoaderMeasurement first_pass, second_pass, paced;
     std::vector<LoaderMeasurement> cold, warm;  ///< By rising thread count.
     std::optional<ComputeBench> compute;
+    std::optional<BenchProfile> profile;
     double wanted_rate = 0;  ///< -target, or 0.
 
     const LoaderMeasurement& loader() const { return warm.back(); }

@@ -29,6 +29,7 @@ public:
         }
         for (int index = count - 1; index >= 0; --index) {
             if (!learns_[index] || (terms_[index].empty() && !layers_[index].head_delta)) continue;
+            program_.begin_part(index, Work::backward);
             std::visit([&](const auto& kind) { emit_layer(index, kind); }, model_.layers[index].kind);
         }
     }
@@ -85,14 +86,15 @@ private:
         return total;
     }
 
-    /// What a convolution read in the forward pass.
+    /// What a convolution read in the forward pass. It is empty where the plan can get that from values that
+    /// the source keeps anyway.
     Value forward_input(int index) {
-        const int source = model_.layers[index].inputs[0];
+        const int source = builder_.source_of(index);
         const Value& kept = layers_[index].input;
-        if (!wants_delta(source) || model_.layers[source].as<ConvolutionLayer>() == nullptr ||
-            kept.shape().count() < builder_.options.recompute_from) {
+        if (!kept || !wants_delta(source) || model_.layers[source].as<ConvolutionLayer>() == nullptr)
             return kept;
-        }
+        if (builder_.plan(index, ConvolutionPass::backward_kernel).normalizes_input()) return {};
+        if (kept.shape().count() < builder_.options.recompute_from) return kept;
         const Value again = builder_.new_tensor(kept.shape());
         builder_.normalize(source, again);
         return again;
@@ -102,6 +104,8 @@ private:
         const LayerValues& values = layers_[index];
         const Value& delta = values.before_activation;  // overwritten: this is its last use
         const bool trained = has_trained_weights(model_.layers[index]);
+        const Value above = output_delta(index);
+        program_.begin_part(index, Work::normalize_backward);
         program_.emit(
             [c, trained, fixed = builder_.options.fixed_parameters](const Bindings& b, Tensor x,
                                                                     Tensor moments, Tensor dy) {
@@ -110,9 +114,12 @@ private:
                 if (trained && c.batch_normalize) deltas.scale = b.deltas + (c.offsets.scale - fixed);
                 b.backend->normalize_backward(x, training_normalization(c, b, moments), dy, x, deltas);
             },
-            delta, values.moments, output_delta(index));
+            delta, values.moments, above);
+        program_.add_cost({.bytes = static_cast<double>(delta.layout.bytes())});  // it is written too
+        program_.begin_part(index, Work::kernel_delta);
         if (trained) builder_.convolve(index, ConvolutionPass::backward_kernel, forward_input(index), delta);
         if (wants_delta(model_.layers[index].inputs[0])) {
+            program_.begin_part(index, Work::input_delta);
             builder_.convolve(index, ConvolutionPass::backward_input, input_delta(index), delta);
         }
     }

@@ -1,5 +1,7 @@
 #include "engine/builder.h"
 
+#include <optional>
+
 namespace stoker {
 
 void Builder::copy(const Value& x, const Value& y) const {
@@ -24,16 +26,61 @@ ConvolutionShape Builder::convolution_shape(int layer) const {
             c.size,       c.stride_y,     c.stride_x, c.padding, c.dilation,  c.groups};
 }
 
+bool Builder::only_names(int layer) const {
+    const auto* route = model.layers[layer].as<RouteLayer>();
+    return route != nullptr && route->groups == 1 && model.layers[layer].inputs.size() == 1;
+}
+
+int Builder::source_of(int layer) const {
+    const int source = model.layers[layer].inputs[0];
+    return source != kNetworkInput && only_names(source) ? source_of(source) : source;
+}
+
 void Builder::convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const {
-    ConvolutionPlan* plan = &backend.convolution(convolution_shape(layer), pass);
+    ConvolutionPlan* const planned = &plan(layer, pass);
+    const ConvolutionLayer& c = *model.layers[layer].as<ConvolutionLayer>();
+    const Value moments = pass == ConvolutionPass::forward ? network.layers[layer].moments : Value{};
+    const auto statistics_in = [at = c.offsets, rate = options.rolling_rate](const Bindings& b,
+                                                                             const Tensor& to) {
+        return BatchStatistics{to.pixel<float>(0),
+                               to.pixel<float>(1),
+                               b.weights + at.rolling_mean,
+                               b.weights + at.rolling_variance,
+                               rate,
+                               b.step};
+    };
+    std::optional<ConvolutionLayer> source;
+    LayerValues read{.before_activation = input};
+    if (!input) {
+        source = *model.layers[source_of(layer)].as<ConvolutionLayer>();
+        read = network.layers[source_of(layer)];
+    }
+
     program().emit(
-        [plan, pass, offset = model.layers[layer].as<ConvolutionLayer>()->offsets.kernel,
-         fixed = options.fixed_parameters](const Bindings& b, Tensor x, Tensor y, Tensor workspace) {
-            void* kernel = b.working_weights + offset * size_of(x.type);
-            if (pass == ConvolutionPass::backward_kernel) kernel = b.deltas + (offset - fixed);
-            plan->run({x.data, kernel, y.data, workspace.data});
+        [=, offset = c.offsets.kernel, fixed = options.fixed_parameters](
+            const Bindings& b, Tensor x, Tensor x_moments, Tensor y, Tensor y_moments, Tensor workspace) {
+            ConvolutionData data{x.data, b.working_weights + offset * size_of(x.type), y.data,
+                                 workspace.data};
+            if (pass == ConvolutionPass::backward_kernel) data.kernel = b.deltas + (offset - fixed);
+            Normalization normalization;
+            BatchStatistics statistics;
+            if (source)
+                data.input_normalization = &(normalization = training_normalization(*source, b, x_moments));
+            if (y_moments.data != nullptr) data.statistics = &(statistics = statistics_in(b, y_moments));
+            planned->run(data);
         },
-        input, output, program().new_bytes(plan->workspace_bytes()));
+        read.before_activation, read.moments, output, planned->gathers_statistics() ? moments : Value{},
+        program().new_bytes(planned->workspace_bytes()));
+    const size_t weight_bytes =
+        pass == ConvolutionPass::backward_kernel ? 2 * sizeof(float) : size_of(options.type);
+    program().add_cost({.operations = count_operations(convolution_shape(layer)),
+                        .bytes = static_cast<double>(c.offsets.kernel_count * weight_bytes)});
+
+    if (!moments || planned->gathers_statistics()) return;
+    program().begin_part(layer, Work::normalize);
+    program().emit(
+        [=](const Bindings& b, Tensor y, Tensor to) { b.backend->batch_statistics(y, statistics_in(b, to)); },
+        output, moments);
 }
 
 void Builder::normalize(int layer, const Value& y) const {

@@ -18,6 +18,16 @@ struct Builder {
     /// y = the sum of the terms, of which there may be none.
     void sum(std::span<const Value> terms, const Value& y) const;
     ConvolutionShape convolution_shape(int layer) const;
+    ConvolutionPlan& plan(int layer, ConvolutionPass pass) const {
+        return backend.convolution(convolution_shape(layer), pass);
+    }
+    /// Whether a layer is a route that is all of one other layer.
+    bool only_names(int layer) const;
+    /// The layer whose output a layer reads, through any such routes.
+    int source_of(int layer) const;
+    /// A forward pass also gathers the layer's statistics, if it has a place for them. An empty `input`
+    /// stands for the source's values before their activation, which the plan then normalizes as it reads
+    /// them.
     void convolve(int layer, ConvolutionPass pass, const Value& input, const Value& output) const;
     /// A convolution's batch norm or bias, and its activation.
     void normalize(int layer, const Value& y) const;

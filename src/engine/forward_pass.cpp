@@ -19,8 +19,10 @@ public:
     void emit() {
         choose_homes();
         for (int index = 0; index < static_cast<int>(layers_.size()); ++index) {
+            program_.begin_part(index, Work::forward);
             std::visit([&](const auto& kind) { emit_layer(index, kind); }, model_.layers[index].kind);
-            if (builder_.options.keep_layers) program_.keep_to_end(layers_[index].output);
+            if (builder_.options.keep_layers && layers_[index].output)
+                program_.keep_to_end(layers_[index].output);
         }
     }
 
@@ -92,24 +94,34 @@ private:
         return true;
     }
 
+    /// Whether only convolutions read a layer, and each can apply its activation on the way. Its output is
+    /// then never written, and stays empty.
+    bool readers_normalize(int index) const {
+        if (!builder_.options.training) return false;
+        for (int reader = index + 1; reader < static_cast<int>(layers_.size()); ++reader) {
+            const Layer& layer = model_.layers[reader];
+            if (std::ranges::count(layer.inputs, index) == 0) continue;
+            const bool can =
+                layer.as<ConvolutionLayer>() != nullptr
+                    ? builder_.plan(reader, ConvolutionPass::forward).normalizes_input() &&
+                          builder_.plan(reader, ConvolutionPass::backward_kernel).normalizes_input()
+                    : builder_.only_names(reader) && readers_normalize(reader);
+            if (!can) return false;
+        }
+        return true;
+    }
+
     void emit_layer(int index, const ConvolutionLayer& c) {
         if (!builder_.options.training && emit_fused(index, c)) return;
         LayerValues& values = layers_[index];
-        values.input = dense(input(index), builder_.options.type);
+        if (input(index)) values.input = dense(input(index), builder_.options.type);
         values.before_activation = builder_.new_tensor(model_.shape_of(index));
+        if (builder_.options.training && c.batch_normalize && index >= builder_.options.frozen_layers)
+            values.moments = program_.new_tensor(DataType::f32, 2, {c.filters, 1, 1});
         builder_.convolve(index, ConvolutionPass::forward, values.input, values.before_activation);
 
-        if (builder_.options.training && c.batch_normalize && index >= builder_.options.frozen_layers) {
-            values.moments = program_.new_tensor(DataType::f32, 2, {c.filters, 1, 1});
-            program_.emit(
-                [at = c.offsets, rate = builder_.options.rolling_rate](const Bindings& b, Tensor x,
-                                                                       Tensor moments) {
-                    b.backend->batch_statistics(
-                        x, {moments.pixel<float>(0), moments.pixel<float>(1), b.weights + at.rolling_mean,
-                            b.weights + at.rolling_variance, rate, b.step});
-                },
-                values.before_activation, values.moments);
-        }
+        if (readers_normalize(index)) return;
+        program_.begin_part(index, Work::normalize);
         builder_.normalize(index, output(index));
     }
 

@@ -21,8 +21,9 @@ struct NetworkOptions {
 
 /// What the forward pass leaves of one layer.
 struct LayerValues {
-    Value output;             ///< For a head, its input in FP32.
-    Value input;              ///< A convolution's, dense.
+    /// For a head, its input in FP32. Empty for a convolution whose readers normalize it themselves.
+    Value output;
+    Value input;              ///< A convolution's, dense; empty if that output is.
     Value before_activation;  ///< And before batch norm.
     Value moments;            ///< A batch norm's mean, then its variance.
     Value winners;            ///< A max pool's.

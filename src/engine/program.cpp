@@ -38,8 +38,11 @@ Tensor Program::locate(const Value& value, const Bindings& bindings) const {
     return tensor;
 }
 
-void Program::run(const Bindings& bindings) const {
-    for (const auto& step : steps_) step(*this, bindings);
+void Program::run(const Bindings& bindings, StepProfile* profile) const {
+    for (const Step& step : steps_) {
+        step.run(*this, bindings);
+        if (profile != nullptr) profile->add(step.part, step.cost);
+    }
 }
 
 }  // namespace stoker

@@ -6,6 +6,7 @@
 
 #include "engine/memory_plan.h"
 #include "stoker/backend/backend.h"
+#include "stoker/engine/profile.h"
 #include "stoker/model/layers.h"
 
 namespace stoker {
@@ -53,13 +54,19 @@ public:
     Value new_bytes(size_t bytes);
 
     /// Appends work(bindings, tensors...). An empty value arrives as a tensor with null data.
-    template <typename Work, typename... Values>
-    void emit(Work work, const Values&... values) {
+    template <typename Function, typename... Values>
+    void emit(Function work, const Values&... values) {
         (use(values), ...);
-        steps_.emplace_back([=](const Program& self, const Bindings& bindings) {
+        const auto run = [=](const Program& self, const Bindings& bindings) {
             work(bindings, self.locate(values, bindings)...);
-        });
+        };
+        steps_.push_back({run, part_, {.bytes = static_cast<double>((values.layout.bytes() + ...))}});
     }
+
+    /// For a profile: what the steps from here on belong to, and what the last one costs beyond moving its
+    /// tensors.
+    void begin_part(int layer, Work work) { part_ = {layer, work}; }
+    void add_cost(const Cost& cost) { steps_.back().cost += cost; }
 
     /// For values that are written before the program runs, or read after it.
     void keep_from_start(const Value& value) { blocks_[value.block].first_step = 0; }
@@ -70,13 +77,20 @@ public:
     size_t arena_bytes() const { return arena_bytes_; }
 
     Tensor locate(const Value& value, const Bindings& bindings) const;
-    void run(const Bindings& bindings) const;
+    void run(const Bindings& bindings, StepProfile* profile = nullptr) const;
 
 private:
+    struct Step {
+        std::function<void(const Program&, const Bindings&)> run;
+        StepPart part;
+        Cost cost;
+    };
+
     void use(const Value& value);
 
     std::vector<MemoryBlock> blocks_;
-    std::vector<std::function<void(const Program&, const Bindings&)>> steps_;
+    std::vector<Step> steps_;
+    StepPart part_;
     size_t arena_bytes_ = 0;
 };
 

@@ -117,15 +117,27 @@ public:
         const Tensor network_input = pass.network.program.locate(pass.network.input, bindings_);
         Tensor pixels = network_input;
         pixels.type = DataType::u8;
+        StepProfile* profile = options_.profile;
         for (int i = 0; i < model_.net.subdivisions; ++i) {
             std::byte* staged = slot.staging.data() + i * layout_.bytes;
             pixels.data = staged + layout_.pixels;
+            if (profile != nullptr) profile->start();
             backend_.copy(labels_.data(), staged, layout_.label_bytes);
             backend_.convert(pixels, network_input, 1.F / 255, nullptr);
+            if (profile != nullptr)
+                profile->add({.work = Work::input},
+                             {.bytes = static_cast<double>(pixels.bytes() + network_input.bytes())});
             pass.run();
             backend_.download(slot.figures.data() + i * figures_.bytes(), figures_.data(), figures_.bytes());
         }
         update_();
+        if (profile != nullptr) {
+            // The weights and all that the optimizer holds are read and written.
+            const size_t bytes =
+                DeviceWeights::bytes_needed(model_, options_.type) + Optimizer::bytes_needed(model_);
+            profile->add({.work = Work::update}, {.bytes = 2 * static_cast<double>(bytes)});
+            profile->end_step();
+        }
 
         has_average_ = input.values.average != AverageAction::none;
         backend_.download(slot.outcome.data(), optimizer_.outcome(), sizeof(UpdateOutcome));
@@ -193,7 +205,10 @@ private:
         Pass& pass = passes_[key];
         if (pass.network.program.arena_bytes() > arena_.bytes())
             replace_arena(pass.network.program.arena_bytes());
-        if (!pass.run) pass.run = backend_.record([this, &pass] { pass.network.program.run(bindings_); });
+        if (!pass.run) {
+            pass.run = [this, &pass] { pass.network.program.run(bindings_, options_.profile); };
+            if (options_.profile == nullptr) pass.run = backend_.record(pass.run);  // a recording cannot wait
+        }
         return pass;
     }
 

@@ -4,12 +4,14 @@
 
 #include "stoker/base/random.h"
 #include "stoker/base/stopwatch.h"
+#include "stoker/engine/profile.h"
 #include "stoker/engine/replica.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
 
-double time_compute(Backend& backend, const Model& model, DataType type, double seconds) {
+double time_compute(Backend& backend, const Model& model, DataType type, double seconds,
+                    StepProfile* profile) {
     const NetSettings& net = model.net;
     const size_t images = net.batch();
     const Buffer pixels = backend.allocate_pinned(images * model.input_shape().count());
@@ -24,7 +26,7 @@ double time_compute(Backend& backend, const Model& model, DataType type, double 
     });
     std::fill_n(counts.data<int32_t>(), images, std::min(8, net.augment.max_boxes));
 
-    Replica replica(backend, model, initial_parameters(model, 0), {.type = type});
+    Replica replica(backend, model, initial_parameters(model, 0), {.type = type, .profile = profile});
     const StepInput input{net.width,
                           net.height,
                           pixels.data<uint8_t>(),
@@ -43,6 +45,7 @@ double time_compute(Backend& backend, const Model& model, DataType type, double 
         return static_cast<double>(steps * images) / watch.seconds();
     };
     run(steps_ahead + 1, 0);  // touches the memory and records the step
+    if (profile != nullptr) profile->clear();
     return run(2, seconds);
 }
 

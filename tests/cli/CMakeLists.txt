@@ -1,6 +1,6 @@
 # These tests run the darknet executable, as a user does.
 
-set(sources command_test.cpp learning_test.cpp map_test.cpp train_test.cpp)
+set(sources bench_profile_test.cpp command_test.cpp learning_test.cpp map_test.cpp train_test.cpp)
 
 # Darknet's golden boxes come from libjpeg's pixels, which stb_image does not reproduce.
 if(STOKER_HAS_JPEG OR STOKER_HAS_OPENCV)
@@ -17,6 +17,6 @@ if(STOKER_HAS_OPENCV_DNN)
   set(second_reader opencv_with_dnn)
 endif()
 
-stoker_tests(cli SOURCES ${sources} HELPERS ${reader_source} USES darknet_process stoker_eval ${second_reader})
+stoker_tests(cli SOURCES ${sources} HELPERS ${reader_source} USES darknet_process json_headers stoker_eval ${second_reader})
 set_property(TEST cli.learning APPEND PROPERTY LABELS slow)
 set_source_files_properties(map_test.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_HAS_JSON=$<BOOL:${STOKER_HAS_JSON}>)
