@@ -124,7 +124,8 @@ public:
     }
 
     void set_schedule(size_t images, const ProjectOptions& options) {
-        const RecipeInput input{published_, images, classes_, options.batch, options.iterations};
+        const RecipeInput input{
+            published_, images, classes_, checked_model().trainable_count, options.batch, options.iterations};
         const RunLength run =
             options.modern ? write_modern_recipe(editor_, input) : write_darknet_recipe(editor_, input);
         recipe_.batch = run.batch;

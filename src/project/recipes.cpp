@@ -49,12 +49,16 @@ RunLength write_darknet_recipe(CfgEditor& cfg, const RecipeInput& input) {
 }
 
 RunLength write_modern_recipe(CfgEditor& cfg, const RecipeInput& input) {
-    constexpr double kRate = 0.004, kEpochs = 100, kFewestIterations = 2000;
+    constexpr double kEpochs = 100, kFewestIterations = 2000;
+    // Adam moves every weight by about the rate, so a wider layer needs a lower one.
+    constexpr double kRate = 0.008, kSmallNetwork = 500'000;
+    const double rate =
+        kRate * std::sqrt(std::min(1.0, kSmallNetwork / static_cast<double>(input.parameters)));
     RunLength run{.batch = input.batch.value_or(input.images < 500 ? 8 : batch_for(input.images))};
     run.iterations = input.iterations.value_or(
         in_hundreds(std::max(kFewestIterations, kEpochs * static_cast<double>(input.images) / run.batch)));
 
-    write_length(cfg, run, kRate, std::min(500, run.iterations / 20));
+    write_length(cfg, run, rate, std::min(500, run.iterations / 20));
     for (const char* key : {"steps", "scales", "sgdr_cycle", "ema_alpha"}) cfg.remove(kNet, key);
     cfg.set(kNet, "power", "1", "The rate rises evenly during burn_in");
     cfg.set(kNet, "policy", "sgdr", "It then falls along a cosine, to the end of the run");

@@ -13,6 +13,7 @@ struct RecipeInput {
     const NetSettings& published;  ///< The template's.
     size_t images = 0;
     int classes = 0;
+    size_t parameters = 0;
     std::optional<int> batch, iterations;  ///< The user's.
 };
 

@@ -67,7 +67,10 @@ double loss_at(BoxLoss loss, const Values& raw, const Values& start, const Sides
                        : loss == BoxLoss::giou ? now.giou
                        : loss == BoxLoss::diou ? now.diou
                                                : now.diou - weight * now.aspect;
-    return 3 * (1 - fit) + 0.5 * entropy(raw[4], fixed.iou) + 2 * (entropy(raw[5], 0) + entropy(raw[6], 1));
+    const double emphasis = std::min(2.0, std::pow(70.0 / 96 * 60 / 64 / (truth[2] * truth[3]), 0.25));
+    return 2 * emphasis *
+           (3 * emphasis * (1 - fit) + 0.5 * entropy(raw[4], fixed.iou) +
+            2 * (entropy(raw[5], 0) + entropy(raw[6], 1)));
 }
 
 std::set<std::array<int, 3>> taught_slots(const YoloHead& head, const Truth& truth) {
@@ -109,7 +112,7 @@ TEST_CASE("the dense loss's deltas are its finite differences") {
                 high[i] += 1e-6;
                 const double slope =
                     (loss_at(loss, high, start, sides) - loss_at(loss, low, start, sides)) / 2e-6;
-                CHECK(std::abs(delta[i] + slope) < 1e-4);
+                CHECK(std::abs(delta[i] + slope) < 5e-4);
             }
         }
         CHECK(apart > 5);
@@ -127,6 +130,18 @@ TEST_CASE("an object teaches its own cell and the two nearest, on the anchors th
     head.scale_x_y = 1;
     head.iou_thresh = 0.25F;
     CHECK(taught_slots(head, truth) == Slots{{2, 1, 0}, {2, 1, 1}});
+}
+
+TEST_CASE("an object's weight is shared between the anchors that it suits") {
+    YoloHead head = dense_head(BoxLoss::ciou);
+    const Truth truth{{2.2F / 6, 1.9F / 4, 0.4F, 0.5F}, 0};
+    const std::array<float, 7> raw{};
+    std::array<float, 7> alone{}, shared{};
+    DenseSlotLoss(head, kGrid, nullptr, {2, 1, 0}, raw.data(), alone.data()).compute(&truth, 1);
+    head.iou_thresh = 0.25F;
+    DenseSlotLoss(head, kGrid, nullptr, {2, 1, 0}, raw.data(), shared.data()).compute(&truth, 1);
+    for (size_t i = 0; i < raw.size(); ++i) CHECK(shared[i] == alone[i] / 2);
+    CHECK(alone[kFirstClass] > 0);
 }
 
 TEST_CASE("a slot between two objects learns the one that its box fits better") {

@@ -67,11 +67,26 @@ private:
         delta_[entry] = is_finite(value) ? clamped(value, -head_.max_delta, head_.max_delta) : 0;
     }
 
+    /// Small objects are the slowest to learn. Small is in relation to the middle anchor.
+    STOKER_INLINE float emphasis(const Box& truth) const {
+        const float ratio = anchor_box(head_, grid_, head_.anchor_count / 2).area() / truth.area();
+        return clamped(sqrtf(sqrtf(ratio)), 0.5F, 2.F);
+    }
+
     STOKER_INLINE void learn(const Truth& truth) const {
-        const float weight = class_weights_ != nullptr ? class_weights_[truth.class_id] : 1;
+        // An object counts the same however many anchors it suits, or the commonest size would drown the
+        // rest.
+        int anchors = 0;
+        for (int anchor = 0; anchor < head_.anchor_count; ++anchor)
+            anchors += suits(head_, grid_, anchor, truth.box) ? 1 : 0;
+        const float boost = emphasis(truth.box);
+        const float weight =
+            (class_weights_ != nullptr ? class_weights_[truth.class_id] : 1) * boost * 2 / anchors;
+        delta_[kObjectness] *= weight;
+
         const Box box = slot_box(head_, grid_, slot_, raw_);
         const Box slopes = IouGradient(head_.iou_loss, box, truth.box).slopes;
-        const float pull = weight * head_.iou_normalizer;
+        const float pull = weight * boost * head_.iou_normalizer;
         set_box_delta(kBoxX, pull * slopes.x * centre_slope(kBoxX) / grid_.columns);
         set_box_delta(kBoxY, pull * slopes.y * centre_slope(kBoxY) / grid_.rows);
         set_box_delta(kBoxW, pull * slopes.w * box.w);
