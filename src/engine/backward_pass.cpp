@@ -2,6 +2,7 @@
 // layer needs it. So routes and shortcuts pass deltas on without copying, and nothing needs clearing.
 
 #include <algorithm>
+#include <array>
 
 #include "engine/builder.h"
 
@@ -16,7 +17,8 @@ public:
           program_(builder.program()),
           layers_(builder.network.layers),
           terms_(layers_.size()),
-          learns_(layers_.size()) {}
+          learns_(layers_.size()),
+          must_keep_(layers_.size()) {}
 
     void emit() {
         const int count = static_cast<int>(layers_.size());
@@ -86,17 +88,54 @@ private:
         return total;
     }
 
+    /// Whether a layer is a convolution that keeps its values before the activation until its own turn.
+    bool keeps_sums(int layer) const {
+        return wants_delta(layer) && model_.layers[layer].as<ConvolutionLayer>() != nullptr;
+    }
+
+    /// Whether a layer's output follows, in a pass or two, from values that are kept anyway.
+    bool can_recompute(int index) const {
+        if (index == kNetworkInput || must_keep_[index]) return false;
+        const Layer& layer = model_.layers[index];
+        if (const auto* route = layer.as<RouteLayer>()) {
+            return route->groups == 1 &&
+                   std::ranges::all_of(layer.inputs, [&](int source) { return can_recompute(source); });
+        }
+        if (const auto* shortcut = layer.as<ShortcutLayer>()) {
+            return shortcut->activation == Activation::linear && layer.inputs.size() == 2 &&
+                   keeps_sums(layer.inputs[0]) && layer.inputs[1] != kNetworkInput &&
+                   model_.shape_of(layer.inputs[1]) == layer.shape;
+        }
+        return keeps_sums(index);
+    }
+
+    void recompute(int index, const Value& y) {
+        const Layer& layer = model_.layers[index];
+        if (layer.as<ConvolutionLayer>() != nullptr) return builder_.normalize(index, y);
+        if (layer.as<ShortcutLayer>() != nullptr) {
+            // So of a chain of shortcuts every second one is kept.
+            must_keep_[layer.inputs[1]] = true;
+            recompute(layer.inputs[0], y);
+            return builder_.sum(std::array{y, layers_[layer.inputs[1]].output}, y);
+        }
+        int channel = 0;
+        for (const int source : layer.inputs) {
+            recompute(source, y.slice(channel, model_.shape_of(source).channels));
+            channel += model_.shape_of(source).channels;
+        }
+    }
+
     /// What a convolution read in the forward pass. It is empty where the plan can get that from values that
     /// the source keeps anyway.
     Value forward_input(int index) {
         const int source = builder_.source_of(index);
         const Value& kept = layers_[index].input;
-        if (!kept || !wants_delta(source) || model_.layers[source].as<ConvolutionLayer>() == nullptr)
-            return kept;
-        if (builder_.plan(index, ConvolutionPass::backward_kernel).normalizes_input()) return {};
-        if (kept.shape().count() < builder_.options.recompute_from) return kept;
+        if (!kept ||
+            (keeps_sums(source) && builder_.plan(index, ConvolutionPass::backward_kernel).normalizes_input()))
+            return {};
+        if (kept.shape().count() < builder_.options.recompute_from || !can_recompute(source)) return kept;
         const Value again = builder_.new_tensor(kept.shape());
-        builder_.normalize(source, again);
+        recompute(source, again);
         return again;
     }
 
@@ -217,7 +256,8 @@ private:
     Program& program_;
     const std::vector<LayerValues>& layers_;
     std::vector<std::vector<Term>> terms_;
-    std::vector<bool> learns_;  ///< Whether a delta for the layer's output can change any weight.
+    std::vector<bool> learns_;     ///< Whether a delta for the layer's output can change any weight.
+    std::vector<bool> must_keep_;  ///< Whether another layer's output is computed again from this one's.
 };
 
 }  // namespace

@@ -15,9 +15,8 @@ constexpr std::string_view kFormat = "stoker checked devices 1\n";
 
 std::string read_passes(const Path& file) {
     try {
-        std::string text = read_file(file);
-        if (!text.starts_with(kFormat)) text = kFormat;
-        return text;
+        const std::string text = read_file(file);
+        return std::string(text.starts_with(kFormat) ? std::string_view(text) : kFormat);
     } catch (const Error&) {
         return std::string(kFormat);  // without the file, nothing has passed
     }

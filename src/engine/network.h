@@ -13,8 +13,8 @@ struct NetworkOptions {
     int first_backward = 0;  ///< The backward pass ends with this layer.
     size_t fixed_parameters = 0;  ///< So many, from the first, never change, and have no place in the deltas.
     bool keep_layers = false;
-    /// A convolution's output of at least this many values for one image is not kept for the backward pass,
-    /// but normalized again there.
+    /// A convolution's input of at least this many values for one image is not kept for the backward pass, if
+    /// it can be computed again there without a convolution.
     size_t recompute_from = SIZE_MAX;
     float rolling_rate = kRollingRate;
 };

@@ -15,14 +15,9 @@ Model at_largest_size(const Model& model, const ReplicaOptions& options) {
     return options.largest_width == 0 ? model : model.resized(options.largest_width, options.largest_height);
 }
 
-/// A pass over one of the first, largest outputs is nothing beside a CPU's convolutions, and frees much
-/// memory.
-size_t recompute_from(const Backend& backend, const Model& model) {
-    constexpr size_t kNotWorthIt = 500'000;
-    size_t values = 0;
-    for (const Layer& layer : model.layers)
-        values += layer.as<ConvolutionLayer>() != nullptr ? layer.shape.count() : 0;
-    return backend.info().is_host ? std::max(values / 10, kNotWorthIt) : SIZE_MAX;
+/// A pass over a large output is nothing beside a CPU's convolutions, and frees much memory.
+size_t recompute_from(const Backend& backend) {
+    return backend.info().is_host ? 300'000 : SIZE_MAX;
 }
 
 Network build_for_training(Backend& backend, const Model& model, const ReplicaOptions& options,
@@ -34,7 +29,7 @@ Network build_for_training(Backend& backend, const Model& model, const ReplicaOp
                           .frozen_layers = frozen_layers(model),
                           .first_backward = first_backward,
                           .fixed_parameters = fixed_parameters(model),
-                          .recompute_from = recompute_from(backend, model),
+                          .recompute_from = recompute_from(backend),
                           .rolling_rate = options.rolling_rate});
 }
 

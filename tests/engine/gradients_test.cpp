@@ -58,6 +58,8 @@ TEST_CASE("the backward pass agrees with finite differences") {
         conv(4) + conv(6, "stride=2") + conv(4, "stride_x=2"),
         conv(8) + conv(4, "groups=2") + conv(4, "groups=4\nbatch_normalize=1"),
         conv(4) + conv(4, "dilation=2"),
+        // Two convolutions that normalize one layer as they read it, of which one through a route.
+        conv(4, "batch_normalize=1") + conv(4) + "[route]\nlayers=0\n" + conv(4) + "[route]\nlayers=-1,1\n",
         conv(4) + "[maxpool]\nsize=2\nstride=2\n[maxpool]\nsize=2\nstride=1\n",
         conv(4) + "[maxpool]\nsize=3\n[route]\nlayers=0\n[maxpool]\nsize=5\n[route]\nlayers=-1,-3,0\n",
         conv(4, "stride=2") + "[upsample]\nscale=0.5\n" + conv(4) + "[upsample]\nstride=-4\n",
@@ -68,6 +70,8 @@ TEST_CASE("the backward pass agrees with finite differences") {
         conv(6) + conv(12) + "[route]\nlayers=0,1\ngroups=3\ngroup_id=1\n",
         // Chains of shortcuts, with an activation, several sources, and sources wider and narrower.
         conv(4) + conv(4) + "[shortcut]\nfrom=0\n" + conv(4) + "[shortcut]\nfrom=-2,0\nactivation=mish\n",
+        conv(4) + conv(4) + "[shortcut]\nfrom=0\n" + conv(4) + "[shortcut]\nfrom=-2\n" + conv(4) +
+            "[shortcut]\nfrom=-2\n[route]\nlayers=-1,1\n",
         conv(3) + conv(8) + conv(5) + "[shortcut]\nfrom=0,1\n",
         conv(4) + "[reorg]\nstride=2\n",
         conv(3) + "[reorg3d]\nstride=2\n" + conv(4, "stride=2") + "[route]\nlayers=0\n[reorg3d]\nstride=4\n" +
