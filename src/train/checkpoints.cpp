@@ -15,15 +15,6 @@
 namespace stoker {
 namespace {
 
-/// 0 if there is no such file, or nothing in it to keep.
-uint64_t images_in(const Path& checkpoint) {
-    try {
-        return read_images_seen(checkpoint);
-    } catch (const Error&) {
-        return 0;
-    }
-}
-
 bool is_numbered(const std::string& suffix) {
     return parse_number(suffix).has_value();
 }
@@ -36,6 +27,14 @@ bool is_leftover(std::string_view name, const std::string& base) {
 }
 
 }  // namespace
+
+uint64_t images_in(const Path& checkpoint) {
+    try {
+        return read_images_seen(checkpoint);
+    } catch (const Error&) {
+        return 0;
+    }
+}
 
 Parameters averaged_weights(const Checkpoint& checkpoint) {
     Parameters weights = *checkpoint.parameters;
@@ -69,10 +68,15 @@ Model as_saved(Model model) {
 CheckpointPlan::CheckpointPlan(const Model& model, const DataFile& data, Path backup)
     : folder(std::move(backup)),
       base(to_text(to_path(model.file).filename())),
-      max_batches(model.net.schedule.max_batches),
-      numbered_interval(data.save_weights.value_or(max_batches < 10000 ? 1000 : 10000)),
-      last_interval(data.save_last) {
+      last_interval(data.save_last),
+      chosen_interval_(data.save_weights) {
     base.resize(std::min(base.find('.'), base.size()));
+    set_max_batches(model.net.schedule.max_batches);
+}
+
+void CheckpointPlan::set_max_batches(int length) {
+    max_batches = length;
+    numbered_interval = chosen_interval_.value_or(length < 10000 ? 1000 : 10000);
 }
 
 Path CheckpointPlan::path(std::string_view suffix) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <optional>
 #include <set>
 
 #include "stoker/base/file_lock.h"
@@ -17,6 +18,7 @@ public:
     CheckpointPlan(const Model& model, const DataFile& data, Path backup);
 
     Path path(std::string_view suffix) const;
+    void set_max_batches(int length);
     /// The suffixes that fall due after `before`, up to `iteration`; "best" aside.
     std::vector<std::string> due(int before, int iteration) const;
     /// What the files of a whole run take.
@@ -25,11 +27,17 @@ public:
     Path folder;
     std::string base;
     int max_batches = 0, numbered_interval = 1, last_interval = 1;
+
+private:
+    std::optional<int> chosen_interval_;
 };
 
 /// Takes the plan's files for this process, and clears up after a run that was killed. Throws if another run
 /// has them, or if the folder cannot be written.
 std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan);
+
+/// 0 if there is no such file, or nothing in it to keep.
+uint64_t images_in(const Path& checkpoint);
 
 /// Gives an earlier run's file, and its state, the further name NAME.TAG, and returns that. Overwrites
 /// nothing.

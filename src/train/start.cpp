@@ -174,11 +174,16 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         const uint64_t finished =
             read_parameters(weights, clear, state ? as_saved(job.model) : job.model, start.parameters);
         const RunState& saved = state ? state->run : run;
-        if (const std::string end = reached_end(finished, saved, net, options); resumes && !end.empty()) {
+        const std::string end = reached_end(finished, saved, net, options);
+        // A run that was stopped as its time or its patience ran out has yet to write its result.
+        const bool owes_final = resumes && !end.empty() &&
+                                !is_past_max_batches(finished, saved, net, options) &&
+                                images_in(job.checkpoints.path("final")) != images_in(weights);
+        if (resumes && !end.empty() && !owes_final) {
             print_note("The run has {}, so there is nothing to resume", end);
             return std::nullopt;
         }
-        require_work(weights, finished, saved, net, options);
+        if (!owes_final) require_work(weights, finished, saved, net, options);
         run.iteration = static_cast<int>(finished);
         run.schedule = run.schedule.restarted(run.iteration);
         start.continues_last = !clear && same_file(weights, job.checkpoints.path("last"));

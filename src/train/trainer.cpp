@@ -82,9 +82,9 @@ public:
         if (options.seconds)
             budget_.emplace(
                 *options.seconds, [clock] { return clock.seconds(); }, run_.timed_seconds, first_);
-        progress_.print_start();
         // It may be past the cfg's max_batches, which the checks are planned by.
         if (budget_ && run_.timed_seconds > 0) fit_to_time();
+        progress_.print_start();
         if (!job.validation) return;
         validation_ =
             std::make_unique<Validation>(machines, group_, job, *job.validation, cache_, options, run_);
@@ -128,7 +128,11 @@ private:
 
     /// With no step in flight.
     void move_end(int max_batches) {
-        const int old_end = std::exchange(job_.checkpoints.max_batches, max_batches);
+        const int old_end = job_.checkpoints.max_batches;
+        job_.checkpoints.set_max_batches(max_batches);
+        // An ema_alpha average that has not begun must not count as begun because half-way has moved.
+        if (!job_.model.net.optimizer.warm_average && group_.submitted() < old_end / 2)
+            run_.schedule.average_from = std::max(run_.schedule.average_from, group_.submitted() + 1);
         job_.model.net.schedule = with_length(cfg_schedule_, max_batches);
         group_.set_max_batches(max_batches);
         progress_.set_end(end());
@@ -159,8 +163,10 @@ private:
         print_note("Ending at iteration {}: {} check{} in a row found no mAP above {:.2f} %", run_.iteration,
                    run_.map.checks_since_peak, run_.map.checks_since_peak == 1 ? "" : "s",
                    100 * run_.map.peak);
+        if (budget_) run_.timed_seconds = budget_->used();
         budget_.reset();
         move_end(run_.iteration);
+        run_.map.next_iteration = 0;  // or a resume would repeat the check
         group_.queue_snapshot();
         pending_ = {run_.iteration, {"final"}};
         save_end(false);

@@ -155,6 +155,8 @@ std::optional<Validation::Outcome> Validation::check(int iteration, const Parame
     std::optional<MapResult> result = measure(parameters);
     if (!result) return std::nullopt;
     schedule_after(iteration);
+    // A run that is extended must not find its last check still due.
+    if (iteration >= job_.model.net.schedule.max_batches) state_.next_iteration = 0;
     write_text(Stream::out, fmt::format("\n{}", format_map_report(*result, job_.class_names)));
     state_.latest = result->map;
     print_line("\n mean_average_precision (mAP@{:.2f}) = {:f} ", options_.map.iou_thresh, state_.latest);

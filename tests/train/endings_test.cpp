@@ -87,8 +87,28 @@ TEST_CASE("-patience ends the run that many checks after its peak, across a resu
     const uint32_t expected = project.checksum("final");
     project.remove_checkpoints();
     project.train_ok({"-patience", "2", "-stop_at", std::to_string(100 * maps.size() - 50)});
+    project.train_ok({"-patience", "2", "-stop_at", std::to_string(100 * maps.size()), "-resume"});
     project.train_ok({"-patience", "2", "-resume"});
     CHECK(project.checksum("final") == expected);
+
+    // With more patience, the check that ended the run is not counted again.
+    project.train_ok({"-patience", "3", "-resume"});
+    CHECK(project.seen("final") > maps.size() * 100 * 4);
+}
+
+TEST_CASE("a run that is resumed with less time than it has had writes its result") {
+    const TinyProject project("max_batches=100000000");
+    project.train_ok({"-time", "1h", "-stop_at", "3"});
+    project.train_ok({"-time", "0.0001s", "-resume"});
+    CHECK(project.seen("final") == 4 * 4);
+}
+
+TEST_CASE("a run that is extended does not repeat its last check") {
+    const TinyProject project("max_batches=3");
+    project.train_ok({"-map"});
+    project.set_cfg("max_batches=6");
+    const std::string out = project.train_ok({"-map", "-resume"}).out;
+    CHECK(out.find(" mean_average_precision") > out.rfind("avg loss"));
 }
 
 }  // namespace stoker::test
