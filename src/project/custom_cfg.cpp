@@ -70,7 +70,7 @@ public:
     }
 
     void set_shapes(std::optional<Size> size) {
-        const bool keeps_size = !source_.shipped || published_.width < kShippedSize.width;
+        const bool keeps_size = !source_.shipped || source_.name == "nano";
         recipe_.size = size.value_or(keeps_size ? Size{published_.width, published_.height} : kShippedSize);
         editor_.set(kNet, "width", std::to_string(recipe_.size.width));
         editor_.set(kNet, "height", std::to_string(recipe_.size.height));

@@ -130,10 +130,12 @@ TEST_CASE("every template gets the set's classes, all of its anchors and a sched
     const Path set = write_labelled_pictures(source, "set", 20);
     for (const std::string& name : shipped_models()) {
         INFO(name);
-        const Path cfg = work / make_project({.source = set, .folder = work.path(), .model = name}).cfg_file;
+        const Path cfg =
+            work /
+            make_project({.source = set, .folder = work.path(), .model = name, .modern = true}).cfg_file;
         const Model model = read_without_findings(cfg);
         CHECK(read_file(cfg).find("EDIT") == std::string::npos);
-        const int side = name == "example" ? 128 : name == "nano" ? 256 : 416;
+        const int side = name == "nano" ? 256 : 416;
         CHECK(model.input_shape() == Shape{3, side, side});
         CHECK(model.classes == 2);
         CHECK(model.net.optimizer.decoupled);
@@ -179,7 +181,8 @@ TEST_CASE("a cfg file is a template too, even half edited") {
         "# My notes\r\n[net]\r\nwidth = 64\r\nheight=32\r\nchannels=3\r\nbatch=1\r\nbatch=64\r\nflip=0\r\n"
         "[convolutional]\r\nfilters=255\r\nstride=4\r\nactivation=linear\r\n"
         "[yolo]\r\nclasses=7\r\nnum=2\r\ncounters_per_class=1,2,3,4,5,6,7\r\n");
-    const Project project = make_project({.source = set, .folder = folder.path(), .model = to_text(mine)});
+    const Project project =
+        make_project({.source = set, .folder = folder.path(), .model = to_text(mine), .modern = true});
     CHECK(project.cfg_file == "set-mine_v1.cfg");
     const Model model = read_without_findings(folder / project.cfg_file);
     CHECK(model.layers[0].shape == Shape{2 * (2 + 5), 8, 16});
@@ -197,7 +200,7 @@ TEST_CASE("a [region] head gets its anchors in cells, and a Gaussian head its fo
     const Path set = write_labelled_pictures(folder, "set", 20);
     const auto make = [&](const char* cfg) {
         const Project project =
-            make_project({.source = set, .folder = folder.path(), .model = shared_file(cfg)});
+            make_project({.source = set, .folder = folder.path(), .model = shared_file(cfg), .modern = true});
         return std::pair(read_detector(folder / project.cfg_file), project.recipe);
     };
     const auto [region, recipe] = make("cfgs/upstream/yolov2-tiny.cfg");

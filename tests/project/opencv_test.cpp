@@ -13,10 +13,12 @@ TEST_CASE("OpenCV reads the cfg that init makes of every template") {
     const Path source = write_labelled_pictures(folder, "set", 20);
     for (const std::string& name : shipped_models()) {
         INFO(name);
-        const Path cfg =
-            folder /
-            make_project({.source = source, .folder = folder.path(), .model = name, .size = Size{96, 64}})
-                .cfg_file;
+        const Path cfg = folder / make_project({.source = source,
+                                                .folder = folder.path(),
+                                                .model = name,
+                                                .size = Size{96, 64},
+                                                .modern = true})
+                                      .cfg_file;
         const Model model = read_detector(cfg);
         CHECK(heads_seen_by_opencv(cfg) == model.heads.size());
         if (!name.ends_with("-tiny")) continue;

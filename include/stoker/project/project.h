@@ -21,7 +21,7 @@ struct ProjectOptions {
     std::optional<int> batch, iterations;
     std::optional<float> valid_share;  ///< Splits anew, even if the source has a split.
     uint64_t seed = 0;
-    bool modern = true;  ///< Otherwise Darknet's recipe.
+    bool modern = false;  ///< Otherwise Darknet's recipe.
 };
 
 /// What the cfg was given.
