@@ -67,6 +67,7 @@ function Initialize-Msvc([string]$Root, [bool]$WithCuda) {
 
     $vcpkg = Initialize-Vcpkg $Root
     Write-Host "vcpkg: $vcpkg"
+    $definitions += New-PathDefinition VCPKG_OVERLAY_TRIPLETS (New-VcpkgTriplets $Root $msvc)
     # The developer prompt sets VCPKG_ROOT too, so ours comes after it.
     Enter-DeveloperPrompt $msvc
     $env:VCPKG_ROOT = $vcpkg

@@ -33,3 +33,15 @@ function Initialize-Vcpkg([string]$Root) {
     }
     $folder
 }
+
+# Returns a folder of triplets that hold vcpkg to this MSVC. It would take the newest, whose static libraries an
+# older linker refuses.
+function New-VcpkgTriplets([string]$Root, $Msvc) {
+    $folder = Join-Folder $Root "build/triplets/$($Msvc.Version)"
+    [void][IO.Directory]::CreateDirectory($folder)
+    $lines = 'set(VCPKG_TARGET_ARCHITECTURE x64)', 'set(VCPKG_CRT_LINKAGE dynamic)', 'set(VCPKG_LIBRARY_LINKAGE dynamic)',
+        "set(VCPKG_PLATFORM_TOOLSET_VERSION $($Msvc.Version))"
+    [IO.File]::WriteAllText((Join-Folder $folder 'x64-windows.cmake'), $lines -join "`n")
+    [IO.File]::WriteAllText((Join-Folder $folder 'x64-windows-release.cmake'), ($lines + 'set(VCPKG_BUILD_TYPE release)') -join "`n")
+    $folder
+}

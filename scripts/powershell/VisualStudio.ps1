@@ -37,7 +37,7 @@ function Find-Msvc($Cuda) {
         'Install a newer CUDA Toolkit, or add older MSVC build tools under "Individual components" in the Visual Studio Installer.'
 }
 
-# The DLLs of the C++ library and of OpenMP. The newest serve every older compiler, and vcpkg uses the newest.
+# The DLLs of the C++ library and of OpenMP. The newest serve every older compiler.
 function Find-MsvcRuntime($Msvc) {
     $parent = Join-Folder $Msvc.VisualStudio 'VC/Redist/MSVC'
     foreach ($release in Get-VersionFolders $parent) {

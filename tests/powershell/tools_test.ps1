@@ -50,6 +50,17 @@ Test-Machine 'CMake and Ninja outside Visual Studio' {
     Assert-Contains (Get-Calls) "$Programs/CMake/bin/cmake.exe --preset msvc -DCMAKE_MAKE_PROGRAM=$Machine/bin/ninja.exe"
 }
 
+Test-Machine 'vcpkg compiles with the MSVC that CUDA accepts' {
+    Add-VisualStudio 2026 14.44.35207, 14.50.35717
+    Add-Cuda 12.9
+    Add-Cudnn "$Toolkits/v12.9"
+    Set-Product 'CUDA 12.9, compiled for compute capability 6.0 and later\r\ncuDNN 9.19.0'
+    Assert-Builds @{ EnableCUDA = $true }
+    $triplets = "$Clone/build/triplets/14.44.35207"
+    Assert-Contains (Get-Calls) "-DVCPKG_OVERLAY_TRIPLETS=$triplets"
+    Assert-Contains ([IO.File]::ReadAllText("$triplets/x64-windows-release.cmake")) 'TOOLSET_VERSION 14.44.35207)', 'BUILD_TYPE release'
+}
+
 Test-Machine 'no Git' {
     Add-VisualStudio 2022 14.44.35207
     Remove-Path "$Machine/bin/git.exe"
