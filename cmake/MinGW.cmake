@@ -12,6 +12,10 @@ endif()
 # GCC spills AVX registers with aligned moves, to a stack that on Windows it does not align (GCC bug 54412).
 set(CMAKE_CXX_FLAGS_INIT "-Wa,-muse-unaligned-vector-move")
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-static")
+# CMake would pick the DLL.
+execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libgomp.a
+                OUTPUT_VARIABLE static_openmp OUTPUT_STRIP_TRAILING_WHITESPACE)
+set(OpenMP_gomp_LIBRARY "${static_openmp}" CACHE FILEPATH "OpenMP's run-time library" FORCE)
 
 # The host's header-only libraries suit any system, but its other headers must stay out of sight.
 set(host_headers "${CMAKE_BINARY_DIR}/host-headers")

@@ -175,7 +175,11 @@ def check_exchange(first: Program, second: Program, data: Path) -> None:
 
 
 def check_map(windows: Program, linux: Program, shared: Path) -> None:
-    names = ("datasets/coco-val-sample/coco.data", "models/yolo-fastest-1.1.cfg", "models/yolo-fastest-1.1.weights")
+    names = (
+        "datasets/coco-val-sample/coco.data",
+        "models/yolo-fastest-1.1.cfg",
+        "models/yolo-fastest-1.1.weights",
+    )
     if not (shared / names[0]).exists() and "STOKER_NO_SKIPS" not in os.environ:
         print(f"skipped: there is no shared folder at {shared}")
         return
@@ -183,14 +187,20 @@ def check_map(windows: Program, linux: Program, shared: Path) -> None:
         map_in(program.run("detector", "map", *(shared / name for name in names), "-nogpu"))
         for program in (windows, linux)
     )
-    require(abs(ours - theirs) <= 0.005, f"Yolo-Fastest's mAP is within 0.005 of Linux's: {ours} for {theirs}")
+    require(
+        abs(ours - theirs) <= 0.005, f"Yolo-Fastest's mAP is within 0.005 of Linux's: {ours} for {theirs}"
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("linux", type=Path, help="the Linux executable")
-    parser.add_argument("--build", type=Path, default=ROOT / "build/windows", help="the MinGW build, with tests")
-    parser.add_argument("--shared", type=Path, default=ROOT.parent / "shared", help="the models and data sets")
+    parser.add_argument(
+        "--build", type=Path, default=ROOT / "build/windows", help="the MinGW build, with tests"
+    )
+    parser.add_argument(
+        "--shared", type=Path, default=ROOT.parent / "shared", help="the models and data sets"
+    )
     parser.add_argument("--no-unit-tests", action="store_true", help="only use the executable")
     arguments = parser.parse_args()
     if shutil.which("wine") is None:

@@ -74,6 +74,10 @@ void catch_stop_signals() {
     sigaction(SIGINT, &action, nullptr);
 }
 
+void sleep_briefly(std::chrono::microseconds pause) {
+    std::this_thread::sleep_for(pause);
+}
+
 void survive_failed_writes() {
     std::signal(SIGPIPE, SIG_IGN);
     std::signal(SIGXFSZ, SIG_IGN);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <cmath>
 #include <numeric>
+#include <thread>
 
 #include "base/job_limits.h"
 #include "stoker/base/error.h"
@@ -118,6 +119,20 @@ void catch_stop_signals() {
 }
 
 // Here a failed write never ends a process.
+void sleep_briefly(std::chrono::microseconds pause) {
+    constexpr DWORD kHighResolution = 2;  // since Windows 10 1803; older headers lack its name
+    constexpr LONGLONG kTicksPerMicrosecond = 10;
+    // One for each pause, because MinGW does not safely destroy what is thread_local.
+    const win32::Handle timer(CreateWaitableTimerExW(nullptr, nullptr, kHighResolution, TIMER_ALL_ACCESS));
+    LARGE_INTEGER due;
+    due.QuadPart = -kTicksPerMicrosecond * pause.count();  // a negative time counts from now
+    if (timer && SetWaitableTimer(timer.get(), &due, 0, nullptr, nullptr, FALSE)) {
+        WaitForSingleObject(timer.get(), INFINITE);
+    } else {
+        std::this_thread::sleep_for(pause);
+    }
+}
+
 void survive_failed_writes() {}
 
 bool stop_requested() {

@@ -8,6 +8,7 @@
 
 #include "cluster/patience.h"
 #include "stoker/base/console.h"
+#include "stoker/base/system.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -109,7 +110,7 @@ private:
             if (waited < eager_seconds) {
                 std::this_thread::yield();
             } else {
-                std::this_thread::sleep_for(std::chrono::microseconds(100));
+                sleep_briefly(std::chrono::microseconds(100));
             }
         }
     }

@@ -205,7 +205,7 @@ private:
             "",       "id",      "image_id",     "category_id", "bbox",
             "area",   "iscrowd", "segmentation", "file_name",   "width",
             "height", "name",    "supercategory"};
-        const auto* const match = std::ranges::find(kKeys, key);
+        const auto match = std::ranges::find(kKeys, key);
         return match == kKeys.end() ? Field::other : static_cast<Field>(match - kKeys.begin());
     }
 

@@ -3,11 +3,14 @@
 #include "stoker/image/draw.h"
 #include "stoker/image/transform.h"
 #include "stoker/image/video.h"
+#include "support/system.h"
 
 namespace stoker::test {
 namespace {
 
 constexpr Size kSize{500, 374};
+/// Windows' own encoder takes only whole rates.
+constexpr double kRate = kOnWindows ? 12 : 12.5;
 
 /// A film in which every third frame is blue, and the others show a photo of broccoli.
 void write_film(const Path& file, int frames) {
@@ -15,14 +18,14 @@ void write_film(const Path& file, int frames) {
     resize_linear(load_image(shared_path("datasets/coco-val-sample/images/000000062554.jpg")).image.view(),
                   photo.mutable_view());
     fill_rectangle(blue.mutable_view(), blue.view().bounds(), {20, 40, 200});
-    VideoWriter film(file, kSize, 12.5);
+    VideoWriter film(file, kSize, kRate);
     for (int i = 0; i < frames; ++i) film.write((i % 3 == 2 ? blue : photo).view());
     film.commit();
 }
 
 std::vector<Image> frames_of(const Path& file) {
     VideoReader film(file);
-    CHECK(film.frames_per_second() == doctest::Approx(12.5));
+    CHECK(film.frames_per_second() == doctest::Approx(kRate));
     std::vector<Image> frames(1);
     while (film.read(frames.back())) frames.emplace_back();
     frames.pop_back();
@@ -56,17 +59,18 @@ int changed_values(const Image& a, const Image& b) {
 TEST_CASE("demo gives every frame its own boxes, in each form of output") {
     if (!have_shared()) return;
     const TempFolder folder;
-    write_film(folder / "pipe:0 100%d.avi", 7);
+    // FFmpeg could take it for a protocol, and OpenCV for a pattern.
+    const std::string name = kOnWindows ? "100%d.avi" : "pipe:0 100%d.avi";
+    write_film(folder / name, 7);
     const Outcome outcome =
-        run_darknet_ok(demo_command({"pipe:0 100%d.avi", "-out_filename", "out.mp4", "-json_file_output",
-                                     "out.json", "-prefix", "frame", "-ext_output"}),
+        run_darknet_ok(demo_command({name, "-out_filename", "out.mp4", "-json_file_output", "out.json",
+                                     "-prefix", "frame", "-ext_output"}),
                        folder.path());
     CHECK(count_of(outcome.out, "Objects:\n\n") == 7);
     CHECK(count_of(outcome.out, "Objects:\n\n\nFPS:") == 2);
     CHECK_CONTAINS(outcome.out, "% \t(left_x:");
 
-    const std::vector<Image> before = frames_of(folder / "pipe:0 100%d.avi"),
-                             after = frames_of(folder / "out.mp4");
+    const std::vector<Image> before = frames_of(folder / name), after = frames_of(folder / "out.mp4");
     REQUIRE(after.size() == 7);
     for (size_t i = 0; i < after.size(); ++i)
         CHECK((changed_values(before[i], after[i]) > 1000) == (i % 3 != 2));

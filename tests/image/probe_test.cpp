@@ -110,6 +110,8 @@ TEST_CASE("a file with any bytes changed is judged alike by the probe and the de
 #if defined(__linux__) && !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
 class MemoryCap {
 public:
+    static constexpr bool kBinds = true;
+
     MemoryCap() {
         REQUIRE(getrlimit(RLIMIT_AS, &before_) == 0);
         const rlimit cap{std::stoull(read_file("/proc/self/statm")) * 4096 + 300'000'000, before_.rlim_max};
@@ -121,6 +123,11 @@ public:
 private:
     rlimit before_{};
 };
+#else
+struct MemoryCap {
+    static constexpr bool kBinds = false;
+};
+#endif
 
 TEST_CASE("too many pixels are refused by name, under a memory cap") {
     const TempFolder folder;
@@ -128,18 +135,17 @@ TEST_CASE("too many pixels are refused by name, under a memory cap") {
         return error_of([&] { load_image(folder.write("a.jpg", bytes)); });
     };
     const std::string sides = "\0\0\x9C\x40\0\0\x9C\x40"s, backwards = "\x40\x9C\0\0\x40\x9C\0\0"s;
-    const MemoryCap cap;
+    [[maybe_unused]] const MemoryCap cap{};
     for (const std::string& bytes : {jpeg_that_claims(40'000), "\x89PNG\r\n\x1A\n\0\0\0\rIHDR"s + sides,
                                      "BM............\x28\0\0\0"s + backwards, "P5 40000 40000 255 "s}) {
         CHECK_CONTAINS(refusal(bytes), "40000 x 40000 pixels, and the limit is 1073741824");
     }
     const std::string within_the_limit = jpeg_that_claims(30'000);
     CHECK_CONTAINS(refusal(within_the_limit.substr(0, within_the_limit.size() - 9)), "cut short");
-    if (describe_image_libraries().find("libjpeg") != std::string::npos)
+    if (MemoryCap::kBinds && describe_image_libraries().find("libjpeg") != std::string::npos)
         CHECK_CONTAINS(refusal(within_the_limit), "not enough memory for its 30000 x 30000 pixels");
     CHECK(refusal(small_jpeg()).empty());
 }
-#endif
 
 }  // namespace
 }  // namespace stoker::test

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -18,6 +19,9 @@ uint64_t peak_memory();
 /// Zeroed, page-aligned memory straight from the system, in huge pages where it has them.
 void* allocate_pages(size_t bytes);
 void free_pages(void* pages, size_t bytes);
+
+/// For pauses below the 16 ms to which Windows rounds up an ordinary sleep.
+void sleep_briefly(std::chrono::microseconds pause);
 
 enum class VectorLevel { baseline, avx2, avx512 };
 

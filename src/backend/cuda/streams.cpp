@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <thread>
 
 #include "backend/cuda/status.h"
 #include "stoker/base/error.h"
+#include "stoker/base/system.h"
 #include "stoker/base/text.h"
 
 namespace stoker::cuda {
@@ -61,7 +61,7 @@ bool has_passed(cudaEvent_t event) {
 void poll_until(const std::function<bool()>& done) {
     using std::chrono::microseconds;
     for (microseconds pause(20); !done(); pause = std::min(2 * pause, microseconds(1000)))
-        std::this_thread::sleep_for(pause);
+        sleep_briefly(pause);
 }
 
 Streams::Streams(int device) : device_(device) {

@@ -88,8 +88,8 @@ void update_weights(const Update& u, const OptimizerRule rule, const StepValues 
 
 void update(const Update& u, const ParameterSegment& segment, size_t begin, size_t end, float unscale) {
     if (unscale != 0 && u.step->iteration >= segment.first_update) {
-        (u.rule.adam ? update_weights<true> : update_weights<false>)(u, u.rule, *u.step, segment, begin, end,
-                                                                     unscale);
+        u.rule.adam ? update_weights<true>(u, u.rule, *u.step, segment, begin, end, unscale)
+                    : update_weights<false>(u, u.rule, *u.step, segment, begin, end, unscale);
     }
     if (u.averages != nullptr) {
         const OptimizerRule rule = u.rule;

@@ -216,7 +216,8 @@ void multiply(const Product& p) {
             const float* following = !ends_runs                  ? b_at(run, start + length)
                                      : !last || p.b_run_gap != 0 ? b_at(run + piece.depth.count, 0)
                                                                  : p.b.data + column_offset(p.b, p.columns);
-            (p.by_column ? multiply_columns<true> : multiply_columns<false>)(p, piece, following);
+            p.by_column ? multiply_columns<true>(p, piece, following)
+                        : multiply_columns<false>(p, piece, following);
         }
         run += count;
     } while (run < all.count);

@@ -201,8 +201,8 @@ void reorganize_yolov2_row(const Tensor& fine, bool forward, size_t row, const T
 
 void reorganize(const Tensor& fine, ReorgOrder order, bool forward, size_t row, const Tensor& coarse) {
     with_storage(fine.type, [&]<typename T>(T /*type*/) {
-        (order == ReorgOrder::blocks ? reorganize_blocks_row<T> : reorganize_yolov2_row<T>)(fine, forward,
-                                                                                            row, coarse);
+        order == ReorgOrder::blocks ? reorganize_blocks_row<T>(fine, forward, row, coarse)
+                                    : reorganize_yolov2_row<T>(fine, forward, row, coarse);
     });
 }
 
