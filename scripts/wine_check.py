@@ -170,7 +170,7 @@ def check_exchange(first: Program, second: Program, data: Path) -> None:
     )
     require(
         len(written) == len(list(data.parent.glob("train/*.jpg"))) and entries() == written,
-        f"{second.system} uses the cache of {first.system}, and makes none of its {len(written)} entries again",
+        f"{second.system} uses all {len(written)} entries in the cache of {first.system} as they are",
     )
 
 

@@ -7,6 +7,7 @@
 #include "stoker/config/data_file.h"
 #include "stoker/model/model.h"
 #include "support/support.h"
+#include "support/system.h"
 
 namespace stoker::test {
 namespace {
@@ -103,7 +104,8 @@ TEST_CASE("users' .data files load, warn or fail with line and fix") {
 
     Diagnostics diagnostics;
     read_data_file(user_file("windows-backslashes.data"), diagnostics).names.find(diagnostics);
-    check_findings(diagnostics, {"windows-backslashes.data", {"error 5: names=C:", "a Windows path"}});
+    check_findings(diagnostics, {"windows-backslashes.data",
+                                 {"error 5: names=C:", kOnWindows ? "was not found" : "a Windows path"}});
 }
 
 }  // namespace stoker::test

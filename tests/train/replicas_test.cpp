@@ -28,11 +28,16 @@ double rate_at(const std::string& out, int iteration) {
 
 TEST_CASE("two replicas that average every step train as one with twice the batch") {
     const TinyProject project;
-    // Dropout would draw other masks.
     const auto train = [&](const char* net_keys, const Arguments& flags) {
         project.set_cfg(net_keys);
         std::string cfg = read_file(project.path() / "net.v2.cfg");
-        write_file(project.path() / "net.v2.cfg", cfg.erase(cfg.find("[dropout]"), 9));
+        // Dropout would draw other masks, and at a kink a rounding error can choose the other slope.
+        for (const auto& [rough, smooth] : {std::pair{"[dropout]", ""},
+                                            {"leaky", "swish"},
+                                            {"[maxpool]", "[conv]\nfilters=8\nactivation=linear"}}) {
+            while (cfg.find(rough) != std::string::npos) cfg.replace(cfg.find(rough), strlen(rough), smooth);
+        }
+        write_file(project.path() / "net.v2.cfg", cfg);
         project.remove_checkpoints();
         project.train_ok(flags);
         return trainable(project, "out/net_final.weights");
