@@ -33,9 +33,10 @@ BOOL WINAPI request_stop(DWORD event) {
 /// Of the job that this process is in; zeros if there is none.
 template <typename Information>
 Information ask_job(JOBOBJECTINFOCLASS kind) {
-    Information information{};
-    const BOOL known = QueryInformationJobObject(nullptr, kind, &information, sizeof information, nullptr);
-    return known != FALSE ? information : Information{};
+    Information information;
+    if (QueryInformationJobObject(nullptr, kind, &information, sizeof information, nullptr) == FALSE)
+        ZeroMemory(&information, sizeof information);
+    return information;
 }
 
 PROCESS_MEMORY_COUNTERS own_memory() {

@@ -40,6 +40,7 @@ public:
 
 }  // namespace
 
+// NOLINTBEGIN(bugprone-suspicious-stringview-data-usage): each call is given the size
 std::wstring widen(std::string_view text) {
     // No encoding has more UTF-16 units than bytes.
     std::wstring wide(text.size(), L'\0');
@@ -60,6 +61,7 @@ std::string narrow(std::wstring_view text) {
                         nullptr);
     return utf8;
 }
+// NOLINTEND(bugprone-suspicious-stringview-data-usage)
 
 std::error_code to_error(DWORD code) {
     static const Category category;
@@ -106,7 +108,7 @@ File to_stream(Handle handle, const char* mode) {
     const int flags = mode[0] == 'r' ? _O_RDONLY : mode[0] == 'a' ? _O_WRONLY | _O_APPEND : _O_WRONLY;
     const int descriptor = _open_osfhandle(reinterpret_cast<intptr_t>(handle.get()), flags);
     if (descriptor < 0) return nullptr;
-    static_cast<void>(handle.release());  // The descriptor owns it.
+    std::ignore = handle.release();  // The descriptor owns it.
     File file(_fdopen(descriptor, mode));
     if (!file) _close(descriptor);
     return file;
@@ -114,6 +116,7 @@ File to_stream(Handle handle, const char* mode) {
 
 HANDLE handle_of(std::FILE* file) {
     const int descriptor = _fileno(file);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the C library gives handles as integers
     return descriptor < 0 ? INVALID_HANDLE_VALUE : reinterpret_cast<HANDLE>(_get_osfhandle(descriptor));
 }
 

@@ -83,7 +83,7 @@ public:
             budget_.emplace(
                 *options.seconds, [clock] { return clock.seconds(); }, run_.timed_seconds, first_);
         // It may be past the cfg's max_batches, which the checks are planned by.
-        if (budget_ && run_.timed_seconds > 0) fit_to_time();
+        if (run_.timed_seconds > 0) fit_to_time();
         progress_.print_start();
         if (!job.validation) return;
         validation_ =
@@ -102,7 +102,7 @@ public:
         progress_.skip_time();
         while (group_.submitted() < end() && !stopping_) {
             try {
-                if (budget_) fit_to_time();
+                fit_to_time();
                 is_out_of_patience() ? end_early() : run_round();
             } catch (const Diverged& diverged) {
                 fall_back(diverged);
@@ -142,8 +142,9 @@ private:
 
     /// Rank 0's clock decides for all.
     void fit_to_time() {
+        if (!budget_) return;
         CheckCosts checks;
-        if (validation_) {
+        if (validation_ && job_.validation) {
             checks = {validation_->interval(), validation_->seconds(),
                       static_cast<double>(job_.validation->images.size()) / job_.model.net.batch()};
         }

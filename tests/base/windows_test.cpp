@@ -84,6 +84,7 @@ TEST_CASE("a replacement waits for a program that holds the file, but not for ev
         AtomicFile file(path);
         file.write(std::to_string(sharing));
         file.commit();
+        closing.wait();
         CHECK(read_file(path) == std::to_string(sharing));
     }
 }

@@ -70,9 +70,10 @@ void DarknetProcess::send(Event event) const {
         const uintptr_t code = event == Event::interrupt   ? CTRL_C_EVENT
                                : event == Event::terminate ? CTRL_BREAK_EVENT
                                                            : CTRL_CLOSE_EVENT;
+        void* const argument = reinterpret_cast<void*>(code);  // NOLINT(performance-no-int-to-ptr)
         const win32::Handle thread(CreateRemoteThread(handle_.get(), nullptr, 0,
                                                       reinterpret_cast<LPTHREAD_START_ROUTINE>(routine),
-                                                      reinterpret_cast<void*>(code), 0, nullptr));
+                                                      argument, 0, nullptr));
         if (!thread) return;  // It has just ended.
         WaitForSingleObject(thread.get(), INFINITE);
         // A thread that ended with its process has that one's status, and not the handler's 0.

@@ -74,7 +74,7 @@ void PlanCache::save() {
     if (!std::exchange(content_->changed, false) || path.empty()) return;
     content_->winners.merge(read_winners(path));
     try {
-        make_folders(path.parent_path());  // a failure is reported below
+        std::ignore = make_folders(path.parent_path());  // a failure is reported below
         AtomicFile file(path, false);
         file.write(fmt::format("{}\n", kFormat));
         for (const auto& [convolution, engine] : content_->winners)

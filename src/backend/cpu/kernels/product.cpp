@@ -21,7 +21,8 @@ struct Lookahead {
     STOKER_INLINE void fetch() {
         for (int i = 0; i < lines && stretches > 0; ++i) {
             prefetch(next);
-            if ((next += kLineFloats) < end) continue;
+            next += kLineFloats;
+            if (next < end) continue;
             --stretches;
             end += step;
             next = end - floats;

@@ -83,7 +83,7 @@ void gather(const Gathering& from, const Function activation, Vector* values) {
     }
     const float* const first = from.x.pixel<float>(0) + from.first;
     const ptrdiff_t stride = from.x.stride;
-    const ptrdiff_t next_tile = from.side / 4 * 4 * stride;
+    const ptrdiff_t next_tile = stride * (from.side / 4) * 4;
     const int32_t *const columns = from.columns, *const end = columns + from.side;
     for (int i = 0; i < from.side; ++i) {
         const int32_t row = from.rows[i];
