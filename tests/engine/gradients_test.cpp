@@ -34,12 +34,14 @@ void check_gradients(Backend& backend, const Model& model) {
         }
         const std::vector<float> high = pass.run(up).head_input;
         const std::vector<float> low = pass.run(down).head_input;
-        double measured = 0;
-        for (size_t i = 0; i < high.size(); ++i)
-            measured +=
-                model.head(0).delta_normalizer * base.head_delta[i] * (high[i] - low[i]) / (2.0 * kStep);
+        double measured = 0, rounding = 0;
+        for (size_t i = 0; i < high.size(); ++i) {
+            const double weight = model.head(0).delta_normalizer * base.head_delta[i] / (2.0 * kStep);
+            measured += weight * (high[i] - low[i]);
+            rounding = std::hypot(rounding, weight * high[i] * std::numeric_limits<float>::epsilon());
+        }
         CHECK(squares > 0.001);
-        CHECK(std::abs(measured - expected) < 0.02 * std::sqrt(squares));
+        CHECK(std::abs(measured - expected) < 0.02 * std::sqrt(squares) + 2 * rounding);
     };
     for (const Layer& layer : model.layers) {
         const auto* c = layer.stored();

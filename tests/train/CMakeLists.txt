@@ -5,6 +5,8 @@ if(STOKER_HAS_MPI AND UNIX)
   set_source_files_properties(mpi_test.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_MPIEXEC=\"${MPIEXEC_EXECUTABLE}\"")
 endif()
 stoker_tests(train SOURCES ${sources} USES stoker_train stoker_cuda darknet_process)
+# The longest goes first, so that it does not finish alone.
+set_tests_properties(train.resume PROPERTIES COST 100)
 
 add_executable(simulate_scaling EXCLUDE_FROM_ALL simulate_scaling.cpp)
 target_include_directories(simulate_scaling PRIVATE .. "${PROJECT_SOURCE_DIR}/src")

@@ -2,6 +2,7 @@
 #include <thread>
 
 #include "stoker/base/text.h"
+#include "stoker/image/codec.h"
 #include "train/state_file.h"
 #include "train/tiny_project.h"
 
@@ -161,11 +162,22 @@ TEST_CASE("a state file of version 1 resumes") {
     };
     train({"-seed", "1", "-precision", "fp32"});
     const std::vector<float> expected = final_values();
-    CHECK_CONTAINS(train({source_file("tests/train/version-1/net_last.weights"), "-precision", "fp32"}).err,
-                   "with the saved state");
-    // Another CPU wrote the file, so the match is only to rounding.
-    const std::vector<float> found = final_values();
-    for (size_t i = 0; i < found.size(); ++i) CHECK(std::abs(found[i] - expected[i]) < 1e-4F);
+    const auto error = [&] {
+        const std::vector<float> found = final_values();
+        float largest = 0;
+        for (size_t i = 0; i < found.size(); ++i)
+            largest = std::max(largest, std::abs(found[i] - expected[i]));
+        return largest;
+    };
+    const std::string weights = source_file("tests/train/version-1/net_last.weights");
+    CHECK_CONTAINS(train({weights, "-precision", "fp32"}).err, "with the saved state");
+    const float with_state = error();
+    // Another CPU wrote the file, so the match is only to rounding: of pixels too, without OpenCV's resize.
+    if (describe_image_libraries().find("stb_image") == std::string::npos) CHECK(with_state < 1e-4F);
+    fs::copy(to_path(weights), project.path() / "plain.weights");
+    train({"plain.weights", "-seed", "1", "-precision", "fp32"});
+    MESSAGE("the weights are off by ", with_state, ", and by ", error(), " without the state");
+    CHECK(with_state < error() / 5);
 }
 
 TEST_CASE("two runs cannot write the same checkpoints") {
