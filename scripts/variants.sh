@@ -35,7 +35,9 @@ check_with() {
         touch "$prefix/complete"
     fi
     # They need the newer C++ library that comes with them, which the linker does not see.
-    check "$preset" -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined "$@"
+    # And CMake leaves a folder inside the project off the path of what it installs.
+    check "$preset" -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined \
+        -DCMAKE_INSTALL_RPATH="$prefix/lib" "$@"
 }
 
 for variant in "$@"; do
