@@ -119,7 +119,6 @@ void catch_stop_signals() {
     [[maybe_unused]] static const BOOL once = SetConsoleCtrlHandler(request_stop, TRUE);
 }
 
-// Here a failed write never ends a process.
 void sleep_briefly(std::chrono::microseconds pause) {
     constexpr DWORD kHighResolution = 2;  // since Windows 10 1803; older headers lack its name
     constexpr LONGLONG kTicksPerMicrosecond = 10;
@@ -134,6 +133,7 @@ void sleep_briefly(std::chrono::microseconds pause) {
     }
 }
 
+// Here a failed write never ends a process.
 void survive_failed_writes() {}
 
 bool stop_requested() {

@@ -164,6 +164,7 @@ TEST_CASE("a state file of version 1 resumes") {
     const std::vector<float> expected = final_values();
     const auto error = [&] {
         const std::vector<float> found = final_values();
+        CHECK(std::ranges::all_of(found, is_finite));  // std::max would pass over a NaN
         float largest = 0;
         for (size_t i = 0; i < found.size(); ++i)
             largest = std::max(largest, std::abs(found[i] - expected[i]));
