@@ -73,13 +73,15 @@ def run_stoker(
     head_start = time.perf_counter() - started
     cfg = next(folder.glob("set-*.cfg"))
     command = [stoker, "detector", "train", "set.data", cfg, "-map", *train_flags]
-    files = announced_files(command, folder, r"Saving weights to (.+_\d+\.weights)")
+    files = announced_files(command, folder, r"Saving weights to (.+_(?:\d+|final)\.weights)")
 
     (folder / "score.data").write_text(f"valid={work}/truth.json\nnames={work}/truth.names\nresults=.\n")
-    points = []
+    points: list[Point] = []
     for seconds, weights in files:
-        run("valid", "score.data", cfg, weights)
         seen = int.from_bytes(weights.read_bytes()[12:20], "little")
+        if points and points[-1].images == seen:
+            continue
+        run("valid", "score.data", cfg, weights)
         points.append(
             Point(head_start + seconds, seen, *score(work / "truth.json", folder / "coco_results.json"))
         )

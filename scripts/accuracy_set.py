@@ -10,19 +10,22 @@ import cv2
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
+from darknet_cfg import find_path, listed_images, read_sections
+
 
 def stage(data: Path, folder: Path) -> None:
     """Images are renamed to numbers, which both trainers then give as `image_id`."""
-    pairs = (line.split("=", 1) for line in data.read_text().splitlines() if "=" in line)
-    keys = {key.strip(): data.parent / value.strip() for key, value in pairs}
-    names = keys["names"].read_text().strip().splitlines()
+    names = find_path(read_sections(data)[0].keys["names"], data).read_text().strip().splitlines()
+    shutil.rmtree(folder, ignore_errors=True)
     for part, key in [("train", "train"), ("val", "valid")]:
         for kind in ["images", "labels"]:
             (folder / kind / part).mkdir(parents=True)
-        for number, line in enumerate(keys[key].read_text().strip().splitlines(), 1):
-            image = keys[key].parent / line
+        for number, image in enumerate(listed_images(data, key), 1):
             shutil.copy(image, folder / "images" / part / f"{number}{image.suffix}")
-            shutil.copy(image.with_suffix(".txt"), folder / "labels" / part / f"{number}.txt")
+            label = image.with_suffix(".txt")
+            (folder / "labels" / part / f"{number}.txt").write_text(
+                label.read_text() if label.exists() else ""
+            )
     (folder / "data.yaml").write_text(f"train: images/train\nval: images/val\nnames: {json.dumps(names)}\n")
     (folder.parent / "truth.names").write_text("\n".join(names))
     (folder.parent / "truth.json").write_text(json.dumps(validation_truth(folder, names)))

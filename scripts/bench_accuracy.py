@@ -28,8 +28,13 @@ Curve = list[Point]
 def curve_of(args: argparse.Namespace, trainer: str, seed: int) -> Curve:
     folder = args.work / f"{trainer}-{seed}"
     kept = folder / "curve.json"
+    flags = ["epochs"] if trainer == "ultralytics" else ["init", "backbone", "every"]
+    settings = " ".join(f"-{flag} {getattr(args, flag)}" for flag in ["threads", *flags])
     if kept.exists():
-        return [Point(*point) for point in json.loads(kept.read_text())]
+        run = json.loads(kept.read_text())
+        if run["settings"] != settings:
+            raise SystemExit(f"{folder} was run with {run['settings']}. Remove it, or name another WORK.")
+        return [Point(*point) for point in run["curve"]]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     if trainer == "ultralytics":
@@ -40,7 +45,7 @@ def curve_of(args: argparse.Namespace, trainer: str, seed: int) -> Curve:
         curve = run_stoker(
             args.work, folder, args.stoker, ["-recipe", trainer, *shlex.split(args.init)], train
         )
-    kept.write_text(json.dumps([astuple(point) for point in curve]))
+    kept.write_text(json.dumps({"settings": settings, "curve": [astuple(point) for point in curve]}))
     return curve
 
 
@@ -113,12 +118,12 @@ def main() -> None:
     parser.add_argument("-backbone", type=path, help="weights for Stoker to start from")
     parser.add_argument("-every", type=int, default=100, help="iterations between Stoker's points")
     parser.add_argument("-epochs", type=int, default=50, help="of Ultralytics")
-    parser.add_argument("-threads", type=int, default=os.cpu_count())
+    parser.add_argument("-threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("-chart", type=path)
     parser.add_argument("-stoker", type=path, default=ROOT / "darknet", help="our executable")
     args = parser.parse_args()
 
-    if not (args.work / "set").exists():
+    if not (args.work / "truth.json").exists():
         stage(args.data, args.work / "set")
     curves: dict[str, list[Curve]] = {trainer: [] for trainer in args.trainers}
     for seed in args.seeds:

@@ -1,6 +1,7 @@
+#!/usr/bin/env python3
 """Times the quick check of many images and the reading of a large COCO JSON, on data that it makes once.
 
-python3 scripts/bench_input.py ./darknet /tmp/stoker-input
+scripts/bench_input.py ./darknet FOLDER
 """
 
 import argparse

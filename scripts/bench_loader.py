@@ -27,7 +27,8 @@ from loader_runs import (
     stoker_json,
     write_idle_cfg,
 )
-from loader_sets import coco_photos, generated_photos, small_copy_of, training_images, write_data
+from darknet_cfg import listed_images
+from loader_sets import coco_photos, generated_photos, small_copy_of, write_data
 
 from bench_runs import RunFailed
 from darknet_cfg import format_cfg, read_cfg
@@ -120,7 +121,7 @@ def measure_speed(options: argparse.Namespace) -> None:
         speed.large_photos(options.pens.name, coco_photos(options.pens, options.folder))
     speed.half_cache(photos, report)
     if options.bccd:
-        speed.small_photos("BCCD", training_images(options.bccd))
+        speed.small_photos("BCCD", listed_images(options.bccd, "train"))
     by_threads = {run["threads"]: run["images_per_second"] for run in report["warm"]}
     if 2 in by_threads:
         ratio_row("2 threads", by_threads[2], by_threads[1], "1 thread", 1.8)

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from darknet_cfg import find_path, read_sections
+from darknet_cfg import find_path, listed_images, read_sections
 
 ROOT = Path(__file__).resolve().parent.parent
 MAP_LINE = re.compile(r"mean average precision \(mAP@0\.50\) = ([0-9.]+)")
@@ -58,9 +58,7 @@ def write_validation_data(data: Path, folder: Path) -> Path:
     keys = read_sections(data)[0].keys
     if "valid" not in keys or "names" not in keys:
         raise ValueError(f"{data} needs the keys valid and names")
-    images = find_path(keys["valid"], data)
-    lines = [line.strip() for line in images.read_text(encoding="utf-8-sig").splitlines()]
-    (folder / "valid.txt").write_text("".join(f"{find_path(line, images)}\n" for line in lines if line))
+    (folder / "valid.txt").write_text("".join(f"{image}\n" for image in listed_images(data, "valid")))
     copy = folder / "valid.data"
     copy.write_text(f"valid={folder / 'valid.txt'}\nnames={find_path(keys['names'], data)}\n")
     return copy

@@ -85,12 +85,20 @@ def find_path(written: str, named_in: Path) -> Path:
     return (path if path.exists() else named_in.parent / path).absolute()
 
 
+def listed_images(data: Path, key: str) -> list[Path]:
+    """Those of the list that a .data file names by `key`."""
+    keys = read_sections(data)[0].keys
+    if key not in keys:
+        raise SystemExit(f"{data} needs the key {key}")
+    listing = find_path(keys[key], data)
+    lines = (line.strip() for line in listing.read_text(encoding="utf-8-sig").splitlines())
+    return [find_path(line, listing) for line in lines if line]
+
+
 def write_absolute_data(data: Path, folder: Path) -> Path:
     """A copy of a .data file and its training list that Darknet can use from any working directory."""
     keys = read_sections(data)[0].keys
-    images = find_path(keys.get("train", "data/train.txt"), data)
-    lines = [line.strip() for line in images.read_text(encoding="utf-8-sig").splitlines()]
-    (folder / "train.txt").write_text("".join(f"{find_path(line, images)}\n" for line in lines if line))
+    (folder / "train.txt").write_text("".join(f"{image}\n" for image in listed_images(data, "train")))
     keys |= {
         "train": str(folder / "train.txt"),
         "valid": str(folder / "train.txt"),

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from PIL import Image, ImageChops, ImageDraw  # type: ignore[import-not-found, unused-ignore]
 
-from darknet_cfg import find_path, read_sections
-
 PHOTO = (4000, 3000)
 SMALL = (800, 600)
 SLACK = 400  # Each photo is another window on a scene that is this much larger.
@@ -33,11 +31,6 @@ def write_data(
     data = folder / f"{name}.data"
     data.write_text("".join(f"{key}={value}\n" for key, value in keys.items()))
     return data
-
-
-def training_images(data: Path) -> list[Path]:
-    listing = find_path(read_sections(data)[0].keys["train"], data)
-    return [find_path(line, listing) for line in listing.read_text().splitlines() if line.strip()]
 
 
 def random_image(generator: random.Random, mode: str, size: tuple[int, int]) -> Image.Image:
