@@ -66,5 +66,5 @@ if(STOKER_ONEDNN)
 endif()
 stoker_settle(ONEDNN onednn_found "it needs oneDNN (install libdnnl-dev) and OpenMP.")
 
-include(ImageLibraries OPTIONAL)
-include(Cuda OPTIONAL)
+include(ImageLibraries)
+include(Cuda)

@@ -141,8 +141,8 @@ std::string CaseRun::compare(CaseRun& reference, float tolerance) {
         const float share = operands_[index].type == DataType::u8 ? 0 : tolerance + rounding_error(rounding_);
         for (size_t i = 0; i < expected.size(); ++i) {
             const bool same = found[i] == expected[i] || (std::isnan(found[i]) && std::isnan(expected[i]));
-            if (same || std::abs(found[i] - expected[i]) <= share * std::max(size, std::abs(expected[i])))
-                continue;
+            const float allowed = share * std::max(size, std::abs(expected[i]));
+            if (same || (std::isfinite(allowed) && std::abs(found[i] - expected[i]) <= allowed)) continue;
             return fmt::format("operand {}, value {} of {}: {} where {} is right", index, i, expected.size(),
                                found[i], expected[i]);
         }

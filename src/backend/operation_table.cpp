@@ -172,6 +172,12 @@ void add_normalization_rows(Table& table) {
              const Tensor x = r.tensor({2, 5, 4, 8});
              r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8), 0.3F});
          }});
+    const auto at_steps_rate = [](CaseRun& r) {
+        const Tensor x = r.tensor({2, 5, 4, 8});
+        r.backend().batch_statistics(x, {r.floats(8), r.floats(8), r.floats(8), r.floats(8), kRollingRate,
+                                         r.settings<StepValues>({{.rolling_rate = 0.6F}})});
+    };
+    table.push_back({"statistics at the step's rolling rate", at_steps_rate, true});
     table.push_back(
         {"statistics after an overflow", [](CaseRun& r) {
              const Tensor x = r.output({1, 4, 4, 8});
@@ -218,12 +224,11 @@ void run_inference(CaseRun& r, ConvolutionShape s, Activation activation, Margin
 }
 
 void add_inference_rows(Table& table, const char* name, const ConvolutionShape& shape) {
-    // Only FP32 has code of its own for inference.
     const auto row = [&](const char* form, Activation activation, Margins margins) {
         const auto run = [=](CaseRun& r) {
             if (!r.rounds_to_16_bits()) run_inference(r, shape, activation, margins);
         };
-        table.push_back({fmt::format("inference {}, {}", name, form), run, false, 1e-4F});
+        table.push_back({fmt::format("inference {}, {}", name, form), run, false, 1e-4F, true});
     };
     row("leaky", Activation::leaky, {});
     row("mish on slices", Activation::mish, {3, 2});
@@ -272,11 +277,10 @@ void add_convolution_rows(Table& table, const char* name, const ConvolutionShape
         table.push_back(
             {fmt::format("convolution {}, {}", name, kPassNames[static_cast<int>(pass)]), run, quick, 1e-4F});
     }
-    // Only FP32 has plans that fuse.
     const auto fused = [=](CaseRun& r) {
         if (!r.rounds_to_16_bits()) run_between_normalizations(r, shape);
     };
-    table.push_back({fmt::format("convolution {}, between batch norms", name), fused, false, 1e-4F});
+    table.push_back({fmt::format("convolution {}, between batch norms", name), fused, false, 1e-4F, true});
     add_inference_rows(table, name, shape);
 }
 
@@ -433,7 +437,7 @@ void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow, boo
                                                     {.offset = 448, .count = kCount - 448, .clip = 0.9F}};
     const bool narrow = r.rounds_to_16_bits();
     r.backend().update({.rule = {.adam = adam,
-                                 .decay = 0.05F,
+                                 .decay = modern ? 0.5F : 0.05F,  // large enough to show in bf16
                                  .average_keep = 0.75F,
                                  .images = 16,
                                  .decoupled = modern,

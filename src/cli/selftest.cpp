@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "cli/device_flags.h"
 #include "cli/verbs.h"
 #include "stoker/backend/devices.h"
@@ -31,12 +33,16 @@ struct Findings {
 
 Findings test_type(Backend& backend, DataType type, bool quick, const Trial& expected) {
     Findings findings{type};
-    for (const OperationCase& row : operation_table()) {
-        if (row.quick || !quick) findings.add(row.name, check_operation(row, backend, type));
-    }
-    for (const OperationCase& row : large_operation_table()) {
-        if (!quick) findings.add(row.name, check_operation(row, backend, type));
-    }
+    // The table's shapes are too small for many threads to choose Winograd's method, as real layers do.
+    const auto one_thread = backend.info().is_host && !quick ? make_cpu_backend({.threads = 1}) : nullptr;
+    const auto check = [&](const OperationCase& row) {
+        if ((quick && !row.quick) || (row.fp32_only && type != DataType::f32)) return;
+        findings.add(row.name, check_operation(row, backend, type));
+        if (one_thread && row.name.starts_with("convolution 3x3"))
+            findings.add(row.name + ", on one thread", check_operation(row, *one_thread, type));
+    };
+    std::ranges::for_each(operation_table(), check);
+    if (!quick) std::ranges::for_each(large_operation_table(), check);
     try {
         findings.add("training", compare_trials(run_trial(backend, type, kTrialSizes), expected, type));
     } catch (const Error& error) {

@@ -36,7 +36,8 @@ void write_passes(const Path& file, const std::string& passes) {
 std::string check_training(Backend& backend, DataType type) {
     const std::vector<int> sizes(8, kTrialSize);
     const Trial expected = run_trial(*make_reference_backend(), DataType::f32, sizes);
-    // As with the table, the check allows more rounding than the self-test: that of the next coarser type.
+    // As with the table, allow more rounding than the self-test: that of the next coarser type, if there is
+    // one.
     const DataType allowance = type == DataType::f32 ? DataType::f16 : DataType::bf16;
     return compare_trials(run_trial(backend, type, sizes), expected, allowance);
 }
@@ -50,8 +51,8 @@ void check_before_first_use(Backend& backend, DataType type) {
     const std::string entry = fmt::format("{}, {}\n", device.fingerprint, name_of(type));
     if (read_passes(file).find('\n' + entry) != std::string::npos) return;
 
-    print_note("Checking {} in {} against plain reference code, once for this device and build.", device.name,
-               name_of(type));
+    print_note("Checking {} in {} against plain reference code, once for this device and its software.",
+               device.name, name_of(type));
     const auto require_sound = [&](std::string_view check, const std::string& fault) {
         if (fault.empty()) return;
         fail(

@@ -27,7 +27,7 @@ std::string activate(Graph& graph, Activation kind, const std::string& x) {
     };
     switch (kind) {
         case Activation::linear: break;
-        case Activation::leaky: return leaky(0.1F);
+        case Activation::leaky: return leaky(kLeakySlope);
         case Activation::relu: return graph.node("Relu", {x});
         case Activation::logistic: return graph.node("Sigmoid", {x});
         case Activation::mish: return gated(graph.node("Tanh", {graph.node("Softplus", {x})}));

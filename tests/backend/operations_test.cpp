@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "backend/case_run.h"
 #include "stoker/backend/devices.h"
 #include "stoker/backend/operation_table.h"
@@ -48,6 +50,16 @@ TEST_CASE("the table notices a wrong value and a write past the end") {
     CHECK(check(1, 0) == "");
     CHECK_CONTAINS(check(1.001F, 0), "is right");
     CHECK_CONTAINS(check(1, 1), "overwritten");
+}
+
+TEST_CASE("the table notices a number where infinity is right") {
+    const auto backend = make_cpu_backend();
+    const OperationCase row{"finite", [&](CaseRun& r) {
+                                const Tensor y = r.tensor({1, 1, 4, 8}, {}, 1, 2);
+                                r.backend().convert(y, y, &r.backend() == backend.get() ? 1 : INFINITY,
+                                                    nullptr);
+                            }};
+    CHECK_CONTAINS(check_operation(row, *backend, DataType::f32), "where inf is right");
 }
 
 }  // namespace stoker::test

@@ -5,6 +5,7 @@
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
 #include "stoker/engine/first_use.h"
+#include "stoker/model/weights.h"
 #include "stoker/train/memory_fit.h"
 
 namespace stoker::test {
@@ -36,6 +37,31 @@ TEST_CASE("multi-scale training follows the CPU, in fp16 unless told otherwise")
     CHECK_CONTAINS(gpu.text, "Precision: fp16");
     CHECK_CONTAINS(gpu.text, "Resizing to 56 x 56");
     CHECK_CONTAINS(gpu.text, "GPU 97% busy");
+}
+
+TEST_CASE("the modern recipe ends with the CPU's weight average and statistics") {
+    if (!have_shared()) return;
+    const Project project;
+    std::string cfg = read_file(project.cfg());
+    cfg.insert(cfg.find('\n', cfg.find("[net]")),
+               "\noptimizer=adamw\neps=0.001\nlearning_rate=0.001\nweight_average=0.99\nhead_priors=1");
+    for (size_t at = 0; (at = cfg.find("[yolo]\n", at)) != std::string::npos;)
+        cfg.insert(at += 7, "loss=dense\niou_loss=ciou\nscale_x_y=2\n");
+    write_file(project.cfg(), cfg);
+    const stand_in::Installed machine;
+    const auto trained = [&](const char* device) {
+        REQUIRE(losses_of(project.train({"-device", device, "-precision", "fp32"})).size() == 16);
+        return read_complete_weights(project.path("boxes_final.weights"), read_model(project.cfg()));
+    };
+    const Parameters found = trained("cuda"), expected = trained("cpu");
+    const Parameters last =
+        read_complete_weights(project.path("boxes_last.weights"), read_model(project.cfg()));
+    double from_average = 0, from_last = 0;
+    for (size_t i = 0; i < found.size(); ++i) {
+        from_average += std::abs(found[i] - expected[i]);
+        from_last += std::abs(found[i] - last[i]);
+    }
+    CHECK(from_average < from_last / 10);
 }
 
 TEST_CASE("more iterations, with their checkpoints, add no blocking and no allocation") {

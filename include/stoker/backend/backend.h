@@ -34,7 +34,7 @@ struct DeviceInfo {
     int steps_ahead = 0;
     /// Images for each forward pass in evaluation.
     int evaluation_batch = 1;
-    /// Names the hardware, its driver and this build. Empty if the device needs no check before first use.
+    /// Names the hardware and the code that runs on it. Empty if the device needs no check before first use.
     std::string fingerprint;
 };
 

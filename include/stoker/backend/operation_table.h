@@ -18,6 +18,8 @@ struct OperationCase {
     bool quick = false;
     /// The largest error allowed in FP32, as a share of the result's size. 16-bit types add their rounding.
     float tolerance = 2e-5F;
+    /// The other types have no code of their own for it, and the row checks nothing in them.
+    bool fp32_only = false;
 };
 
 const std::vector<OperationCase>& operation_table();

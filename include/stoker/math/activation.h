@@ -28,6 +28,7 @@ enum class Activation : int32_t {
     plse,
 };
 constexpr int kActivationCount = static_cast<int>(Activation::plse) + 1;
+constexpr float kLeakySlope = 0.1F;
 
 /// As a cfg spells it.
 constexpr const char* name_of(Activation kind) {
@@ -44,7 +45,7 @@ constexpr float kGeluLinear = 2 * 0.797885F, kGeluCubic = 2 * 0.035677F;
 template <Activation kind>
 STOKER_INLINE float activate(float x) {
     if constexpr (kind == Activation::leaky) {
-        return larger(x, 0.1F * x);
+        return larger(x, kLeakySlope * x);
     } else if constexpr (kind == Activation::relu) {
         return larger(x, 0.F);
     } else if constexpr (kind == Activation::logistic) {
@@ -94,7 +95,7 @@ STOKER_INLINE float activate(float x) {
 template <Activation kind>
 STOKER_INLINE float activation_slope([[maybe_unused]] float x) {
     if constexpr (kind == Activation::leaky) {
-        return x > 0 ? 1.F : 0.1F;
+        return x > 0 ? 1.F : kLeakySlope;
     } else if constexpr (kind == Activation::relu) {
         return x > 0 ? 1.F : 0.F;
     } else if constexpr (kind == Activation::logistic) {

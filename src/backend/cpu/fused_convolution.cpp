@@ -31,7 +31,7 @@ public:
     void run(const Tensor& x, const void* packed, const Tensor& y, void* workspace) const override {
         const auto* bias = static_cast<const float*>(packed);
         Epilogue epilogue{bias, 1, activation_};
-        if (activation_ == Activation::leaky) epilogue = {bias, 0.1F, Activation::linear};
+        if (activation_ == Activation::leaky) epilogue = {bias, kLeakySlope, Activation::linear};
         if (activation_ == Activation::relu) epilogue = {bias, 0, Activation::linear};
         convolver_->run({x, bias + bias_floats_, y, static_cast<float*>(workspace), epilogue});
     }

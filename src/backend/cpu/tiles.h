@@ -6,6 +6,9 @@
 
 namespace stoker {
 
+/// In floats. A transformed kernel up to this size stays in the cache.
+constexpr size_t kSmallKernel = 600'000;
+
 /// Winograd's tiles of 4x4 outputs over a batch, and the inputs that go with each. Images may share tiles:
 /// they then lie side by side with one cell of zeros between them, which for 13x13 takes a quarter fewer
 /// tiles than padding each to 16x16.

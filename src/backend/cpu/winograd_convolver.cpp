@@ -54,7 +54,7 @@ public:
 
 private:
     // In floats, when transformed.
-    static constexpr size_t kTinyKernel = 80'000, kSmallKernel = 600'000;
+    static constexpr size_t kTinyKernel = 80'000;
 
     size_t threads() const { return team_.size(); }
     size_t kernel_floats() const { return static_cast<size_t>(scheme_.products()) * depth_ * columns_; }
@@ -142,7 +142,8 @@ std::unique_ptr<Convolver> make_winograd_convolver(const Team& team, const Convo
     return std::make_unique<WinogradConvolver>(team, shape, use);
 }
 
-// The limits are where Winograd's method and the direct one measured about equal.
+// The limits are where Winograd's method and the direct one measured about equal with AVX2. Those for
+// AVX-512 are cautious estimates.
 bool suits_winograd(const Team& team, const ConvolutionShape& s, bool training) {
     const int lanes = team.kernels().product.lanes;
     const bool possible = s.type == DataType::f32 && s.size == 3 && s.stride_x <= 2 &&

@@ -36,8 +36,6 @@ public:
     }
 
 private:
-    static constexpr size_t kSmallKernel = 600'000;  ///< In floats, when transformed.
-
     size_t threads() const { return team_.size(); }
 
     // The workspace has each thread's sums and deltas, and then the inputs.

@@ -70,8 +70,8 @@ std::string why_unusable(const Gpu& gpu) {
     const std::string subject = fmt::format("GPU {} ({}) has compute capability {}", gpu.index, gpu.name,
                                             capability_text(gpu.capability));
     if (gpu.capability < oldest_architecture()) {
-        return fmt::format("{}, and this build starts at {}; rebuild with CUDAARCHS={}{}", subject,
-                           capability_text(oldest_architecture()), gpu.capability,
+        return fmt::format("{}, and this build starts at {}; `make clean`, and rebuild with CUDAARCHS={}{}",
+                           subject, capability_text(oldest_architecture()), gpu.capability,
                            gpu.capability < 75 ? " and CUDA 12" : "");
     }
     if (!cudnn().why_missing.empty()) return cudnn().why_missing;

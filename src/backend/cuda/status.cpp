@@ -13,9 +13,11 @@ const char* advice_for(cudaError_t status) {
         case cudaErrorMemoryAllocation:
             return " Stop other programs that use the GPU, or raise subdivisions in the cfg.";
         case cudaErrorNoKernelImageForDevice:
-            return " This build has no code for this GPU: rebuild with its compute capability in CUDAARCHS.";
+            return " This build has no code for this GPU: `make clean`, and rebuild with its compute "
+                   "capability in CUDAARCHS.";
         case cudaErrorUnsupportedPtxVersion:
-            return " Update the driver, or rebuild with this GPU's compute capability in CUDAARCHS.";
+            return " Update the driver, or `make clean` and rebuild with this GPU's compute capability in "
+                   "CUDAARCHS.";
         case cudaErrorDevicesUnavailable: return " Another process holds the GPU in exclusive mode.";
         case cudaErrorLaunchTimeout:
             return " The display's watchdog reset the GPU. Raise subdivisions, or use a GPU without a "

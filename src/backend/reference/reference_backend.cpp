@@ -1,4 +1,5 @@
 // Each operation as its definition reads: one value at a time, sums in double, the C library's functions.
+// Only the heads' losses and the weight average are the code of `math` that the other back ends share.
 
 #include <algorithm>
 #include <cmath>

@@ -28,7 +28,7 @@ struct Linear {
 };
 
 struct Rectifier {
-    float slope;  ///< Below 0.
+    float slope;  ///< For x below 0.
 
     STOKER_INLINE Vector value(Vector x) const { return larger(x, x * slope); }
     STOKER_INLINE Vector backward(Vector x, Vector dy) const { return where_above(x, 0.F, dy, dy * slope); }
@@ -85,7 +85,7 @@ template <typename Visitor>
 void with_vector_activation(Activation kind, Visitor visit) {
     switch (kind) {
         case Activation::linear: return visit(Linear{});
-        case Activation::leaky: return visit(Rectifier{0.1F});
+        case Activation::leaky: return visit(Rectifier{kLeakySlope});
         case Activation::relu: return visit(Rectifier{0});
         case Activation::mish: return visit(Mish{});
         case Activation::swish: return visit(Swish{});
