@@ -61,8 +61,12 @@ struct Object {
     double overlap = 0;  ///< With the detection at hand.
 };
 
+/// Of an object in an image that cannot be decoded. It is missed among all sizes, and counts in no one size.
+constexpr double kUnknownArea = -1;
+
 double area_of(const ImageLabels& labels, size_t truth, Size image) {
-    return labels.areas.empty() ? PixelBox(labels.truths[truth].box, image).area() : labels.areas[truth];
+    if (!labels.areas.empty()) return labels.areas[truth];
+    return image.width == 0 ? kUnknownArea : PixelBox(labels.truths[truth].box, image).area();
 }
 
 std::vector<Object> objects_of_class(const ImageLabels& labels, int class_id, Size image) {
@@ -175,7 +179,8 @@ void CocoAccumulator::add(const JudgedImage& image) {
     for (const Outcome& outcome : image.outcomes) tallies_.at(outcome.class_id).outcomes.push_back(outcome);
     for (const auto& [class_id, area] : image.truths) {
         for (int size = 0; size < kSizes; ++size)
-            tallies_.at(class_id).truths[size] += kSizeRanges[size].holds(area);
+            tallies_.at(class_id).truths[size] +=
+                area == kUnknownArea ? size == 0 : kSizeRanges[size].holds(area);
     }
 }
 

@@ -83,6 +83,15 @@ TEST_CASE("a label's own area decides its size, and a size without labels has no
     CHECK_CONTAINS(format_coco_report(result), "area=medium | maxDets=100 ] = -1.000");
 }
 
+TEST_CASE("an object in an image that cannot be decoded is missed, and has no size") {
+    const std::vector<Truth> truths{{kLeft}};
+    CocoAccumulator accumulator(1);
+    accumulator.add(CocoAccumulator::judge({{}, {{}}}, {truths}, {}, 1));
+    const CocoResult result = accumulator.result();
+    CHECK(result.figures[CocoResult::kAp] == 0);
+    CHECK_FALSE(result.figures[CocoResult::kApSmall].has_value());
+}
+
 TEST_CASE("only the best hundred detections of a class count in an image") {
     const std::vector<Truth> truths{{kLeft}};
     std::vector<Box> boxes(99, kRight);

@@ -47,6 +47,17 @@ TEST_CASE("a slot becomes a box with a score for each class above the threshold"
     CHECK(small.decode(1, 0.2F).by_class[1].size() == 1);
 }
 
+TEST_CASE("detect() keeps the better of two boxes that lie on each other") {
+    SmallHead small;
+    small.set(1, 2, 0, {0, 0, std::log(2.F), 0, 0, 20, -20});
+    small.set(1, 2, 1, {0, 0, 0, std::log(2.F), 20, 20, -20});
+    REQUIRE(small.decode(1, 0.3F).by_class[0].size() == 2);
+    const HeadOutput output{&small.head, {3, 2, 96, 64}, small.values.data()};
+    const Detections found = detect(Model(), {&output, 1}, 1, {{96, 64}, {96, 64}, {96, 64}}, 0.3F);
+    REQUIRE(found.by_class[0].size() == 1);
+    CHECK(found.by_class[0][0].score == Approx(1));
+}
+
 TEST_CASE("a letterboxed box is mapped back to the picture") {
     SmallHead small;
     small.set(1, 2, 0, {0, 0, 0, 0, 20, 20, -20});

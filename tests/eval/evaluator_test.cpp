@@ -72,6 +72,11 @@ TEST_CASE("any number of shares, sent as bytes and merged in any order, give the
         for (int i = count - 1; i >= 0; --i) merged.merge(MapAccumulator::from_bytes(parts[i].get()));
         CHECK(merged.result() == whole);
     }
+
+    const std::unique_ptr<Backend> backend = make_cpu_backend({.threads = 1});
+    Predictor predictor(*backend, trial.model, {.batch = kBatch});
+    predictor.set_parameters(initial_parameters(trial.model, 1));
+    CHECK(evaluate(predictor, trial.set, trial.cache, trial.options) == whole);
 }
 
 TEST_CASE("the loss is the mean over the images, with the labels where letter_box puts them") {
