@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,14 @@ std::error_code rename_file(const Path& from, const Path& to, std::chrono::milli
     std::error_code error;
     fs::rename(from, to, error);
     return error;
+}
+
+void flush_folder_of(const Path& file) {
+    const Path path = file.has_parent_path() ? file.parent_path() : ".";
+    const int folder = open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0) return;
+    std::ignore = fsync(folder);  // some file systems cannot, and the file is in place all the same
+    close(folder);
 }
 
 bool remove_file(const Path& path) {

@@ -172,6 +172,9 @@ std::error_code rename_file(const Path& from, const Path& to, std::chrono::milli
     return win32::to_error(is_held ? ERROR_SHARING_VIOLATION : code);
 }
 
+// NTFS keeps them in order in its journal.
+void flush_folder_of(const Path& /*file*/) {}
+
 bool remove_file(const Path& path) {
     const std::wstring name = system_name(path);
     const DWORD code = win32::retry_while_held(is_protected(name) ? 0s : 2s,

@@ -84,6 +84,8 @@ void prepare_folder(const Path& folder) {
 
 AtomicFile::AtomicFile(Path target, bool durable) : target_(std::move(target)), durable_(durable) {
     static std::atomic<unsigned> serial = 0;
+    // Only the rename would find that out, when the work is done.
+    if (is_folder(target_)) fail("{}: cannot be written: it is a folder", to_text(target_));
     if (is_stream(target_)) {
         durable_ = false;
     } else {
@@ -113,6 +115,7 @@ void AtomicFile::commit() {
         durable_ ? rename_file(aside_, target_) : rename_file(aside_, target_, std::chrono::seconds(2));
     if (error) fail("{}: cannot be written: {}", to_text(target_), error.message());
     aside_.clear();
+    if (durable_) flush_folder_of(target_);
 }
 
 void AtomicFile::fail_with_reason() const {

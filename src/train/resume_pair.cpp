@@ -16,6 +16,7 @@ Path fresh(Path path) {
 void commit(const Path& path) {
     if (const std::error_code error = rename_file(fresh(path), path))
         fail("{}: cannot be written: {}", to_text(path), error.message());
+    flush_folder_of(path);
 }
 
 }  // namespace
@@ -50,7 +51,9 @@ void write_pair(const Path& weights, const Model& model, const Parameters& param
 void settle_pair(const Path& weights) {
     const Path state = state_path_for(weights);
     if (path_exists(fresh(weights))) {
-        if (remove_file(fresh(state))) remove_file(fresh(weights));
+        if (!remove_file(fresh(state))) return;
+        flush_folder_of(state);  // left alone by a power cut, that state would be committed
+        remove_file(fresh(weights));
     } else if (path_exists(fresh(state))) {
         commit(state);
     }

@@ -27,6 +27,11 @@ TEST_CASE("a path is tried from the working directory, then from the file that n
     CHECK_FALSE(find_path("", data));
 }
 
+TEST_CASE("a folder is refused as a file before anything is written") {
+    const TempFolder folder;
+    CHECK_CONTAINS(error_of([&] { const AtomicFile file(folder.path()); }), "it is a folder");
+}
+
 TEST_CASE("file errors give the path and the reason") {
     const TempFolder folder;
     CHECK_CONTAINS(error_of([&] { read_file(folder / "absent"); }), "absent: cannot be opened");

@@ -44,6 +44,8 @@ std::error_code make_folders(const Path& folder);
 /// Replaces `to` in one step. On Windows it waits while a viewer or a virus scanner holds either file.
 std::error_code rename_file(const Path& from, const Path& to,
                             std::chrono::milliseconds patience = std::chrono::seconds(10));
+/// Puts the folder's latest renames and removals on the disk, so that a power cut keeps their order.
+void flush_folder_of(const Path& file);
 /// Whether it is gone, or was never there.
 bool remove_file(const Path& path);
 
