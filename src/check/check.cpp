@@ -76,7 +76,8 @@ FaultLog check_sets(const CheckInput& input, Diagnostics& diagnostics) {
     if (input.valid == nullptr || !input.data.has_valid) return all;
 
     const Dataset& valid = *input.valid;
-    if (valid.source() == train.source() && !train.empty()) {
+    if (valid.source() == train.source() && input.data.valid.found == input.data.train.found &&
+        !train.empty()) {
         warn_of("in_both_sets", input.data.valid.where, diagnostics,
                 "train and valid are the same set, so the mAP will be too high. Set some images aside for "
                 "valid.");

@@ -1,13 +1,8 @@
 #include "stoker/base/json_text.h"
-#include "stoker/base/text_reader.h"
 #include "stoker/check/check.h"
 
 namespace stoker {
 namespace {
-
-std::string json_text(std::string_view text) {
-    return json_string(to_valid_utf8(text));
-}
 
 std::string describe(const Dataset& set) {
     return fmt::format(R"({{"images": {}, "boxes": {}}})", set.size(), set.truth_count());
@@ -21,8 +16,8 @@ std::string format_check_json(const Diagnostics& diagnostics, const Dataset& tra
         findings += fmt::format(
             R"({}  {{"severity": "{}", "kind": "{}", "count": {}, "file": {}, "line": {}, "message": {}}})",
             findings.empty() ? "\n" : ",\n", finding.is_error ? "error" : "warning",
-            *finding.kind != '\0' ? finding.kind : "other", finding.count, json_text(finding.where.file),
-            finding.where.line, json_text(finding.message));
+            *finding.kind != '\0' ? finding.kind : "other", finding.count, json_string(finding.where.file),
+            finding.where.line, json_string(finding.message));
     }
     return fmt::format(R"({{"version": 1, "ok": {}, "train": {}, "valid": {}, "findings": [{}]}})"
                        "\n",

@@ -148,8 +148,8 @@ void refuse_to_overwrite(const Path& out, std::initializer_list<Path> inputs) {
                                                              ".tif",     ".tiff", ".webp",  ".cfg",
                                                              ".weights", ".data", ".names", ".yaml"};
     const auto is_out = [&](const Path& input) { return same_file(out, input); };
-    if (std::ranges::count(kOtherEndings, lower_case(to_text(out.extension()))) > 0 ||
-        std::ranges::any_of(inputs, is_out) || is_standard_input(out) || probe_image(out).size.width > 0) {
+    if (std::ranges::count(kOtherEndings, extension_of(out)) > 0 || std::ranges::any_of(inputs, is_out) ||
+        is_standard_input(out) || probe_image(out).size.width > 0) {
         throw UsageError(
             fmt::format("-out writes JSON, and {} looks like a picture or an input. Name a file that ends in "
                         ".json; the picture goes to {}.",

@@ -140,16 +140,17 @@ AugmentSettings read_augment(SectionReader& net) {
     a.exposure = net.number("exposure", 1, {0, 100});
     a.blur = net.integer("blur", 0, {0, 1000});
     a.gaussian_noise = net.integer("gaussian_noise", 0, {0, INT_MAX});
-    a.mosaic = net.flag("mosaic");
+    // In Darknet mixup is a mode, which the other two keys set: 2 is cutmix, 3 mosaic, and 4 both.
+    const bool cutmix = net.flag("cutmix");
+    const int mixup = net.integer("mixup", 0), mode = cutmix ? 2 : mixup;
+    a.mosaic = net.flag("mosaic") || mode == 3 || mode == 4;
     a.mosaic_bound = net.flag("mosaic_bound");
     a.mosaic_off = net.number("mosaic_off", 0, {0, 1});
-    a.mixup = net.flag("mixup");
+    a.mixup = mode != 0 && (mode < 2 || mode > 4);
     a.letter_box = net.flag("letter_box");
     a.resize_step = net.integer("resize_step", a.resize_step, {1, 1024});
-    if (net.flag("cutmix")) {
+    if (cutmix)
         net.diagnostics().warn(net.where("cutmix"), "cutmix does nothing for a detector but turn mixup off");
-        a.mixup = false;
-    }
     return a;
 }
 

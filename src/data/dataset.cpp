@@ -48,6 +48,25 @@ Dataset read_sources(std::span<const Path> sources, const std::optional<Path>& h
     return read_sources(sources, home, std::move(options), diagnostics);
 }
 
+/// A second set's .txt labels keep their numbers, which may stand for other classes than in the training set.
+void check_numbering(const DataFile& data, const DataPath& set, const Dataset& dataset, const Path& source,
+                     int classes, Diagnostics& diagnostics) {
+    if (dataset.layout() != Layout::darknet || dataset.truth_count() == 0) return;
+    if (!given_class_names(data, classes).empty()) return;
+    const std::vector<std::string>& trained = training_class_names(data, classes);
+    const std::vector<std::string> own = class_names_near(source, classes);
+    bool in_doubt = own.empty() && data.training_names_are_sorted && trained.size() > 1;
+    for (size_t i = 0; i < own.size(); ++i) in_doubt |= find_class(trained, own[i]).value_or(i) != i;
+    if (!in_doubt) return;
+    diagnostics.add(
+        {.where = set.where,
+         .message = fmt::format("the labels of {} give classes by number, and the training set may "
+                                "number them otherwise: its class 0 is `{:.60}`. Give one names "
+                                "file for both, and number the labels by it.",
+                                to_text(source), trained.front()),
+         .kind = "class_order"});
+}
+
 template <typename T>
 std::string_view bytes_of(std::span<const T> values) {
     return values.empty()
@@ -68,13 +87,18 @@ Dataset Dataset::load(const DataFile& data, const DataPath& set, DatasetOptions 
     const std::optional<Path> home = home_of(set);
     options.long_labels = data.long_labels;
     if (options.class_names.empty()) options.class_names = given_class_names(data, options.classes);
-    if (!options.class_names.empty()) return read_sources(sources, home, options, diagnostics);
+    const bool is_named = !options.class_names.empty();
+    const bool is_training = set.written == data.train.written && set.found == data.train.found;
+    Diagnostics own;
+    Dataset dataset = read_sources(sources, home, options, is_named ? diagnostics : own);
+    if (!is_training) check_numbering(data, set, dataset, sources.front(), options.classes, diagnostics);
+    if (is_named) return dataset;
 
     // The set's own names number its classes, unless the training set numbers them otherwise.
-    Diagnostics own;
-    Dataset dataset = read_sources(sources, home, options, own);
-    if (set.written == data.train.written) {
+    if (is_training) {
         data.training_names = dataset.class_names();
+        data.training_names_are_sorted =
+            dataset.layout() == Layout::voc && class_names_near(sources.front(), options.classes).empty();
     } else if (dataset.layout() != Layout::darknet) {
         options.class_names = training_class_names(data, options.classes);
         if (!options.class_names.empty() && options.class_names != dataset.class_names())

@@ -18,7 +18,8 @@ struct Words {
 
 constexpr std::array<Words, static_cast<size_t>(Fault::count)> kWords{{
     {"missing_image", "missing images", "They are skipped. Correct the paths, or remove them from the set."},
-    {"false_image", "images that cannot be decoded", "They are skipped. Replace or remove them."},
+    {"false_image", "images that cannot be decoded",
+     "They are skipped in training, and their objects count as missed in the mAP. Replace or remove them."},
     {"cut_image", "images that are cut short", "What can be decoded is used. Copy them again."},
     {"wrong_size", "images whose shape is not the one that their labels give",
      "Their boxes are probably misplaced. If a photo was labelled without its EXIF rotation, remove that "

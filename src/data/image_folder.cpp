@@ -93,7 +93,7 @@ void ImageFolderContent::add_labels_kept_apart(const Path& folder) {
     }
     if (!above.has_relative_path()) return;
     Scan apart;
-    for (const char* labels : {"labels", "Labels", "Annotations", "annotations"}) {
+    for (const char* labels : kLabelFolders) {
         if (const Path place = above.parent_path() / labels / below; is_folder(place)) apart.scan(place);
     }
     // The siblings of `images` may keep their labels there too.

@@ -15,6 +15,8 @@ constexpr std::array<std::string_view, 15> kImageExtensions = {".jpg",  ".jpeg",
                                                                ".tiff", ".webp", ".jfif", ".jpe",  ".ppm",
                                                                ".pgm",  ".gif",  ".heic", ".heif", ".avif"};
 
+inline constexpr std::array kLabelFolders = {"labels", "Labels", "Annotations", "annotations"};
+
 bool is_image_name(const Path& path);
 
 /// The images in a folder and its subfolders, and the files that may be their labels. All are sorted.

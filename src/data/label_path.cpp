@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "data/image_folder.h"
 #include "data/labels.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/paths.h"
@@ -37,8 +38,6 @@ std::string upper_case(std::string_view text) {
     }
     return upper;
 }
-
-constexpr std::array kLabelFolders = {"labels", "Labels", "Annotations", "annotations"};
 
 }  // namespace
 

@@ -1,7 +1,9 @@
 #include "stoker/data/loader.h"
 
 #include <condition_variable>
+#include <limits>
 #include <mutex>
+#include <system_error>
 #include <thread>
 
 #include "data/batch_ring.h"
@@ -131,9 +133,14 @@ private:
 
     /// Threads beyond the count sleep until they are wanted again.
     void adjust_threads() {
-        const int before = std::exchange(totals_.threads, thread_count_.wanted());
-        while (!stopping_ && std::ssize(threads_) < totals_.threads) {
-            threads_.emplace_back([this, number = static_cast<int>(threads_.size())] { run_thread(number); });
+        const int before = std::exchange(totals_.threads, std::min(thread_count_.wanted(), most_threads_));
+        try {
+            while (!stopping_ && std::ssize(threads_) < totals_.threads)
+                threads_.emplace_back(
+                    [this, number = static_cast<int>(threads_.size())] { run_thread(number); });
+        } catch (const std::system_error&) {
+            if (threads_.empty()) throw;
+            totals_.threads = most_threads_ = static_cast<int>(threads_.size());
         }
         if (totals_.threads > before) work_ready_.notify_all();
     }
@@ -207,6 +214,7 @@ private:
     std::exception_ptr error_;
     LoaderStats totals_;
     Stopwatch since_first_batch_;
+    int most_threads_ = std::numeric_limits<int>::max();  ///< Until the system refuses one.
     std::vector<std::thread> threads_;
 };
 

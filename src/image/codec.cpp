@@ -7,6 +7,7 @@
 #include "image/large_file.h"
 #include "image/library.h"
 #include "stoker/base/error.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
 
@@ -94,7 +95,7 @@ void encode_png(ImageView image, std::string& bytes) {
 void save_image(ImageView image, const Path& path) {
     constexpr int kQuality = 92;
     std::string bytes;
-    if (lower_case(to_text(path.extension())) == ".png") {
+    if (extension_of(path) == ".png") {
         encode_png(image, bytes);
     } else {
         encode_jpeg(image, kQuality, bytes);

@@ -5,6 +5,7 @@
 #include "image/video_module.h"
 #include "stoker/base/error.h"
 #include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/paths.h"
 #include "stoker/base/text.h"
 #include "stoker/image/transform.h"
@@ -14,7 +15,7 @@ namespace {
 
 /// The best first: H.264 plays in browsers and notebooks, but not every system can write it.
 std::vector<const char*> codecs_for(const Path& file) {
-    const std::string extension = lower_case(to_text(file.extension()));
+    const std::string extension = extension_of(file);
     if (extension == ".avi") return {"DIVX", "MJPG"};
     if (extension == ".mp4" || extension == ".mov" || extension == ".mkv") return {"avc1", "mp4v"};
     if (extension == ".webm") return {"VP80"};

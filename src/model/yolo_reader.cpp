@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "model/layer_readers.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -100,9 +101,11 @@ std::vector<float> read_class_weights(SectionReader& section, const YoloHead& he
 std::vector<int> read_class_map(SectionReader& section, int classes) {
     const Entry* entry = section.find("map");
     if (entry == nullptr) return {};
-    const auto path = find_path(entry->value, to_path(section.section().where.file));
+    const PathFinder finder = PathFinder::named_in(to_path(section.section().where.file));
+    std::optional<Path> path = finder.find(entry->value);
+    if (!path) path = finder.find(entry->spaced);
     if (!path) {
-        section.diagnostics().error(section.where("map"), "map={} was not found", entry->value);
+        section.diagnostics().error(section.where("map"), "map={} was not found", entry->spaced);
         return {};
     }
     const std::string text = read_text(*path);

@@ -158,6 +158,17 @@ TEST_CASE("a VOC tree: difficult objects, a size of 0, and the training set's nu
     CHECK_CONTAINS(cut.findings, "b.xml:3: the XML is damaged");
 }
 
+TEST_CASE("VOC's alphabetical order is doubted for numbered validation labels") {
+    const TempFolder folder;
+    for (const char* image : {"one/a.jpg", "two/a.jpg"}) folder.write(image, picture(40, 20));
+    folder.write("one/a.xml", voc({"dog", "cat"}));
+    folder.write("two/a.txt", "1 .5 .5 .2 .2");
+    const Path data = folder.write("a.data", "train=one\nvalid=two");
+    CHECK_CONTAINS(Sets(data, 2).findings, "its class 0 is `cat`");
+    folder.write("one/classes.txt", "dog\ncat");
+    CHECK(Sets(data, 2).findings == "");
+}
+
 TEST_CASE("COCO's categories become classes by name, else by order, and never by a guess") {
     const TempFolder folder;
     folder.write("a.jpg", "");
@@ -176,6 +187,21 @@ TEST_CASE("COCO's categories become classes by name, else by order, and never by
                                 R"({"image_id": 70, "category_id": 1, "bbox": [10, 5, 20, 10]})"));
     const Sets sets(folder.write("b.data", "train=a.json\nvalid=b.json"), 2);
     check_same_boxes(sets.valid.truths(0), {{{kMiddle, 1}}});
+}
+
+TEST_CASE("numbered validation labels are doubted if the training set may number its classes otherwise") {
+    const TempFolder folder;
+    for (const std::string set : {"one", "two"}) {
+        folder.write(set + "/a.jpg", picture(40, 20));
+        folder.write(set + "/a.txt", "1 .5 .5 .2 .2");
+    }
+    const Path numbered = folder.write("a.data", "train=one\nvalid=two");
+    folder.write("one/classes.txt", "cat\ndog");
+    CHECK(Sets(numbered, 2).findings == "");
+    folder.write("two/classes.txt", "Cat\nDog");
+    CHECK(Sets(numbered, 2).findings == "");
+    folder.write("two/classes.txt", "dog\ncat");
+    CHECK_CONTAINS(Sets(numbered, 2).findings, "its class 0 is `cat`");
 }
 
 TEST_CASE("what is wrong in a COCO file is named with its line") {

@@ -34,6 +34,19 @@ TEST_CASE("a value that Darknet would misread is never taken in silence") {
     CHECK_CONTAINS(findings_of("[conv]\n[route]\nlayers=-1 # a, b"), "error 7");
 }
 
+TEST_CASE("mixup is a mode, as in Darknet") {
+    const auto mixup_and_mosaic = [](const std::string& keys) {
+        Diagnostics diagnostics;
+        const Model model =
+            parse_model("[net]\nwidth=64\nheight=64\nchannels=3\n" + keys + "\n[conv]", "a.cfg", diagnostics);
+        return std::pair(model.net.augment.mixup, model.net.augment.mosaic);
+    };
+    CHECK(mixup_and_mosaic("mixup=1") == std::pair(true, false));
+    CHECK(mixup_and_mosaic("mixup=2") == std::pair(false, false));
+    CHECK(mixup_and_mosaic("mixup=3") == std::pair(false, true));
+    CHECK(mixup_and_mosaic("mixup=3\ncutmix=1") == std::pair(false, false));
+}
+
 TEST_CASE("what we lack is refused by name") {
     CHECK_CONTAINS(findings_of("[convolution]"),
                    "error 5: [convolution] is not supported. Did you mean [convolutional]?");

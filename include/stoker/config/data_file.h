@@ -47,6 +47,8 @@ struct DataFile {
     LongLabels long_labels = LongLabels::unexpected;
     /// The names that the training set itself holds, kept by whoever has read it first.
     mutable std::optional<std::vector<std::string>> training_names;
+    /// Those names are in alphabetical order, for want of any other.
+    mutable bool training_names_are_sorted = false;
 };
 
 /// Takes a .data file or, in its place, an Ultralytics data.yaml, a data set's folder, a COCO JSON or a list.
