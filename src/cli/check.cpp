@@ -4,6 +4,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
+#include "train/checkpoints.h"
 
 namespace stoker {
 namespace {
@@ -12,13 +13,6 @@ struct CheckOptions {
     Path data, cfg, weights, backup;
     bool strict = false, quick = false, clear = false;
 };
-
-/// The numbered weights; the best, the final and the last; and two state files, as one replaces the other.
-uint64_t checkpoint_bytes(const DataFile& data, const Model& model) {
-    const int iterations = model.net.schedule.max_batches;
-    const uint64_t numbered = iterations / data.save_weights.value_or(iterations < 10000 ? 1000 : 10000);
-    return (numbered + 3 + 6) * model.parameter_count * sizeof(float);
-}
 
 void check_iteration(const Path& weights, const NetSettings& net, Diagnostics& diagnostics) {
     const uint64_t finished = read_images_seen(weights) / net.batch();
@@ -71,7 +65,7 @@ void check_files(const CheckOptions& options, Dataset& train, Dataset& valid, Di
                     .valid = &valid,
                     .weights = options.weights,
                     .backup = backup,
-                    .checkpoint_bytes = checkpoint_bytes(data, model),
+                    .checkpoint_bytes = CheckpointPlan(model, data, backup).bytes_needed(model, 1),
                     .strict = options.strict,
                     .decode = !options.quick},
                    diagnostics);

@@ -58,7 +58,7 @@ int run_init(Command& command) {
     command.option("model", options.model, "NAME|CFG", fmt::format("The network: {}or a cfg file", models));
     command.choice("recipe", recipe, {"modern", "darknet"},
                    "How to train: in fewer steps, or as Darknet does");
-    command.option("size", size, "N|WxH", "The input size; 416, or that of a smaller template or a cfg file");
+    command.option("size", size, "N|WxH", "The input size; 416, 256 for nano, or a cfg file's own");
     command.option("batch", options.batch, {2, 1 << 16}, "Images in one iteration; by the size of the set");
     command.option("iterations", options.iterations, {1, 1'000'000'000},
                    "max_batches; by the size of the set");

@@ -9,6 +9,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
 #include "stoker/base/file_system.h"
+#include "stoker/base/json_text.h"
 #include "stoker/base/path_finder.h"
 
 namespace stoker {
@@ -21,10 +22,6 @@ constexpr int kVersion = 1;
 /// JSON has no word for infinity or NaN.
 std::string number(double value) {
     return std::isfinite(value) ? fmt::format("{:.7g}", value) : "null";
-}
-
-std::string json_string(const std::string& text) {
-    return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 std::string line_of(std::string_view event, int iteration, std::string_view fields) {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "stoker/base/error.h"
+
 namespace stoker {
 namespace {
 
@@ -31,6 +33,11 @@ void write_length(CfgEditor& cfg, RunLength run, double rate, int burn_in) {
 }  // namespace
 
 RunLength write_darknet_recipe(CfgEditor& cfg, const RecipeInput& input) {
+    if (input.published.optimizer.decoupled) {
+        fail(
+            "this cfg has the modern recipe, and Darknet's rate and loss cannot be recovered from it. With "
+            "-recipe darknet, give -model a template's name or a cfg for Darknet.");
+    }
     RunLength run{.batch = input.batch.value_or(batch_for(input.images))};
     // Darknet's rule of thumb, as far as the set can bear it, and the 300 epochs that training without a
     // backbone needs.

@@ -54,6 +54,7 @@ Path keep_as(const Path& weights, std::string_view tag) {
     if (const std::error_code error = duplicate_file(weights, kept))
         fail("{}: an earlier run's file cannot be kept: {}", to_text(weights), error.message());
     std::ignore = duplicate_file(state_path_for(weights), state_path_for(kept));  // most have none
+    flush_folder_of(kept);
     return kept;
 }
 
@@ -95,10 +96,11 @@ std::vector<std::string> CheckpointPlan::due(int before, int iteration) const {
 
 uint64_t CheckpointPlan::bytes_needed(const Model& model, int replicas) const {
     const OptimizerRule& rule = model.net.optimizer;
-    const uint64_t state =
-        uint64_t{1} * replicas * (1 + (rule.adam ? 1 : 0) + (rule.average_keep > 0 ? 1 : 0));
-    // Beside the numbered ones: best, final, prev, and the last pair twice, as it is written aside.
-    return (max_batches / numbered_interval + 3 + 2 * (1 + state)) * model.parameter_count * sizeof(float);
+    const int average = rule.average_keep > 0 ? 1 : 0;
+    const uint64_t state = uint64_t{1} * replicas * (1 + (rule.adam ? 1 : 0) + average);
+    // Beside the numbered ones: best, final, prev, ema, and the last pair twice, as it is written aside.
+    return (max_batches / numbered_interval + 3 + average + 2 * (1 + state)) * model.parameter_count *
+           sizeof(float);
 }
 
 std::unique_ptr<FileLock> claim_checkpoints(const CheckpointPlan& plan) {

@@ -52,6 +52,11 @@ size_t activation_floor(const Model& model, DataType type) {
 
 }  // namespace
 
+size_t checkpoint_memory(const Model& model) {
+    constexpr size_t kCopies = 8;
+    return kCopies * model.parameter_count * sizeof(float);
+}
+
 size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request) {
     NetSettings& net = model.net;
     const int batch = net.batch();
@@ -95,7 +100,10 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
 size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest request) {
     NetSettings& net = model.net;
     const bool on_host = machines.backends[0]->info().is_host;
-    if (on_host) request.sharers = machines.local_replicas() * machines.ranks.local_size();
+    if (on_host) {
+        request.sharers = machines.local_replicas() * machines.ranks.local_size();
+        request.kept_back = request.sharers * checkpoint_memory(model);
+    }
     // Averaging starts later. Peer copies stage a share of the parameters, and NCCL has buffers of its own.
     constexpr size_t kForNccl = size_t{512} << 20;
     if (!on_host && machines.replicas() > 1)

@@ -134,6 +134,10 @@ OptimizerState blend(std::span<const OptimizerState> optimizers) {
 void adopt_state(SavedState state, Start& start, const Job& job, const Machines& machines,
                  const TrainOptions& options) {
     if (!suits(state, job.model, start.run.iteration)) {
+        // The run's time and patience go on all the same.
+        start.run.timed_seconds = state.run.timed_seconds;
+        start.run.map.peak = state.run.map.peak;
+        start.run.map.checks_since_peak = state.run.map.checks_since_peak;
         return print_warning(
             "the saved state is for another batch or optimizer, so momentum starts from zero");
     }

@@ -14,8 +14,8 @@ struct CheckCosts {
 /// Works out how many iterations fit into a time, and again as the end comes nearer.
 class TimeBudget {
 public:
-    /// `clock` gives the seconds since this process began. `earlier` ones were spent on the run's first
-    /// `iteration` iterations.
+    /// `clock` gives the seconds since this process took up the run. `earlier` ones were spent on the run's
+    /// first `iteration` iterations.
     TimeBudget(double seconds, std::function<double()> clock, double earlier, int iteration);
 
     /// The run's length, which is always past `iteration`. Call it before each round.

@@ -22,10 +22,8 @@ constexpr int kSuspectSkips = 3;
 
 CacheOptions cache_options(const Machines& machines, const Job& job, const TrainOptions& options,
                            size_t device_bytes) {
-    constexpr size_t kCopiesForCheckpoints = 8;
     const bool on_host = machines.backends[0]->info().is_host;
-    const size_t replica_bytes =
-        (on_host ? device_bytes : 0) + kCopiesForCheckpoints * job.model.parameter_count * sizeof(float);
+    const size_t replica_bytes = (on_host ? device_bytes : 0) + checkpoint_memory(job.model);
     const uint64_t others = available_memory() - available_memory() / machines.ranks.local_size();
     CacheOptions cache = options.cache;
     cache.grow_on_demand = on_host;
@@ -83,7 +81,12 @@ public:
             budget_.emplace(
                 *options.seconds, [clock] { return clock.seconds(); }, run_.timed_seconds, first_);
         // It may be past the cfg's max_batches, which the checks are planned by.
-        if (run_.timed_seconds > 0) fit_to_time();
+        if (run_.timed_seconds > 0) {
+            // That max_batches was never the run's end, so it says nothing of whether the average has begun.
+            const int average_from = run_.schedule.average_from;
+            fit_to_time();
+            run_.schedule.average_from = average_from;
+        }
         progress_.print_start();
         if (!job.validation) return;
         validation_ =
@@ -185,7 +188,8 @@ private:
 
         const int iteration = group_.submitted();
         const bool ends = stopping_ || iteration >= end();
-        const bool validates = validation_ && validation_->is_due(iteration) && !stopping_;
+        const bool validates = validation_ && validation_->is_due(iteration) &&
+                               (!stopping_ || iteration >= job_.checkpoints.max_batches);
         std::vector<std::string> suffixes = job_.checkpoints.due(before, iteration);
         if (suffixes.empty() && !validates && !ends) return;
 
@@ -322,6 +326,7 @@ private:
         if (run_.iteration > 0 && run_.iteration < job_.checkpoints.max_batches) {
             print_note("Stopped after iteration {}. To go on, run the same command with -resume.",
                        run_.iteration);
+            if (run_.iteration >= end()) print_note("Raise -stop_at for that, or leave it out.");
         }
         return run_.iteration < end() ? TrainOutcome::interrupted : TrainOutcome::finished;
     }

@@ -84,13 +84,13 @@ void Validation::print_status() const {
 }
 
 /// Empty if it was abandoned.
-std::string Validation::measure_share(int replica, const Parameters& parameters) {
+std::string Validation::measure_share(int replica, const Parameters& parameters, bool may_stop) {
     const Share share{machines_.first_replica() + replica, machines_.replicas()};
     std::optional<ProgressBar> bar;
     if (replica == 0) bar.emplace("Measuring mAP", set_.images.size());
     EvaluationOptions options = options_;
     options.on_progress = [&](size_t images) {
-        if (stop_requested()) throw Abandoned();
+        if (may_stop && stop_requested()) throw Abandoned();
         group_.progress(replica);
         if (bar) bar->show(images * machines_.replicas());
     };
@@ -102,10 +102,10 @@ std::string Validation::measure_share(int replica, const Parameters& parameters)
     }
 }
 
-std::optional<MapResult> Validation::measure(const Parameters& parameters) {
+std::optional<MapResult> Validation::measure(const Parameters& parameters, bool may_stop) {
     const Stopwatch watch;
     std::vector<std::string> shares(predictors_.size());
-    group_.each([&](int i) { shares[i] = measure_share(i, parameters); });
+    group_.each([&](int i) { shares[i] = measure_share(i, parameters, may_stop); });
 
     MapAccumulator all(job_.model.classes, options_.map);
     bool whole = true;
@@ -140,23 +140,24 @@ void Validation::recall_best() {
     });
     const std::string bytes = machines_.ranks.broadcast(ByteWriter()(parameters).bytes);
     ByteReader{bytes}(parameters);
-    if (parameters.empty()) {
-        state_.best = -1;
-    } else if (const auto result = measure(parameters)) {
-        state_.best = result->map;
-        print_note("{} has a mAP of {:.2f} %, and will be replaced only by better weights",
-                   to_text(job_.checkpoints.path("best")), 100 * state_.best);
-    } else {
-        state_.best = 1;  // the run is stopping
-    }
+    state_.best = -1;
+    const auto result = parameters.empty() ? std::nullopt : measure(parameters, false);
+    if (!result) return;
+    state_.best = result->map;
+    // By a harder measure the old peak is out of reach, and -patience would end a run that improves.
+    state_.peak = std::min(state_.peak, state_.best);
+    print_note("{} has a mAP of {:.2f} %, and will be replaced only by better weights",
+               to_text(job_.checkpoints.path("best")), 100 * state_.best);
 }
 
 std::optional<Validation::Outcome> Validation::check(int iteration, const Parameters& parameters) {
-    std::optional<MapResult> result = measure(parameters);
+    const bool is_last = iteration >= job_.model.net.schedule.max_batches;
+    // A resume makes up for any other check, but a run that has ended is not resumed.
+    std::optional<MapResult> result = measure(parameters, !is_last);
     if (!result) return std::nullopt;
     schedule_after(iteration);
     // A run that is extended must not find its last check still due.
-    if (iteration >= job_.model.net.schedule.max_batches) state_.next_iteration = 0;
+    if (is_last) state_.next_iteration = 0;
     write_text(Stream::out, fmt::format("\n{}", format_map_report(*result, job_.class_names)));
     state_.latest = result->map;
     print_line("\n mean_average_precision (mAP@{:.2f}) = {:f} ", options_.map.iou_thresh, state_.latest);

@@ -38,8 +38,8 @@ public:
     std::optional<Outcome> check(int iteration, const Parameters& parameters);
 
 private:
-    std::optional<MapResult> measure(const Parameters& parameters);
-    std::string measure_share(int replica, const Parameters& parameters);
+    std::optional<MapResult> measure(const Parameters& parameters, bool may_stop);
+    std::string measure_share(int replica, const Parameters& parameters, bool may_stop);
     Parameters read_best();
 
     Machines machines_;

@@ -171,6 +171,13 @@ TEST_CASE("-recipe darknet writes Darknet's schedule, and no key of our own") {
     CHECK_FALSE(model.net.optimizer.warm_average);
     CHECK_FALSE(model.net.head_priors);
     CHECK_FALSE(model.head(0).dense_loss);
+
+    run_darknet_ok({"detector", "init", to_text(set), "-name", "modern", "-model", "nano"}, work.path());
+    const Outcome mixed = run_darknet(
+        {"detector", "init", to_text(set), "-name", "b", "-model", "modern-nano.cfg", "-recipe", "darknet"},
+        work.path());
+    CHECK(mixed.status == 1);
+    CHECK_CONTAINS(mixed.err, "has the modern recipe");
 }
 
 TEST_CASE("a cfg file is a template too, even half edited") {

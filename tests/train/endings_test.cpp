@@ -103,6 +103,46 @@ TEST_CASE("a run that is resumed with less time than it has had writes its resul
     CHECK(project.seen("final") == 4 * 4);
 }
 
+TEST_CASE("a timed run keeps its clock when it is resumed with another batch") {
+    const TinyProject project("max_batches=100000000");
+    project.train_ok({"-time", "1h", "-stop_at", "30"});
+    project.set_cfg("batch=2\nmax_batches=40");
+    CHECK_CONTAINS(project.train_ok({"-time", "1h", "-stop_at", "61", "-resume"}).err, "another batch");
+    CHECK(project.seen("last") == 61 * 2);
+}
+
+TEST_CASE("-time decides when ema_alpha begins, and how often numbered checkpoints come") {
+    const TinyProject project("max_batches=2000\nema_alpha=0.99\nbatch=2", "", "savelast=1000");
+    for (const bool timed : {false, true}) {
+        project.train_ok(timed ? Arguments{"-stop_at", "1000", "-time", "10h"}
+                               : Arguments{"-stop_at", "1000"});
+        CHECK(project.files().contains("net_ema.weights") != timed);
+        CHECK(project.files().contains("net_1000.weights") != timed);
+        project.remove_checkpoints();
+    }
+}
+
+TEST_CASE("-patience forgets a peak that a harder measure puts out of reach") {
+    const TinyProject project(fmt::format("max_batches=100000\nlearning_rate=0.01\n{}", kModernNet),
+                              kModernHead);
+    const Outcome easy = project.train_ok({"-map", "-iou_thresh", "0.05", "-stop_at", "100"});
+    REQUIRE(number_after(easy.out, "mean_average_precision (mAP@0.05) = ") > 0);
+    project.train_ok({"-patience", "1", "-iou_thresh", "0.999", "-stop_at", "201", "-resume"});
+    CHECK(project.seen("last") == 201 * 4);
+}
+
+TEST_CASE("Ctrl-C at the end of a run does not lose its last check") {
+    const TinyProject project("max_batches=2");
+    std::string list;
+    for (int i = 0; i < 2000; ++i) list += fmt::format("{}.ppm\n", i % 12);
+    write_file(project.path() / "set/all.txt", list);
+    DarknetProcess process(TinyProject::command({"-map"}), project.path());
+    REQUIRE(process.wait_for_output("\n 2: "));
+    process.send(Event::interrupt);
+    CHECK_CONTAINS(process.finish().out, "mean_average_precision");
+    CHECK(project.checksum("best") == project.checksum("final"));
+}
+
 TEST_CASE("a run that is extended does not repeat its last check") {
     const TinyProject project("max_batches=3");
     project.train_ok({"-map"});

@@ -13,6 +13,9 @@ struct MemoryRequest {
     int sharers = 1;  ///< The replicas that take from the same memory.
 };
 
+/// The host memory that each replica's snapshots and checkpoints take.
+size_t checkpoint_memory(const Model& model);
+
 /// Returns the device memory that training takes at its most demanding size. If that is more than is free,
 /// raises the model's subdivisions, keeping its batch, and says so; or throws if nothing fits.
 size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request);
