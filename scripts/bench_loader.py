@@ -27,11 +27,10 @@ from loader_runs import (
     stoker_json,
     write_idle_cfg,
 )
-from darknet_cfg import listed_images
 from loader_sets import coco_photos, generated_photos, small_copy_of, write_data
 
 from bench_runs import RunFailed
-from darknet_cfg import format_cfg, read_cfg
+from darknet_cfg import format_cfg, listed_images, read_cfg
 
 MEGABYTE = 1_000_000
 
