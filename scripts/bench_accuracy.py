@@ -28,7 +28,7 @@ Curve = list[Point]
 def curve_of(args: argparse.Namespace, trainer: str, seed: int) -> Curve:
     folder = args.work / f"{trainer}-{seed}"
     kept = folder / "curve.json"
-    flags = ["epochs"] if trainer == "ultralytics" else ["init", "backbone", "every"]
+    flags = ["epochs"] if trainer == "ultralytics" else ["init", "backbone"]
     settings = " ".join(f"-{flag} {getattr(args, flag)}" for flag in ["threads", *flags])
     if kept.exists():
         run = json.loads(kept.read_text())
