@@ -151,6 +151,7 @@ std::string CaseRun::compare(CaseRun& reference, float tolerance) {
 }
 
 std::string check_operation(const OperationCase& row, Backend& backend, DataType type) {
+    if (row.fp32_only && type != DataType::f32) return {};
     const std::unique_ptr<Backend> oracle = make_reference_backend();
     try {
         CaseRun expected(*oracle, type, DataType::f32);

@@ -225,9 +225,7 @@ void run_inference(CaseRun& r, ConvolutionShape s, Activation activation, Margin
 
 void add_inference_rows(Table& table, const char* name, const ConvolutionShape& shape) {
     const auto row = [&](const char* form, Activation activation, Margins margins) {
-        const auto run = [=](CaseRun& r) {
-            if (!r.rounds_to_16_bits()) run_inference(r, shape, activation, margins);
-        };
+        const auto run = [=](CaseRun& r) { run_inference(r, shape, activation, margins); };
         table.push_back({fmt::format("inference {}, {}", name, form), run, false, 1e-4F, true});
     };
     row("leaky", Activation::leaky, {});
@@ -277,9 +275,7 @@ void add_convolution_rows(Table& table, const char* name, const ConvolutionShape
         table.push_back(
             {fmt::format("convolution {}, {}", name, kPassNames[static_cast<int>(pass)]), run, quick, 1e-4F});
     }
-    const auto fused = [=](CaseRun& r) {
-        if (!r.rounds_to_16_bits()) run_between_normalizations(r, shape);
-    };
+    const auto fused = [=](CaseRun& r) { run_between_normalizations(r, shape); };
     table.push_back({fmt::format("convolution {}, between batch norms", name), fused, false, 1e-4F, true});
     add_inference_rows(table, name, shape);
 }
