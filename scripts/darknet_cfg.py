@@ -87,7 +87,7 @@ def find_path(written: str, named_in: Path) -> Path:
 
 def listed_images(data: Path, key: str) -> list[Path]:
     """Those of the list that a .data file names by `key`."""
-    keys = read_sections(data)[0].keys
+    keys = {"train": "data/train.txt"} | read_sections(data)[0].keys  # Darknet's default
     if key not in keys:
         raise SystemExit(f"{data} needs the key {key}")
     listing = find_path(keys[key], data)
