@@ -36,6 +36,10 @@ endif()
 
 if(WIN32)
   add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN)
+else()
+  # The executable, the shared libraries and the Python module are linked from the same objects. They export only their
+  # interfaces, so the compiler may inline as it does for an executable.
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-fPIC;-fno-semantic-interposition>" $<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=-fPIC>)
 endif()
 if(MSVC)
   include(Msvc)
