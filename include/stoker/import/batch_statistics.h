@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include "stoker/detect/device.h"
+#include "stoker/model/model.h"
+
+namespace stoker {
+
+/// Fits each convolution's batch norm to these pictures, and leaves what the network computes unchanged: the
+/// rolling statistics become the measured ones, the scale and the bias make up for that, and each filter gets
+/// unit length. Training, which normalizes by the batch, then starts from the same function as inference.
+///
+/// It takes a few dozen of `images`, evenly spread, and passes over those that cannot be read. Without any it
+/// uses generated pictures. The result depends on the function and the pictures alone, so it can be repeated.
+void measure_batch_norm(const Model& model, Parameters& parameters, std::span<const Path> images,
+                        const DeviceOptions& device = {});
+
+}  // namespace stoker
