@@ -1,7 +1,7 @@
 stoker_part(project
   SOURCES anchors.cpp cfg_editor.cpp custom_cfg.cpp new_files.cpp project.cpp read_back.cpp recipes.cpp shipped.cpp
           source.cpp split.cpp
-  USES stoker_check)
+  USES stoker_check stoker_detect stoker_train)
 
 # Builds cfg/ and data/ into the executable, as arrays: some compilers refuse long strings. The files are named
 # one by one because users keep their own in both folders.

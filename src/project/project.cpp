@@ -154,7 +154,7 @@ std::string add_lists(const Source& source, const Split& split, const std::strin
 }  // namespace
 
 Project make_project(const ProjectOptions& options) {
-    const Template model = Template::find(options.model);
+    const Template model = Template::find(options.model.empty() ? "yolov4-tiny" : options.model);
     const std::string name = options.name.empty() ? name_of(options.source) : plain_name(options.name);
     if (name.empty()) throw UsageError("-name needs a letter or a digit");
     Source source(options);

@@ -16,7 +16,10 @@ struct ProjectOptions {
     Path folder;  ///< For the project's files. Empty for the working directory.
     std::string name;
     Path names;
-    std::string model = "yolov4-tiny";  ///< One of shipped_models(), or a cfg's path.
+    std::string model;  ///< One of shipped_models(), or a cfg's path.
+    /// A hub's name; a .safetensors, .onnx or .weights file; or "none". Empty for the model's own start.
+    std::string pretrained;
+    std::optional<bool> tile;
     std::optional<Size> size;
     std::optional<int> batch, iterations;
     std::optional<float> valid_share;  ///< Splits anew, even if the source has a split.

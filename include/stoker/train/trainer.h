@@ -22,7 +22,9 @@ struct TrainProgress {
 struct TrainOptions {
     Path data, cfg;
     Path weights;  ///< Empty to start from scratch.
-    Path backup;   ///< Empty for the .data file's.
+    /// The classes of `weights`, as a .names or .data file. Empty to look beside them.
+    Path weights_names;
+    Path backup;  ///< Empty for the .data file's.
     /// Gets the charts, metrics.jsonl, the lists of bad files, the pictures of `show_images` and the record
     /// of outputs. Without it, a run writes nothing but its checkpoints.
     Path output_folder;
