@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <string>
+#include <utility>
 
 #include "stoker/base/unicode.h"
 
@@ -10,9 +11,11 @@ namespace {
 
 std::mutex sink_mutex;
 std::shared_ptr<MessageSink> installed_sink;
+thread_local MessageSink* thread_sink = nullptr;
 
 /// The sink is called without our lock, as it may wait for one of its own, such as an interpreter's.
 std::shared_ptr<MessageSink> current_sink() {
+    if (thread_sink != nullptr) return {std::shared_ptr<void>(), thread_sink};  // without owning it
     const std::lock_guard lock(sink_mutex);
     return installed_sink;
 }
@@ -27,6 +30,12 @@ std::string escaped(std::string_view text) {
 void set_message_sink(std::shared_ptr<MessageSink> sink) {
     const std::lock_guard lock(sink_mutex);
     installed_sink.swap(sink);
+}
+
+ThreadMessageSink::ThreadMessageSink(MessageSink& sink) : outer_(std::exchange(thread_sink, &sink)) {}
+
+ThreadMessageSink::~ThreadMessageSink() {
+    thread_sink = outer_;
 }
 
 bool is_terminal(Stream stream) {

@@ -24,4 +24,15 @@ public:
 /// For all threads. Without a sink, as at the start, messages are dropped.
 void set_message_sink(std::shared_ptr<MessageSink> sink);
 
+/// While it lives, this thread's messages go to `sink` instead.
+class ThreadMessageSink {
+public:
+    explicit ThreadMessageSink(MessageSink& sink);
+    ThreadMessageSink(const ThreadMessageSink&) = delete;
+    ~ThreadMessageSink();
+
+private:
+    MessageSink* outer_;
+};
+
 }  // namespace stoker
