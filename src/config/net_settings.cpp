@@ -131,6 +131,40 @@ OptimizerRule read_optimizer(SectionReader& net) {
     return rule;
 }
 
+/// Any of these keys takes the place of Darknet's jitter and mosaic, so the others then have defaults that
+/// stand in for those.
+void read_affine(SectionReader& net, AugmentSettings& a) {
+    a.tile = net.flag("tile");
+    a.tile_scale = net.number("tile_scale", 1, {0.01F, 4});
+    a.rotate = net.number("rotate", 0, {0, 180});
+    a.affine = a.tile || a.rotate > 0;
+    for (const std::string_view key : {"scale_jitter", "translate", "mosaic_share"})
+        a.affine = net.find(key) != nullptr || a.affine;
+    if (!a.affine) return;
+    a.scale_jitter = net.number("scale_jitter", 0.25F, {0, 0.9F});
+    a.translate = net.number("translate", 0.1F, {0, 0.5F});
+    a.mosaic_share = net.number("mosaic_share", a.mosaic && !a.tile ? 0.5F : 0, {0, 1});
+    if (a.tile && a.mosaic_share > 0) {
+        net.diagnostics().warn(net.where("mosaic_share"), "mosaic_share is ignored, as tile=1 is set");
+        a.mosaic_share = 0;
+    }
+}
+
+FineTuneSettings read_fine_tune(SectionReader& net) {
+    FineTuneSettings f;
+    f.backbone = net.integer("backbone", 0, {0, INT_MAX});
+    f.backbone_rate = net.number("backbone_rate", 1, kNotNegative);
+    f.frozen_start = net.number("frozen_start", 0, {0, 1});
+    f.frozen_layers = net.integer("frozen_layers", 0, {0, INT_MAX});
+    if (f.backbone > 0 || net.is_refused({"backbone"})) return f;
+    const auto needs_backbone = [&](std::string_view key) {
+        net.reject(key, "{} needs a line backbone=, with the number of layers that are pretrained", key);
+    };
+    if (f.backbone_rate != 1) needs_backbone("backbone_rate");
+    if (f.frozen_start > 0) needs_backbone("frozen_start");
+    return f;
+}
+
 AugmentSettings read_augment(SectionReader& net) {
     AugmentSettings a;
     a.flip = net.flag("flip", true);
@@ -150,6 +184,10 @@ AugmentSettings read_augment(SectionReader& net) {
     a.mixup = mode != 0 && (mode < 2 || mode > 4);
     a.letter_box = net.flag("letter_box");
     a.resize_step = net.integer("resize_step", a.resize_step, {1, 1024});
+    a.size_start = net.number("size_start", 1, {0.1F, 1});
+    a.size_grown = net.number("size_grown", a.size_grown, {0, 1});
+    a.rare_classes = net.number("rare_classes", 0, {0, 1});
+    read_affine(net, a);
     if (cutmix)
         net.diagnostics().warn(net.where("cutmix"), "cutmix does nothing for a detector but turn mixup off");
     return a;
@@ -169,6 +207,8 @@ NetSettings read_net_settings(SectionReader& net) {
     settings.optimizer.images = static_cast<float>(settings.batch());
     settings.augment = read_augment(net);
     settings.head_priors = net.flag("head_priors");
+    settings.fine_tune = read_fine_tune(net);
+    if (net.find("thresh") != nullptr) settings.thresh = net.number("thresh", 0.25F, {0, 1});
     settings.max_chart_loss = net.number("max_chart_loss", settings.max_chart_loss, {1e-6F, INFINITY});
 
     net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs",

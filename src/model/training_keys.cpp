@@ -12,7 +12,8 @@ namespace {
 /// Of [net], only these shape a detection, and `time_steps` would make the network recurrent. What looks like
 /// one of them stays too, to be named as misspelt.
 bool matters_to_inference(std::string_view key) {
-    const std::string keys[] = {"width", "height", "channels", "letter_box", "time_steps"};
+    const std::string keys[] = {"width", "height",     "channels", "letter_box",
+                                "tile",  "tile_scale", "thresh",   "time_steps"};
     return nearest_word(key, keys).has_value();
 }
 

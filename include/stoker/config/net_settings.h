@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "stoker/config/augment_settings.h"
@@ -27,6 +28,14 @@ struct ScheduleSettings {
     int sgdr_mult = 2;
 };
 
+/// How pretrained layers are treated. The names are the cfg's keys.
+struct FineTuneSettings {
+    int backbone = 0;         ///< So many layers, from the first, are pretrained.
+    float backbone_rate = 1;  ///< A factor on their learning rate.
+    float frozen_start = 0;   ///< The share of the run, at its start, in which they are frozen.
+    int frozen_layers = 0;    ///< So many layers, from the first, are frozen for the whole run.
+};
+
 /// The [net] section.
 struct NetSettings {
     int width = 0, height = 0, channels = 0;
@@ -38,6 +47,8 @@ struct NetSettings {
     float max_chart_loss = 20;  ///< The top of the chart's loss axis.
     Location batch_where, max_batches_where;
     bool head_priors = false;
+    FineTuneSettings fine_tune;
+    std::optional<float> thresh;  ///< The model's own threshold, for when the user gives none.
 
     /// Images for each iteration.
     int batch() const { return mini_batch * subdivisions; }

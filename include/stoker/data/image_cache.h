@@ -55,6 +55,7 @@ struct ImageRequest {
     int channels = 3;
     Reduction reduction;
     bool exact = false;  ///< Never compressed.
+    float scale = 1;     ///< Below 1, and in place of `reduction`: both sides shrink by this factor.
 
     bool operator==(const ImageRequest&) const = default;
 };
@@ -86,6 +87,10 @@ public:
     /// The pixels are valid until `space` is used again. A file that cannot be read or decoded gives
     /// nothing, and is named in a warning the first time.
     std::optional<SourceImage> fetch(std::string_view file, const ImageRequest& request, FetchSpace& space);
+    /// The same for a big photo that several samples in a row are cut from, and valid while it is held.
+    /// One that finds no lasting room stays for a while, so that it is decoded once for all of them.
+    std::shared_ptr<const SourceImage> share(std::string_view file, const ImageRequest& request,
+                                             FetchSpace& space);
 
     /// Lets a cache that grows on demand use its whole budget.
     void allow_growth();

@@ -34,6 +34,9 @@ struct StepValues {
     int64_t images_seen = 0;  ///< The current mini-batch included. A Replica sets it.
     /// With a warm average: this step's share in it, and each mini-batch's in the rolling statistics.
     float average_rate = 0, rolling_rate = 0;
+    /// Adam's corrections for the segments that start late, and so have taken fewer steps.
+    float late_correction1 = 1, late_correction2 = 1;
+    bool backbone_frozen = false;  ///< The step is part of the cfg's frozen_start.
 };
 
 /// A run of the flat parameter buffer that is updated alike.
@@ -43,6 +46,7 @@ struct ParameterSegment {
     float clip = INFINITY;
     int32_t first_update = 0;  ///< Earlier iterations leave it alone.
     bool decays = false;
+    bool starts_late = false;  ///< It is left alone while the backbone is frozen.
 };
 
 /// Updates one parameter. `second` is Adam's second moment.
@@ -56,8 +60,9 @@ STOKER_INLINE float updated_weight(const OptimizerRule& rule, const StepValues& 
         weight -= (rule.decoupled && segment.decays ? rate * rule.decay : 0) * weight;
         first = rule.beta1 * first + (1 - rule.beta1) * pull;
         second = rule.beta2 * second + (1 - rule.beta2) * pull * pull;
-        weight +=
-            rate * first * step.adam_correction1 / (sqrtf(second * step.adam_correction2) + rule.epsilon);
+        const float correction1 = segment.starts_late ? step.late_correction1 : step.adam_correction1;
+        const float correction2 = segment.starts_late ? step.late_correction2 : step.adam_correction2;
+        weight += rate * first * correction1 / (sqrtf(second * correction2) + rule.epsilon);
     } else {
         first =
             rule.momentum * first + delta * (1 / rule.images) - (segment.decays ? rule.decay : 0) * weight;

@@ -32,6 +32,12 @@ struct RunSchedule {
     float caution = 1;
     /// The first iteration that the moving average of the weights can have seen.
     int32_t average_from = 1;
+    /// The last iteration of the frozen start, or -1 while that goes on, and the optimizer's steps by then.
+    int32_t thawed_at = -1, steps_at_thaw = 0;
+
+    /// Call it before the steps that follow `iteration`. It ends the frozen start once that has had its share
+    /// of the run, and for good: the run's end may move, but a backbone never freezes again.
+    void thaw_if_due(const NetSettings& net, int iteration);
 
     /// The schedule that goes on from `iteration` with that many replicas and that factor.
     RunSchedule continued(const NetSettings& net, int iteration, int new_replicas, float new_scale) const;
