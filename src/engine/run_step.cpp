@@ -55,6 +55,11 @@ struct Runner {
         o.backward ? backend.average_pool_backward(at(o.x), o.window, at(o.y))
                    : backend.average_pool(at(o.x), o.window, at(o.y));
     }
+    void operator()(const op::Attend& o) const {
+        const Attention attention{o.heads, o.key_dim, floats(o.log_sums), floats(o.workspace)};
+        o.dy ? backend.attend_backward(at(o.x), attention, at(o.y), at(o.dy), at(o.dx))
+             : backend.attend(at(o.x), attention, at(o.y));
+    }
     void operator()(const op::MixWeights& o) const {
         WeightMix mix = o.mix;
         mix.weights = floats(o.weights);
@@ -101,6 +106,7 @@ struct Runner {
                                     b.truth_counts, o.max_truths, &b.step->images_seen};
         backend.slot_loss(*o.rule, operands, at(o.raw), at(o.delta), b.figures + o.head_number);
     }
+    void operator()(const op::AlignedLoss& /*o*/) const { throw std::logic_error("no layer emits this yet"); }
 };
 
 }  // namespace

@@ -56,6 +56,12 @@ struct Title {
     }
     Text operator()(const op::ConvolvePacked& /*o*/) const { return "convolve with packed weights"; }
     Text operator()(const op::SlotLoss& o) const { return fmt::format("loss of head {}", o.head_number); }
+    Text operator()(const op::AlignedLoss& o) const {
+        return fmt::format("task-aligned loss of {} scales", o.scales.size());
+    }
+    Text operator()(const op::Attend& o) const {
+        return fmt::format("attend{}, {} heads", direction(static_cast<bool>(o.dy)), o.heads);
+    }
 };
 
 /// Parameters are left out, as the layer's number names them.

@@ -192,7 +192,7 @@ void Progress::print_head_figures(const FinishedStep& step) const {
             "head {}: {:.0f} assigned boxes, mean IoU {:.3f}, squared deltas {:.3f} of boxes and {:.3f} of "
             "scores",
             job_.model.heads[i], head.assignments, head.iou_sum / std::max(head.assignments, 1.F),
-            head.box_squares, head.score_squares);
+            head.box_cost, head.score_cost);
     }
 }
 

@@ -58,14 +58,14 @@ TEST_CASE("each kind of head gives Darknet's deltas and costs") {
             if (!close(delta[to_nhwc(k, channels)], golden[k]))
                 FAIL_CHECK("delta " << k << ": " << delta[to_nhwc(k, channels)] << ", not " << golden[k]);
         }
-        double class_squares = 0;
+        double class_cost = 0;
         for (size_t k = 0; k < golden.size(); ++k) {
             if (static_cast<int>(k / kCells % yolo.head.slot_size()) >= yolo.head.slot_size() - model.classes)
-                class_squares += golden[k] * golden[k];
+                class_cost += golden[k] * golden[k];
         }
-        CHECK(close(figures.class_squares, class_squares));
+        CHECK(close(figures.class_cost, class_cost));
         CHECK(close(yolo.report(figures).total(), std::stod(row[2])));
-        CHECK(close(figures.box_squares + figures.score_squares, std::stod(row[3])));
+        CHECK(close(figures.box_cost + figures.score_cost, std::stod(row[3])));
     }
     CHECK(cases == 14);
 }

@@ -34,6 +34,10 @@ public:
     void average_pool_backward(const Tensor&, const PoolWindow&, const Tensor&) override {}
     void slot_loss(const SlotRule&, const SlotOperands&, const Tensor&, const Tensor&,
                    HeadFigures*) override {}
+    void aligned_loss(const AlignedLoss&) override {}
+    void attend(const Tensor&, const Attention&, const Tensor&) override {}
+    void attend_backward(const Tensor&, const Attention&, const Tensor&, const Tensor&,
+                         const Tensor&) override {}
 
 private:
     struct IdlePlan final : ConvolutionPlan {

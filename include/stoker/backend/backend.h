@@ -112,6 +112,12 @@ public:
     /// Its own backward pass. An element's index is pixel * channels + channel.
     virtual void dropout(const Tensor& x, const DropoutMask& mask, const Tensor& y) = 0;
 
+    /// y = softmax(queries * keys / sqrt(key_dim)) * values.
+    virtual void attend(const Tensor& x, const Attention& attention, const Tensor& y) = 0;
+    /// x, y and the log sums are those of the forward pass.
+    virtual void attend_backward(const Tensor& x, const Attention& attention, const Tensor& y,
+                                 const Tensor& dy, const Tensor& dx) = 0;
+
     /// The factors of a weighted sum, and the way back, which adds to the weights' deltas.
     virtual void mix_weights(const WeightMix& mix, float* factors) = 0;
     virtual void mix_weights_backward(const WeightMix& mix, const float* factor_deltas, float* deltas) = 0;
@@ -119,6 +125,8 @@ public:
     /// Writes `delta` and `figures`. Both tensors are dense FP32.
     virtual void slot_loss(const SlotRule& rule, const SlotOperands& operands, const Tensor& raw,
                            const Tensor& delta, HeadFigures* figures) = 0;
+    /// Assigns the objects to cells of all scales, and writes each scale's delta and figures.
+    virtual void aligned_loss(const AlignedLoss& loss) = 0;
 
     /// Divides the deltas by the loss scale and applies them, unless one is not finite: then weights and
     /// moments stay. Either way it acts on the average, refreshes the working weights, zeroes the deltas

@@ -71,6 +71,19 @@ struct DropoutMask {
     float probability = 0;
 };
 
+/// Attention of each pixel to all pixels of its image. For each head in turn, the input has `key_dim`
+/// channels of queries, as many of keys, and the values; the output has the heads' values.
+struct Attention {
+    int32_t heads = 1, key_dim = 1;
+    /// [images][heads][pixels]: the logarithm of each softmax's denominator, from which the backward pass
+    /// makes the weights again. Null in inference.
+    float* log_sums = nullptr;
+    /// As large, for the backward pass to use as it likes.
+    float* workspace = nullptr;
+};
+
+struct AlignedLoss;  // in math/aligned_loss.h
+
 /// The flat buffers, each of `count` floats, which the segments cover in order and without gaps.
 struct Update {
     OptimizerRule rule;

@@ -4,32 +4,33 @@
 
 namespace stoker {
 
-/// Sums over the slots of one head and one mini-batch.
+/// Sums over the slots of one head and one mini-batch. With anchors a cost is the sum of the deltas' squares,
+/// as in Darknet, and without them the loss itself.
 struct HeadFigures {
-    float box_squares = 0;    ///< Of the box deltas.
-    float score_squares = 0;  ///< Of the objectness and class deltas.
-    float iou_sum = 0;        ///< Over the assignments; GIoU if that is the loss.
+    float box_cost = 0;    ///< Of the boxes.
+    float score_cost = 0;  ///< Of the objectness and the classes.
+    float iou_sum = 0;     ///< Over the assignments; GIoU if that is the loss.
     float assignments = 0;
-    float class_squares = 0;  ///< The classes' part of score_squares.
+    float class_cost = 0;  ///< The classes' part of score_cost.
 
     STOKER_INLINE void add(const HeadFigures& other) {
-        box_squares += other.box_squares;
-        score_squares += other.score_squares;
+        box_cost += other.box_cost;
+        score_cost += other.score_cost;
         iou_sum += other.iou_sum;
         assignments += other.assignments;
-        class_squares += other.class_squares;
+        class_cost += other.class_cost;
     }
 
     /// Adds the squares of one slot's deltas. Most slots have none for their classes.
     STOKER_INLINE void add_deltas(const AnchorHead& head, const float* delta, bool has_class_deltas) {
         const int objectness = head.place_of(kObjectness);
-        for (int i = 0; i < objectness; ++i) box_squares += delta[i] * delta[i];
+        for (int i = 0; i < objectness; ++i) box_cost += delta[i] * delta[i];
         float classes = 0;
         if (has_class_deltas) {
             for (int i = objectness + 1; i < head.slot_size(); ++i) classes += delta[i] * delta[i];
         }
-        score_squares += delta[objectness] * delta[objectness] + classes;
-        class_squares += classes;
+        score_cost += delta[objectness] * delta[objectness] + classes;
+        class_cost += classes;
     }
 };
 

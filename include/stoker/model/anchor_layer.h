@@ -21,6 +21,7 @@ struct AnchorLayer : Head {
         return head.mask_count * (head.place_of(kFirstClass) + count);
     }
     std::string explain_channels(int count) const override;
+    ChannelMeaning meaning_of(int channel) const override;
     const AnchorHead* anchors() const override { return &head; }
     bool weighs_classes() const override { return !class_weights.empty(); }
 

@@ -37,6 +37,19 @@ struct HeadTraits {
     bool takes_dense_loss = false;
     /// Whether its `map` key renames what is found, and not only the labels.
     bool renames_detections = false;
+    /// Without them it has no `anchors`, `mask` or `num`, and `box_channels` means nothing.
+    bool has_anchors = true;
+};
+
+/// What one channel of a head's input stands for.
+struct ChannelMeaning {
+    enum class Kind { box, objectness, class_score };
+
+    Kind kind = Kind::box;
+    int index = 0;   ///< The class, or which of the box's channels it is.
+    int anchor = 0;  ///< Its place in the mask; 0 in a head without anchors.
+
+    bool operator==(const ChannelMeaning&) const = default;
 };
 
 /// Null for a section that is no head.
@@ -49,6 +62,7 @@ public:
     /// The channels that it needs for so many classes, and how they come about, in words.
     virtual int channels_for(int classes) const = 0;
     virtual std::string explain_channels(int classes) const = 0;
+    virtual ChannelMeaning meaning_of(int channel) const = 0;
     /// Null for a head without anchors.
     virtual const AnchorHead* anchors() const = 0;
     /// Whether it has a key with a value for each class.
@@ -64,7 +78,7 @@ public:
     virtual LossParts image_loss(std::span<const HeadOutput> outputs, size_t own, int image,
                                  std::span<const Truth> truths, int images) const = 0;
 
-    /// Sets the biases of the layer before to what suits the objects of so many images. False if it has no
+    /// Sets a bias for each of its channels to what suits the objects of so many images. False if it has no
     /// priors.
     virtual bool set_priors(const HeadGrid& grid, std::span<const Truth> truths, size_t images,
                             float* biases) const = 0;

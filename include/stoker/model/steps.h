@@ -12,6 +12,8 @@
 
 namespace stoker {
 
+struct DetectLayer;
+
 /// The memory that a value lies in. All but the arena are flat buffers that outlive a pass.
 enum class Space { none, arena, weights, working_weights, deltas, constants, packed_weights };
 
@@ -138,6 +140,16 @@ struct AveragePool {
     Operands operands() { return {{&x}, {&y}}; }
 };
 
+/// With dy it is the backward pass.
+struct Attend {
+    Value x, y, log_sums;
+    int heads, key_dim;
+    Value dy, dx, workspace;
+    Operands operands() {
+        return dy ? Operands{{&x, &y, &log_sums, &dy}, {&dx, &workspace}} : Operands{{&x}, {&y, &log_sums}};
+    }
+};
+
 /// With `factor_deltas`, the result is the weights' deltas, and else the factors.
 struct MixWeights {
     Value weights, factor_deltas, result;
@@ -216,12 +228,34 @@ struct SlotLoss {
     Operands operands() { return {{&raw, &class_weights}, {&delta}}; }
 };
 
+struct AlignedLoss {
+    struct Scale {
+        Value raw, class_weights, delta;
+        const DetectLayer* layer;  ///< The model's.
+        HeadGrid grid;
+        int head_number;
+    };
+
+    std::vector<Scale> scales;
+    Value workspace;
+    int max_truths = 0;
+
+    Operands operands() {
+        Operands all{{}, {&workspace}};
+        for (Scale& scale : scales) {
+            all.reads.insert(all.reads.end(), {&scale.raw, &scale.class_weights});
+            all.writes.push_back(&scale.delta);
+        }
+        return all;
+    }
+};
+
 }  // namespace op
 
 using Operation =
     std::variant<op::Nothing, op::Convert, op::Sum, op::Multiply, op::SumPixels, op::SumChannels,
                  op::Resample, op::Reorganize, op::Dropout, op::MaxPool, op::AveragePool, op::MixWeights,
                  op::Statistics, op::Normalize, op::NormalizeBackward, op::Convolve, op::ConvolveBackward,
-                 op::ConvolvePacked, op::SlotLoss>;
+                 op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss>;
 
 }  // namespace stoker

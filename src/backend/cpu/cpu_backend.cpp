@@ -157,6 +157,17 @@ public:
         for (const HeadFigures& of_image : image_figures_) figures->add(of_image);
     }
 
+    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
+                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void aligned_loss(const AlignedLoss& /*loss*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+
     void update(const Update& u) override {
         const bool overflowed = !measure_deltas(u);
         const float unscale = overflowed ? 0 : 1 / u.loss_scale->scale;

@@ -135,6 +135,17 @@ public:
                    HeadFigures* figures) override {
         cuda::slot_loss(lane(), rule, operands, raw, delta, figures);
     }
+    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
+                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void aligned_loss(const AlignedLoss& /*loss*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+
     void update(const Update& update) override { cuda::update(lane(), update); }
 
 private:

@@ -274,6 +274,17 @@ public:
         }
     }
 
+    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
+                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+    void aligned_loss(const AlignedLoss& /*loss*/) override {
+        throw std::logic_error("no layer emits this yet");
+    }
+
     void update(const Update& u) override {
         const bool overflowed =
             !std::all_of(u.deltas, u.deltas + u.count, [](float d) { return std::isfinite(d); });

@@ -33,6 +33,14 @@ std::string AnchorLayer::explain_channels(int count) const {
     return fmt::format("({} classes + {}) x {} in {}", count, slot, head.mask_count, masked ? "mask" : "num");
 }
 
+ChannelMeaning AnchorLayer::meaning_of(int channel) const {
+    using enum ChannelMeaning::Kind;
+    const int anchor = channel / head.slot_size(), place = channel % head.slot_size();
+    if (place < head.place_of(kObjectness)) return {box, place, anchor};
+    if (place == head.place_of(kObjectness)) return {objectness, 0, anchor};
+    return {class_score, place - head.place_of(kFirstClass), anchor};
+}
+
 void AnchorLayer::emit_loss(Emitter& e, std::span<const int> scales) const {
     for (const int number : scales) {
         e.enter(number, Work::forward);
@@ -52,8 +60,7 @@ void AnchorLayer::backward(Emitter& e) const {
 }
 
 LossParts AnchorLayer::report(const HeadFigures& figures) const {
-    return {figures.box_squares, larger(figures.score_squares - figures.class_squares, 0.F),
-            figures.class_squares};
+    return {figures.box_cost, larger(figures.score_cost - figures.class_cost, 0.F), figures.class_cost};
 }
 
 LossParts AnchorLayer::image_loss(std::span<const HeadOutput> outputs, size_t own, int image,

@@ -16,11 +16,11 @@ template <int threads>
 __device__ __forceinline__ HeadFigures block_total(const HeadFigures& own) {
     __shared__ float staged[threads][5];
     float* row = staged[threadIdx.x];
-    row[0] = own.box_squares;
-    row[1] = own.score_squares;
+    row[0] = own.box_cost;
+    row[1] = own.score_cost;
     row[2] = own.iou_sum;
     row[3] = own.assignments;
-    row[4] = own.class_squares;
+    row[4] = own.class_cost;
     __syncthreads();
     HeadFigures total;
     if (threadIdx.x != 0) return total;

@@ -1,0 +1,35 @@
+#include "stoker/model/head_sources.h"
+
+#include "stoker/model/convolution_layer.h"
+#include "stoker/model/route_layer.h"
+
+namespace stoker {
+namespace {
+
+HeadSource trace(const Model& model, int layer, int channel) {
+    while (layer != kNetworkInput) {
+        const LayerContext at{model, layer};
+        if (at.layer().as<ConvolutionLayer>() != nullptr) return {.layer = layer, .filter = channel};
+        const auto* route = at.layer().as<RouteLayer>();
+        if (route == nullptr) break;
+        size_t input = 0;
+        while (channel >= route->width(at, input)) channel -= route->width(at, input++);
+        channel += route->group_id * route->width(at, input);
+        layer = at.layer().inputs[input];
+    }
+    return {};
+}
+
+}  // namespace
+
+std::vector<HeadSource> head_sources(const Model& model, size_t head) {
+    const Layer& layer = model.layers[model.heads[head]];
+    std::vector<HeadSource> sources(layer.shape.channels);
+    for (int channel = 0; channel < layer.shape.channels; ++channel) {
+        sources[channel] = trace(model, layer.inputs[0], channel);
+        sources[channel].meaning = model.head(head).meaning_of(channel);
+    }
+    return sources;
+}
+
+}  // namespace stoker
