@@ -7,7 +7,7 @@ include(Toolchain)
 include(Dependencies)
 include(Parts)
 
-foreach(part base math config image data backend onnx model cluster engine eval detect check monitor train project cli example)
+foreach(part base math config image data backend onnx model cluster engine eval detect import check monitor train project cli example)
   add_subdirectory(src/${part})
 endforeach()
 include(Install OPTIONAL)
