@@ -293,6 +293,11 @@ void Command::argument(const std::string& name, int& value, Range<int> range, co
     state_->app.add_option_function<std::string>(name, set, help)->type_name("")->required();
 }
 
+void Command::argument_or_flag(const std::string& name, Path& value, const std::string& /*flag*/,
+                               const std::string& help) {
+    argument(name, value, help);
+}
+
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
     state_->flags.push_back({name});
     state_->app.add_flag_callback(
@@ -310,6 +315,11 @@ void Command::option(const std::string& name, std::optional<int>& value, Range<i
 
 void Command::option(const std::string& name, float& value, Range<float> range, const std::string& help) {
     state_->add_number(name, value, range, help)->default_str(fmt::format("{}", value));
+}
+
+void Command::option(const std::string& name, std::optional<float>& value, Range<float> range,
+                     const std::string& help) {
+    state_->add_number(name, value, range, help);
 }
 
 void Command::option(const std::string& name, std::optional<uint64_t>& value, const std::string& help) {
@@ -382,6 +392,10 @@ void Command::parse() {
 
 bool Command::verbose() const {
     return state_->app.count("--verbose") > 0;
+}
+
+bool Command::given(const std::string& name) const {
+    return state_->app.count("--" + name) > 0;
 }
 
 const Inputs& Command::inputs() const {

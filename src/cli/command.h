@@ -37,6 +37,11 @@ public:
 
     void argument(const std::string& name, Path& value, const std::string& help, bool required = true);
     void argument(const std::string& name, int& value, Range<int> range, const std::string& help);
+    /// An argument that `flag` can take the place of.
+    void argument_or_flag(const std::string& name, Path& value, const std::string& flag,
+                          const std::string& help);
+    /// The last argument, which takes any number of words.
+    void arguments(const std::string& name, std::vector<Path>& values, const std::string& help);
 
     // Names are given as Darknet spells them, without the dash. A value's first content is its default.
     void flag(const std::string& name, bool& value, const std::string& help);
@@ -44,6 +49,8 @@ public:
     void option(const std::string& name, std::optional<int>& value, Range<int> range,
                 const std::string& help);
     void option(const std::string& name, float& value, Range<float> range, const std::string& help);
+    void option(const std::string& name, std::optional<float>& value, Range<float> range,
+                const std::string& help);
     void option(const std::string& name, std::optional<uint64_t>& value, const std::string& help);
     void option(const std::string& name, Path& value, const std::string& help);
     /// `form` shows what the value looks like, such as "N|auto".
@@ -63,6 +70,8 @@ public:
 
     /// After parse(): whether -verbose or -trace was given.
     bool verbose() const;
+    /// After parse(): whether a declared flag was given.
+    bool given(const std::string& name) const;
     const std::string& typed_verb() const;
     const Inputs& inputs() const;
 

@@ -4,6 +4,7 @@
 
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
+#include "stoker/config/data_file.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/stated_classes.h"
 
@@ -58,6 +59,7 @@ SkippedClasses::SkippedClasses(Command& command) {
 }
 
 void SkippedClasses::read(const Model& model) {
+    classes_.clear();
     if (text_.empty()) return;
     for (const std::string_view item : split(text_, ',')) {
         const std::vector<std::string_view> ends = split(item, '-');
@@ -74,6 +76,41 @@ void SkippedClasses::read(const Model& model) {
 Detections SkippedClasses::remove_from(Detections found) const {
     for (const int number : classes_) found.by_class[number].clear();
     return found;
+}
+
+NameFlags::NameFlags(Command& command, bool takes_data) {
+    if (takes_data)
+        command.argument_or_flag("DATA", data_, "names", "The .data file, for the names of the classes");
+    command.option("names", names_, "A file with the name of each class on a line, in place of a .data file");
+}
+
+std::vector<std::string> NameFlags::read(const Model& model) const {
+    Diagnostics diagnostics;
+    std::vector<std::string> names =
+        read_class_names(read_data_file(data_, diagnostics), model.classes, diagnostics);
+    diagnostics.report();
+    return names;
+}
+
+DetectionFlags::DetectionFlags(Command& command, float usual_threshold)
+    : usual_threshold_(usual_threshold), skipped_(command) {
+    command.option("thresh", threshold_, {0, 1},
+                   fmt::format("The score that a detection must pass (default: the cfg's thresh, or {})",
+                               usual_threshold));
+    command.option("nms", nms_threshold_, {0, 1},
+                   "Of boxes that overlap more than this, keep the best; 0 keeps all");
+    command.flag("agnostic_nms", agnostic_, "Do that across classes too, so that an object gets one class");
+    command.flag("letter_box", letter_box_, "Keep the picture's aspect ratio, whatever the cfg says");
+    command.flag("ext_output", ext_output_, "Also print each box, in pixels");
+    command.flag("thin_boxes", thin_boxes_, "Draw thin boxes without labels");
+}
+
+DetectionRule DetectionFlags::rule(const Model& model) {
+    skipped_.read(model);
+    return {.score_above = threshold_.value_or(default_threshold(model, usual_threshold_)),
+            .nms_threshold = nms_threshold_,
+            .class_agnostic = agnostic_,
+            .skipped_classes = skipped_.classes()};
 }
 
 }  // namespace stoker

@@ -5,12 +5,13 @@
 #include "cli/loader_flags.h"
 #include "stoker/base/progress_bar.h"
 #include "stoker/detect/detector.h"
+#include "stoker/image/draw.h"
 
 // What the verbs that run a trained detector have in common.
 
 namespace stoker {
 
-/// Declares CFG, WEIGHTS and the device's flags. Use it after parsing.
+/// Declares CFG, WEIGHTS, and the flags of the device and of tiles. Use it after parsing.
 class DetectorFlags {
 public:
     explicit DetectorFlags(Command& command, CfgUse use = CfgUse::scoring);
@@ -30,6 +31,8 @@ private:
     CfgUse use_;
     Path cfg_, weights_;
     DeviceFlags device_;
+    bool tile_ = false, no_tile_ = false;
+    std::optional<float> tile_scale_;
     std::optional<Model> model_;
 };
 
@@ -51,10 +54,46 @@ public:
     /// Call after parsing. Throws UsageError unless each is one of the model's.
     void read(const Model& model);
     Detections remove_from(Detections found) const;
+    std::span<const int> classes() const { return classes_; }
 
 private:
     std::string text_;
     std::vector<int> classes_;
+};
+
+/// Declares DATA, and -names, which can take its place. Make it before DetectorFlags.
+class NameFlags {
+public:
+    /// Without `takes_data` there is only -names, and the default is COCO's names.
+    explicit NameFlags(Command& command, bool takes_data = true);
+    NameFlags(const NameFlags&) = delete;
+
+    /// Call after parsing. There is one name for each class.
+    std::vector<std::string> read(const Model& model) const;
+
+private:
+    Path data_, names_;
+};
+
+/// What to report and how to draw it: -thresh, -nms, -agnostic_nms, -skip_classes, -letter_box, -ext_output
+/// and -thin_boxes. Use it after parsing.
+class DetectionFlags {
+public:
+    /// `usual_threshold` holds if neither -thresh nor the cfg gives one.
+    explicit DetectionFlags(Command& command, float usual_threshold = 0.25F);
+
+    /// Valid while this object lives. Throws UsageError for a class that the model lacks.
+    DetectionRule rule(const Model& model);
+    bool letter_box() const { return letter_box_; }
+    bool ext_output() const { return ext_output_; }
+    BoxStyle style() const { return thin_boxes_ ? BoxStyle::thin : BoxStyle::labelled; }
+
+private:
+    float usual_threshold_;
+    std::optional<float> threshold_;
+    float nms_threshold_ = DetectionRule{0}.nms_threshold;
+    bool agnostic_ = false, letter_box_ = false, ext_output_ = false, thin_boxes_ = false;
+    SkippedClasses skipped_;
 };
 
 }  // namespace stoker

@@ -52,7 +52,8 @@ Box Placement::to_image(const Box& box) const {
             box.h / share_y};
 }
 
-Placement write_network_input(ImageView image, Size original, const InputFormat& format, float* input) {
+Placement write_network_input(Pixels pixels, Size original, const InputFormat& format, float* input) {
+    const ImageView image = pixels.view;
     const Size whole{format.width, format.height};
     const Size fitted = format.letter_box ? fit(original, whole) : whole;
     if (fitted != whole) std::fill_n(input, format.values(), 0.5F);

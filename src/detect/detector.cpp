@@ -61,7 +61,8 @@ Detector::Detector(const Model& model, const Parameters& parameters, const Detec
     predictor_->set_parameters(parameters);
 }
 
-void Detector::prepare(ImageView pixels, DetectorInput& input) const {
+void Detector::prepare(Pixels picture, DetectorInput& input) const {
+    const ImageView pixels = picture.view;
     check_pixels(pixels);
     input.values.reserve(batch() * format_.values());
     if (pixels.channels != format_.channels)
@@ -74,10 +75,14 @@ void Detector::prepare(const Path& file, DetectorInput& input) const {
     input.placements.push_back(load_network_input(file, format_, room_for_next(input, format_)));
 }
 
-Detections Detector::detect(ImageView pixels, const DetectionRule& rule) {
-    DetectorInput input;
-    prepare(pixels, input);
-    return std::move(detect(input, rule)[0]);
+Detections Detector::detect(Pixels pixels, const DetectionRule& rule) {
+    return std::move(detect(std::span(&pixels, 1), rule)[0]);
+}
+
+std::vector<Detections> Detector::detect(std::span<const Pixels> pictures, const DetectionRule& rule) {
+    own_input_.clear();
+    for (const Pixels& pixels : pictures) prepare(pixels, own_input_);
+    return detect(own_input_, rule);
 }
 
 std::vector<Detections> Detector::detect(const DetectorInput& input, const DetectionRule& rule) {

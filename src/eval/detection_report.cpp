@@ -36,7 +36,7 @@ DetectionReport::DetectionReport(const Detections& found, std::span<const std::s
         }
     }
     std::erase_if(objects_, [](const Object& object) { return object.claims.empty(); });
-    for (auto& [box, claims] : objects_) {
+    for (auto& [box, claims, track_id] : objects_) {
         const auto best = std::max_element(claims.begin(), claims.end(),
                                            [](const Claim& a, const Claim& b) { return a.score < b.score; });
         std::rotate(claims.begin(), best, best + 1);
@@ -47,7 +47,7 @@ DetectionReport::DetectionReport(const Detections& found, std::span<const std::s
 
 std::string DetectionReport::listing(Size image, bool with_boxes) const {
     std::string text;
-    for (const auto& [box, claims] : objects_) {
+    for (const auto& [box, claims, track_id] : objects_) {
         for (const Claim& claim : claims) {
             text += fmt::format("{}: {:.0f}%{}\n", names_[claim.class_id], 100 * claim.score,
                                 with_boxes ? pixel_text(box, image) : "");
@@ -58,7 +58,8 @@ std::string DetectionReport::listing(Size image, bool with_boxes) const {
 
 std::string DetectionReport::video_listing(Size image, bool with_boxes) const {
     std::string text;
-    for (const auto& [box, claims] : objects_) {
+    for (const auto& [box, claims, track_id] : objects_) {
+        if (track_id > 0) text += fmt::format("(id = {}) ", track_id);
         for (const Claim& claim : claims) {
             text += fmt::format("{}{}: {:.0f}% ", &claim == claims.data() ? "" : ", ", names_[claim.class_id],
                                 100 * claim.score);
@@ -72,7 +73,7 @@ std::string DetectionReport::video_listing(Size image, bool with_boxes) const {
 std::string DetectionReport::json_frame(int frame, std::string_view file) const {
     // Darknet's NMS leaves the boxes ordered by their last class, and then by its score.
     std::vector<Object> ordered = objects_;
-    for (auto& [box, claims] : ordered) {
+    for (auto& [box, claims, track_id] : ordered) {
         std::sort(claims.begin(), claims.end(),
                   [](const Claim& a, const Claim& b) { return a.class_id < b.class_id; });
     }
@@ -82,13 +83,14 @@ std::string DetectionReport::json_frame(int frame, std::string_view file) const 
     });
 
     std::string entries;
-    for (const auto& [box, claims] : ordered) {
+    for (const auto& [box, claims, track_id] : ordered) {
         for (const Claim& claim : claims) {
             entries += fmt::format(
                 R"({}  {{"class_id":{}, "name":{}, "relative_coordinates":{{"center_x":{:f}, "center_y":{:f}, )"
-                R"("width":{:f}, "height":{:f}}}, "confidence":{:f}}})",
+                R"("width":{:f}, "height":{:f}}}, "confidence":{:f}{}}})",
                 entries.empty() ? "" : ", \n", claim.class_id, quote_for_json(names_[claim.class_id]), box.x,
-                box.y, box.w, box.h, claim.score);
+                box.y, box.w, box.h, claim.score,
+                track_id > 0 ? fmt::format(R"(, "track_id":{})", track_id) : "");
         }
     }
     return fmt::format("{{\n \"frame_id\":{}, \n{} \"objects\": [ \n{}\n ] \n}}", frame,
@@ -98,19 +100,19 @@ std::string DetectionReport::json_frame(int frame, std::string_view file) const 
 
 std::string DetectionReport::labels() const {
     std::string text;
-    for (const auto& [box, claims] : objects_) {
+    for (const auto& [box, claims, track_id] : objects_) {
         text +=
             fmt::format("{} {:.4f} {:.4f} {:.4f} {:.4f}\n", claims[0].class_id, box.x, box.y, box.w, box.h);
     }
     return text;
 }
 
-void DetectionReport::draw(MutableImageView image) const {
+void DetectionReport::draw(MutableImageView image, BoxStyle style) const {
     // The surest are drawn last, so that nothing covers them.
     std::vector<Object> ordered = objects_;
     std::stable_sort(ordered.begin(), ordered.end(),
                      [](const Object& a, const Object& b) { return a.claims[0].score < b.claims[0].score; });
-    for (const auto& [box, claims] : ordered) {
+    for (const auto& [box, claims, track_id] : ordered) {
         std::string label;
         for (const Claim& claim : claims) {
             label += fmt::format("{}{} {:.0f}%", label.empty() ? "" : ", ", names_[claim.class_id],
@@ -118,7 +120,14 @@ void DetectionReport::draw(MutableImageView image) const {
         }
         const Box part = visible_part(box);
         const Rect area = pixel_rect(part.x, part.y, part.w, part.h, image.size());
-        if (!area.empty()) draw_labelled_box(image, area, label, class_colour(claims[0].class_id));
+        if (area.empty()) continue;
+        const Colour colour = class_colour(claims[0].class_id);
+        if (style == BoxStyle::thin) {
+            draw_rectangle(image, area, colour);
+        } else {
+            draw_labelled_box(image, area, track_id > 0 ? fmt::format("#{} {}", track_id, label) : label,
+                              colour);
+        }
     }
 }
 

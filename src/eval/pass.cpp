@@ -35,12 +35,17 @@ Detections ImageOutput::detect(const DetectionRule& rule) const {
     Detections found;
     if (placement) found = decode_heads(heads, place, *placement, rule.score_above);
     found.by_class.resize(model.classes);
+    for (const int skipped : rule.skipped_classes) found.by_class.at(skipped).clear();
     if (std::ranges::any_of(heads, [](const HeadOutput& output) { return output.head->needs_nms(); })) {
         suppress_overlaps(found, {model.nms_kind, model.beta_nms, rule.nms_threshold});
     } else {
         for (std::vector<Detection>& claims : found.by_class) std::ranges::sort(claims, ranks_before);
     }
     return found;
+}
+
+float default_threshold(const Model& /*model*/, float fallback) {
+    return fallback;
 }
 
 InputFormat input_format(const Model& model) {

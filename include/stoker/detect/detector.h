@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -14,12 +15,21 @@ struct DetectorOptions {
     DataType precision = DataType::f32;
     int batch = 1;            ///< The pictures of one forward pass; 0 is what suits the device.
     bool letter_box = false;  ///< Keeps the aspect ratio, whatever the cfg says.
+    // Without these, the cfg's keys of the same names decide.
+    std::optional<bool> tile{};
+    std::optional<float> tile_scale{};
 };
 
-/// Pictures as the network takes them.
+/// Pictures as the network takes them. One that is cleared and used again allocates nothing.
 struct DetectorInput {
     std::vector<float> values;
-    std::vector<Placement> placements;
+    std::vector<Placement> placements;  ///< One for each picture.
+    std::vector<Image> tiled;           ///< Only with tiles: each picture, to be cut as its turn comes.
+
+    void clear() {
+        placements.clear();
+        tiled.clear();
+    }
 };
 
 /// A trained network on its device: pixels in, boxes out. The boxes are fractions of their picture.
@@ -32,11 +42,16 @@ public:
     const Model& model() const { return predictor_->model(); }
     int batch() const { return predictor_->batch(); }
 
-    /// The pixels are grey, RGB or RGBA, of any size and stride.
-    Detections detect(ImageView pixels, const DetectionRule& rule);
+    const InputFormat& format() const { return format_; }
+    /// With the model's own threshold.
+    DetectionRule default_rule() const { return {default_threshold(model())}; }
+
+    // The pixels are read where they lie.
+    Detections detect(Pixels pixels, const DetectionRule& rule);
+    std::vector<Detections> detect(std::span<const Pixels> pictures, const DetectionRule& rule);
 
     // The same in two stages, for any number of pictures. Other threads may prepare while one detects.
-    void prepare(ImageView pixels, DetectorInput& input) const;
+    void prepare(Pixels pixels, DetectorInput& input) const;
     void prepare(const Path& file, DetectorInput& input) const;
     std::vector<Detections> detect(const DetectorInput& input, const DetectionRule& rule);
 
@@ -51,6 +66,8 @@ private:
     std::unique_ptr<Backend> backend_;
     std::unique_ptr<Predictor> predictor_;
     InputFormat format_;
+    DetectorInput own_input_;
+    std::vector<float> tile_values_;
     double forward_seconds_ = 0;
 };
 

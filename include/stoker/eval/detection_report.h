@@ -3,17 +3,32 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "stoker/eval/detections.h"
-#include "stoker/image/image.h"
+#include "stoker/image/draw.h"
 
 namespace stoker {
 
 /// The detections of one image, in each form that `detector test` gives them.
 class DetectionReport {
 public:
+    struct Claim {
+        int class_id;
+        float score;
+    };
+    struct Object {
+        Box box;
+        std::vector<Claim> claims;  ///< The best, and then the others by class.
+        int track_id = 0;           ///< Above 0, it is shown in a video's listing, the JSON and the picture.
+    };
+
     /// `names` must outlive the report. A class whose name starts with "dont_show" is left out.
     DetectionReport(const Detections& found, std::span<const std::string> names);
+
+    /// From left to right.
+    std::span<Object> objects() { return objects_; }
+    std::span<const Object> objects() const { return objects_; }
 
     /// The boxes from left to right, one line for each of their classes. `with_boxes` is -ext_output.
     std::string listing(Size image, bool with_boxes) const;
@@ -23,18 +38,9 @@ public:
     std::string json_frame(int frame, std::string_view file) const;
     /// A label file, with the best class of each box.
     std::string labels() const;
-    void draw(MutableImageView image) const;
+    void draw(MutableImageView image, BoxStyle style = BoxStyle::labelled) const;
 
 private:
-    struct Claim {
-        int class_id;
-        float score;
-    };
-    struct Object {
-        Box box;
-        std::vector<Claim> claims;  ///< The best, and then the others by class.
-    };
-
     std::span<const std::string> names_;
     std::vector<Object> objects_;
 };

@@ -26,11 +26,19 @@ struct PassOptions {
 
 struct DetectionRule {
     float score_above;
-    float nms_threshold = 0.45F;
+    float nms_threshold = 0.45F;  ///< 0 turns NMS off, as in Darknet.
+    bool class_agnostic = false;  ///< A box also suppresses those of other classes, and keeps its best class.
+    std::span<const int> skipped_classes{};
+    bool wants_near_miss = false;
 };
 inline constexpr DetectionRule kMapRule{0.005F};
 /// That of `detector valid`, and so of COCO's figures.
 inline constexpr DetectionRule kResultsRule{0.001F, 0.6F};
+
+/// For a user who gives none: the cfg's `thresh`, or else `fallback`.
+float default_threshold(const Model& model, float fallback = 0.25F);
+
+class TileClaims;
 
 /// What the network made of one image.
 struct ImageOutput {
@@ -39,6 +47,7 @@ struct ImageOutput {
     int place = 0;                       ///< In the batch.
     size_t index = 0;                    ///< In the set.
     std::optional<Placement> placement;  ///< Empty if the image could not be decoded; nothing is then found.
+    const TileClaims* tiles = nullptr;   ///< What was found in its tiles, if it was cut into any.
 
     Size size() const { return placement ? placement->original : Size{}; }
     /// With the cfg's kind of NMS, and one list for each class.

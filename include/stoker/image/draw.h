@@ -22,6 +22,9 @@ void draw_text(MutableImageView image, float left, int baseline, std::string_vie
                Colour colour);
 float text_width(std::string_view text, float height);
 
+/// `thin` is an outline alone, which hides little of a crowd of small objects.
+enum class BoxStyle { labelled, thin };
+
 /// An outline with its label on a tab, both sized to suit the image.
 void draw_labelled_box(MutableImageView image, const Rect& area, std::string_view label, Colour colour);
 
