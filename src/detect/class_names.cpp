@@ -1,6 +1,6 @@
 #include "stoker/detect/class_names.h"
 
-#include "stoker/base/file_system.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
 #include "stoker/data/dataset.h"
@@ -8,7 +8,7 @@
 namespace stoker {
 
 std::vector<std::string> read_names_file(const Path& file, const Model& model) {
-    const std::string extension = lower_case(to_text(file.extension()));
+    const std::string extension = extension_of(file);
     Diagnostics diagnostics;
     DataFile data;
     if (extension == ".data" || extension == ".yaml" || extension == ".yml" || is_folder(file)) {

@@ -44,8 +44,8 @@ Detections ImageOutput::detect(const DetectionRule& rule) const {
     return found;
 }
 
-float default_threshold(const Model& /*model*/, float fallback) {
-    return fallback;
+float default_threshold(const Model& model, float fallback) {
+    return model.net.thresh.value_or(fallback);
 }
 
 InputFormat input_format(const Model& model) {
