@@ -5,8 +5,8 @@
 #include "stoker/base/console.h"
 #include "stoker/base/process.h"
 #include "stoker/base/text.h"
+#include "stoker/config/shipped.h"
 #include "stoker/project/project.h"
-#include "stoker/project/shipped.h"
 
 namespace stoker {
 namespace {

@@ -7,9 +7,9 @@
 #include "stoker/base/streams.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
+#include "stoker/config/shipped.h"
 #include "stoker/eval/detection_report.h"
 #include "stoker/image/codec.h"
-#include "stoker/project/shipped.h"
 
 namespace stoker {
 namespace {

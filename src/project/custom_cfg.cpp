@@ -12,9 +12,9 @@
 #include "stoker/base/console.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
+#include "stoker/config/shipped.h"
 #include "stoker/model/model.h"
 #include "stoker/project/anchors.h"
-#include "stoker/project/shipped.h"
 
 namespace stoker {
 namespace {

@@ -10,11 +10,11 @@
 #include "project/split.h"
 #include "stoker/base/text.h"
 #include "stoker/config/set_files.h"
+#include "stoker/config/shipped.h"
 #include "stoker/model/anchor_layer.h"
 #include "stoker/model/convolution_layer.h"
 #include "stoker/model/model.h"
 #include "stoker/project/project.h"
-#include "stoker/project/shipped.h"
 #include "support/system.h"
 
 namespace stoker::test {

@@ -2,9 +2,9 @@
 
 #include "cli/opencv_reader.h"
 #include "project/pictures.h"
+#include "stoker/config/shipped.h"
 #include "stoker/model/weights.h"
 #include "stoker/project/project.h"
-#include "stoker/project/shipped.h"
 
 namespace stoker::test {
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stoker/base/files.h"
+#include "stoker/base/stop_token.h"
 #include "stoker/image/image.h"
 
 namespace stoker {
@@ -26,6 +27,8 @@ struct ProjectOptions {
     uint64_t seed = 0;
     bool modern = false;  ///< Otherwise Darknet's recipe.
     bool skip_unlabelled = false;
+    int threads = 0;  ///< For the work on the CPU before and after training; 0 is every usable core.
+    StopToken stop;   ///< Ends a download.
 };
 
 /// What the cfg was given.

@@ -1,4 +1,4 @@
-#include "stoker/project/shipped.h"
+#include "stoker/config/shipped.h"
 
 #include <array>
 
