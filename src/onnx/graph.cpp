@@ -5,6 +5,8 @@
 #include <bit>
 #include <protozero/pbf_writer.hpp>
 
+#include "onnx/fields.h"
+
 namespace stoker::onnx {
 namespace {
 
@@ -16,31 +18,6 @@ static_assert(std::endian::native == std::endian::little, "ONNX stores its tenso
 constexpr int kIrVersion = 7, kOperatorSet = 13;
 /// Of our inputs, outputs and properties.
 constexpr int kInterfaceVersion = 1;
-
-// The numbers of onnx.proto, by message.
-namespace model {
-constexpr int kIrVersion = 1, kProducer = 2, kProducerVersion = 3, kVersion = 5, kGraph = 7, kImport = 8,
-              kProperty = 14;
-constexpr int kImportDomain = 1, kImportVersion = 2, kKey = 1, kValue = 2;
-}  // namespace model
-namespace graph {
-constexpr int kNode = 1, kName = 2, kInitializer = 5, kInput = 11, kOutput = 12;
-}
-namespace node {
-constexpr int kInput = 1, kOutput = 2, kName = 3, kOperation = 4, kAttribute = 5;
-}
-namespace attribute {
-constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kIntegers = 8, kType = 20;
-constexpr int kTypeOfAlternative[] = {2, 1, 3, 7};
-}  // namespace attribute
-namespace tensor {
-constexpr int kDimension = 1, kType = 2, kName = 8, kBytes = 9;
-constexpr int kFloats = 1, kIntegers = 7;
-}  // namespace tensor
-namespace value {
-constexpr int kName = 1, kType = 2, kMeaning = 3;
-constexpr int kTensor = 1, kElement = 1, kShape = 2, kDimension = 1, kSize = 1, kSymbol = 2;
-}  // namespace value
 
 void write_attribute(Writer& owner, const Attribute& from) {
     Writer out(owner, node::kAttribute);

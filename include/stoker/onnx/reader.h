@@ -29,6 +29,10 @@ struct Array {
 /// The number of values of this shape. Throws if a side is negative, or if they are too many.
 size_t count_values(const Integers& shape);
 
+/// Whether one of ONNX's numbers for types stands for a floating one.
+bool is_float_type(int64_t type);
+constexpr int64_t kBoolType = 9;
+
 struct Node {
     std::string operation, name;
     std::string domain;                        ///< Empty for ONNX's own operators.
@@ -58,8 +62,8 @@ struct Document {
     std::vector<Node> nodes;
 };
 
-/// Throws an Error that starts with `file`. Time and memory are in proportion to the bytes. Weights that lie in
-/// another file are read only if `folder` is given, and only from a file directly in it.
+/// Throws an Error that starts with `file`. Time and memory are in proportion to the bytes. Weights that lie
+/// in another file are read only if `folder` is given, and only from a file directly in it.
 Document parse_document(std::string_view bytes, const std::string& file,
                         const std::optional<Path>& folder = std::nullopt);
 /// A file that is foreign or too large is refused before it is read.
