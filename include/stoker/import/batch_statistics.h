@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "stoker/base/stop_token.h"
 #include "stoker/detect/device.h"
 #include "stoker/model/model.h"
 
@@ -12,8 +13,8 @@ namespace stoker {
 /// unit length. Training, which normalizes by the batch, then starts from the same function as inference.
 ///
 /// It takes a few dozen of `images`, evenly spread, and passes over those that cannot be read. Without any it
-/// uses generated pictures. The result depends on the function and the pictures alone, so it can be repeated.
+/// uses generated pictures. It may be called again on other pictures. If `stop` asks, it changes nothing.
 void measure_batch_norm(const Model& model, Parameters& parameters, std::span<const Path> images,
-                        const DeviceOptions& device = {});
+                        const DeviceOptions& device = {}, StopToken stop = {});
 
 }  // namespace stoker

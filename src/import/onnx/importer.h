@@ -5,6 +5,6 @@
 namespace stoker {
 
 /// A whole detector. Its batch-norm statistics are measured on `options.images`.
-ImportedNetwork import_onnx(const Path& file, const ImportOptions& options);
+ImportedNetwork import_onnx(const Path& path, const ImportOptions& options);
 
 }  // namespace stoker
