@@ -35,6 +35,7 @@ void fix_input_size(Model& model, CacheOptions& cache) {
     cache.decode_scale *= static_cast<float>(sizes.largest().width) / typical.width;
     model = model.resized(typical.width, typical.height);
     model.net.augment.random = 0;
+    model.net.augment.size_start = 1;
 }
 
 void measure_loader(LoaderBench& bench, int threads, BenchReport& report) {

@@ -37,6 +37,7 @@ public:
         : dataset_(dataset),
           cache_(cache),
           options_(checked(options)),
+          order_(dataset, options),
           ring_(options),
           depth_(static_cast<int64_t>(BatchRing::slots_for(options))),
           slots_(options.local_shards * depth_),
@@ -148,7 +149,7 @@ private:
 
     void run_thread(int number) {
         try {
-            SampleMaker maker(dataset_, cache_, options_);
+            SampleMaker maker(dataset_, order_, cache_, options_);
             while (make_one_sample(number, maker)) {
             }
         } catch (...) {
@@ -201,6 +202,7 @@ private:
     const Dataset& dataset_;
     ImageCache& cache_;
     const LoaderOptions options_;
+    const SampleOrder order_;
     const BatchRing ring_;
     const int64_t depth_;
 

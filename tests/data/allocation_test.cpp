@@ -53,8 +53,16 @@ TEST_CASE("a warm sample allocates nothing but OpenCV's tables for a few rows") 
     LoaderOptions options = varied_options();
     options.width = options.height = 256;
     options.augment.blur = 0;
+    SUBCASE("in Darknet's way") {}
+    SUBCASE("zoomed") {
+        options.augment = {.affine = true, .scale_jitter = 0.5F, .mosaic_share = 0.5F};
+    }
+    SUBCASE("turned") {
+        options.augment = {.affine = true, .mosaic_share = 0.5F, .rotate = 180};
+    }
     ImageCache cache;
-    SampleMaker maker(set.dataset, cache, options);
+    const SampleOrder order(set.dataset, options);
+    SampleMaker maker(set.dataset, order, cache, options);
     Image sample({256, 256}, 3);
     std::vector<Truth> truths(options.augment.max_boxes);
     const auto make_samples = [&] {

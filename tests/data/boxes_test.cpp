@@ -136,4 +136,16 @@ TEST_CASE("extreme settings and tiny images stay within bounds") {
         augment.letter_box = letter_box;
         CHECK(run(load_list(folder), {"", augment}).boxes > 0);
     }
+    augment.affine = true;
+    augment.scale_jitter = 0.9F;
+    augment.translate = 0.5F;
+    for (const float rotate : {0.F, 180.F}) {
+        for (const bool tile : {false, true}) {
+            augment.rotate = rotate;
+            augment.tile = tile;
+            augment.tile_scale = 4;
+            augment.mosaic_share = tile ? 0 : 0.5F;
+            CHECK(run(load_list(folder), {"", augment}).boxes > 0);
+        }
+    }
 }

@@ -45,3 +45,14 @@ TEST_CASE("multi-scale sizes change every ten iterations, and start and end with
     CHECK(widths == std::set{320, 352, 384, 416, 448, 480, 512, 544, 576, 608});
     CHECK(SizeSchedule{{416, 256}}.at(55) == Size{416, 256});
 }
+
+TEST_CASE("the input grows in whole steps, keeps its aspect, and is whole from size_grown on") {
+    const SizeSchedule sizes{{416, 256}, {.size_start = 0.5F, .size_grown = 0.6F}, 3, 1000};
+    CHECK(sizes.at(0) == Size{224, 128});
+    CHECK(sizes.at(99) == Size{224, 128});
+    CHECK(sizes.at(100) == Size{256, 160});
+    CHECK(sizes.at(599) == Size{384, 224});
+    CHECK(sizes.at(600) == Size{416, 256});
+    CHECK(sizes.largest() == Size{416, 256});
+    CHECK(sizes.typical() == Size{416, 256});
+}

@@ -15,7 +15,7 @@ namespace {
 
 constexpr Size kStored{96, 72}, kSample{48, 40};
 
-std::optional<SourceSizes> any_image(size_t /*image*/, size_t /*tile*/) {
+std::optional<SourceSizes> any_image(size_t /*image*/, size_t /*tile*/, Detail /*detail*/) {
     return SourceSizes{kStored, kStored};
 }
 
@@ -48,7 +48,8 @@ TEST_CASE("plans need no pixels: made once the images are gone, they have the lo
         }
         for (size_t i = 0; i < set.dataset.size(); ++i) remove_file(set.dataset.image_path(i));
 
-        Planner planner(set.dataset, options, any_image);
+        const SampleOrder order(set.dataset, options);
+        Planner planner(set.dataset, order, options, any_image);
         std::set<size_t> tile_counts;
         // Backwards, as no plan depends on an earlier one.
         for (size_t place = loaded.size(); place-- > 0;) {
@@ -63,8 +64,9 @@ TEST_CASE("plans need no pixels: made once the images are gone, they have the lo
 
 TEST_CASE("a plan stays within its images and its sample, and passes over an image that cannot be loaded") {
     const BlockSet set(5, kStored);
-    Planner planner(set.dataset, options_with(false), [](size_t image, size_t tile) {
-        return image == 2 ? std::nullopt : any_image(image, tile);
+    const SampleOrder order(set.dataset, options_with(false));
+    Planner planner(set.dataset, order, options_with(false), [](size_t image, size_t tile, Detail detail) {
+        return image == 2 ? std::nullopt : any_image(image, tile, detail);
     });
     std::set<size_t> images;
     for (uint64_t place = 0; place < 300; ++place) {
@@ -91,7 +93,8 @@ TEST_CASE("a plan gives the same bytes twice, and they are those of a loader tha
         images.push_back(load_image(set.dataset.image_path(i)).image);
     for (const bool mixup : {false, true}) {
         const LoaderOptions options = options_with(mixup);
-        Planner planner(set.dataset, options, any_image);
+        const SampleOrder order(set.dataset, options);
+        Planner planner(set.dataset, order, options, any_image);
         std::vector<SamplePlan> plans(options.batch_images);
         for (size_t place = 0; place < plans.size(); ++place) plans[place] = planner.plan(place, kSample);
         CHECK(std::ranges::any_of(

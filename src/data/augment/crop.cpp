@@ -52,6 +52,14 @@ struct Margins {
     }
 };
 
+AxisMap map_axis(const Crop& crop, int Rect::*begin, int Rect::*length, int original, int stored) {
+    const double scale = static_cast<double>(crop.canvas.*length) / crop.window.*length;
+    return {crop.canvas.*begin - crop.window.*begin * scale, original * scale, crop.area.*begin,
+            crop.area.*length, stored};
+}
+
+}  // namespace
+
 Orientation draw_orientation(const AugmentSettings& settings, Random& random) {
     constexpr std::array<Orientation, 4> kQuarterTurns{
         {{}, {true, true, false}, {false, true, true}, {true, false, true}}};
@@ -66,14 +74,6 @@ Rect area_of(const Quadrant& quadrant, Size sample) {
     return {right ? cut_x : 0, bottom ? cut_y : 0, right ? sample.width - cut_x : cut_x,
             bottom ? sample.height - cut_y : cut_y};
 }
-
-AxisMap map_axis(const Crop& crop, int Rect::*begin, int Rect::*length, int original, int stored) {
-    const double scale = static_cast<double>(crop.canvas.*length) / crop.window.*length;
-    return {crop.canvas.*begin - crop.window.*begin * scale, original * scale, crop.area.*begin,
-            crop.area.*length, stored};
-}
-
-}  // namespace
 
 // Margins are drawn alike for both ends, so they may as well be drawn after the flip.
 Crop draw_crop(const AugmentSettings& settings, Size original, Size sample,

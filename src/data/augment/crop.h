@@ -15,8 +15,8 @@ struct Quadrant {
     int cut_x = 0, cut_y = 0;
 };
 
-/// The geometry of one source image in a sample. Its window is resized to a canvas of the sample's
-/// size, of which `area` shows all or, in a mosaic, a part.
+/// The geometry of one source image in a sample. Its window is resized to a canvas, of which `area`
+/// shows all or a part.
 struct Crop {
     Orientation orientation;
     Size original;  ///< After the orientation, as is the window.
@@ -25,6 +25,10 @@ struct Crop {
     Rect area;
 };
 
+Orientation draw_orientation(const AugmentSettings& settings, Random& random);
+Rect area_of(const Quadrant& quadrant, Size sample);
+
+/// As Darknet's `jitter` and `resize` do.
 Crop draw_crop(const AugmentSettings& settings, Size original, Size sample,
                const std::optional<Quadrant>& quadrant, Random& random);
 

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "data/augment/paint_turned.h"
 #include "stoker/base/random.h"
 #include "stoker/image/draw.h"
 
@@ -57,8 +58,12 @@ void Painter::paint(const SamplePlan& plan, std::span<const SourceImage> sources
         if (!tile.target.empty())
             paint_picture(sources[i].pixels.crop(tile.source), tile, layer.crop(tile.target));
         fill_around(layer, tile.area, tile.target, shifted(sources[i].mean, layer.channels, tile.colour));
+        if (tile.to_source) {
+            paint_turned(sources[i].pixels, *tile.to_source, tile.colour,
+                         spare_.reshape({layer.width, 1}, layer.channels), layer);
+        }
         if (tile.blur_side > 0) blur(tile, tile.sharp.of(plan.sharp), layer);
-        if (tile.noise.count > 0) add_noise(tile.noise.of(plan.noise), layer.crop(tile.area));
+        if (tile.noise.count > 0) add_noise(tile.noise.of(plan.noise), layer.crop(tile.finish));
     }
     if (plan.mixup) blend_evenly(second_.view(), sample);
 }
@@ -79,8 +84,8 @@ void Painter::paint_picture(ImageView source, const TilePlan& tile, MutableImage
 
 void Painter::blur(const TilePlan& tile, std::span<const Rect> spared, MutableImageView sample) {
     const MutableImageView sharp = spare_.reshape(sample.size(), sample.channels);
-    copy_pixels(sample.crop(tile.area), sharp.crop(tile.area));
-    gaussian_blur(sharp.crop(tile.area), tile.blur_side, sample.crop(tile.area));
+    copy_pixels(sample.crop(tile.finish), sharp.crop(tile.finish));
+    gaussian_blur(sharp.crop(tile.finish), tile.blur_side, sample.crop(tile.finish));
     for (const Rect& object : spared) copy_pixels(sharp.crop(object), sample.crop(object));
 }
 

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "data/augment/affine.h"
 #include "stoker/image/transform.h"
 #include "stoker/math/box.h"
 
@@ -29,10 +31,14 @@ struct TilePlan {
     Orientation orientation;
     Rect target;  ///< In the sample. Empty if the tile shows only padding.
     Rect area;    ///< In the sample. Around `target`, it is filled with the image's mean colour.
+    /// For a turned sample, in place of `source`, `orientation` and `target`: from the sample's pixels to the
+    /// image's. The first tile of a turned mosaic has all the area.
+    std::optional<Affine> to_source;
     ColourShift colour;
+    Rect finish;        ///< In the sample: what the blur and the noise cover.
     int blur_side = 0;  ///< Of the Gaussian kernel; 0 for none.
     ListPart sharp;     ///< What the blur spares.
-    ListPart noise;     ///< One start for each row of `area`, or none.
+    ListPart noise;     ///< One start for each row of `finish`, or none.
 };
 static_assert(std::is_trivially_copyable_v<TilePlan>);
 

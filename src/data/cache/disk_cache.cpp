@@ -88,7 +88,8 @@ std::optional<DiskCache::Key> DiskCache::key_of(const Path& source, const ImageR
                                                 bool packed) const {
     const FileInfo info = file_info(source);
     if (info.kind != FileKind::file) return std::nullopt;
-    const std::string scaling = scaling_rule(source);  // Empty for a picture of 8 bits.
+    std::string scaling = scaling_rule(source);  // Empty for a picture of 8 bits.
+    if (request.scale < 1) scaling += fmt::format("|times {}", request.scale);
     const auto name_for = [&](std::string_view place, std::string_view libraries) {
         const auto& [limit, target] = request.reduction;
         return hash_bytes(fmt::format("{}|{}|{}x{}|{}x{}|{}|{}{}", place, request.channels, limit.width,

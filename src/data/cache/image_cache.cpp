@@ -1,11 +1,13 @@
 #include "stoker/data/image_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <set>
 
 #include "data/cache/disk_cache.h"
 #include "data/cache/memory_cache.h"
+#include "data/cache/recent_photos.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
 #include "stoker/base/stopwatch.h"
@@ -34,6 +36,12 @@ Size scaled(Size size, double factor) {
     return {std::max(1, side(size.width)), std::max(1, side(size.height))};
 }
 
+Reduction reduction_for(const Path& file, const ImageRequest& request) {
+    if (request.scale >= 1) return request.reduction;
+    const Size size = scaled(probe_image(file).size, request.scale);
+    return {size, size};
+}
+
 }  // namespace
 
 class ImageCache::State {
@@ -41,7 +49,9 @@ public:
     const CacheOptions options;
     MemoryCache memory;
     std::optional<DiskCache> disk;
-    std::atomic<uint64_t> disk_hits = 0;
+    RecentPhotos recent;
+    std::atomic<uint64_t> disk_hits = 0, recent_hits = 0;
+    std::atomic<size_t> recent_room = RecentPhotos::kInUse;
 
     explicit State(const CacheOptions& given)
         : options(given),
@@ -71,6 +81,15 @@ public:
         return image;
     }
 
+    /// The recent photos come first in the budget, so they take their part before any is kept for good.
+    void make_room_for_recent(const Path& file, const ImageRequest& request) {
+        const Size size = scaled(probe_image(file).size, request.scale);
+        const uint64_t bytes = uint64_t{1} * size.width * size.height * request.channels;
+        memory.set_aside(RecentPhotos::kMost * bytes);
+        recent_room = std::clamp<uint64_t>(memory.stats().budget_bytes / bytes, RecentPhotos::kInUse,
+                                           RecentPhotos::kMost);
+    }
+
     void warn_once(std::string_view file, std::string_view message) {
         const std::lock_guard lock(named_mutex_);
         if (named_.emplace(file).second) print_warning("{}", message);
@@ -79,13 +98,14 @@ public:
 private:
     StoredImage decode(std::string_view file, const ImageRequest& request, bool pack, FetchSpace& space) {
         DecodedImage& decoded = space.decoded;
+        const Reduction reduction = reduction_for(to_path(file), request);
         try {
-            space.decoder.decode(space.file_bytes, request.channels, request.reduction, decoded);
+            space.decoder.decode(space.file_bytes, request.channels, reduction, decoded);
             if (!decoded.damage.empty()) {
                 // Some cameras leave out only the end marker. With it, a JPEG that has all its pixels is
                 // sound.
                 space.file_bytes += "\xff\xd9";
-                space.decoder.decode(space.file_bytes, request.channels, request.reduction, decoded);
+                space.decoder.decode(space.file_bytes, request.channels, reduction, decoded);
             }
         } catch (const Error& error) {
             fail("{}: the image cannot be decoded: {}", file, error.what());
@@ -164,12 +184,35 @@ std::optional<SourceImage> ImageCache::fetch(std::string_view file, const ImageR
     }
 }
 
+std::shared_ptr<const SourceImage> ImageCache::share(std::string_view file, const ImageRequest& request,
+                                                     FetchSpace& space) {
+    const std::shared_ptr<RecentPhotos::Photo> photo =
+        state_->recent.find_or_add(file, request, state_->recent_room);
+    const std::lock_guard lock(photo->loading);
+    if (photo->loaded) {
+        ++state_->recent_hits;
+    } else {
+        state_->make_room_for_recent(to_path(file), request);
+        FetchSpace& own = photo->space;
+        photo->image = fetch(file, request, own);
+        photo->loaded = true;
+        space.seconds += own.seconds;
+        // All but the pixels is working space, which may be as large as they are.
+        own.decoder = {};
+        if (own.decoded.image.bytes() > 0) std::string().swap(own.file_bytes);
+        std::string().swap(own.packed);
+    }
+    const std::optional<SourceImage>& image = photo->image;
+    return image ? std::shared_ptr<const SourceImage>(photo, &*image) : nullptr;
+}
+
 void ImageCache::allow_growth() {
     state_->memory.allow_growth();
 }
 
 CacheStats ImageCache::stats() const {
     CacheStats stats = state_->memory.stats();
+    stats.hits += state_->recent_hits;
     stats.disk_hits = state_->disk_hits;
     stats.compressed = state_->options.compress;
     stats.has_folder = state_->disk.has_value();

@@ -37,13 +37,29 @@ std::optional<StoredImage> MemoryCache::find(std::string_view file, const ImageR
     return found->second.image;
 }
 
+/// An image that is too small to be reduced is the same in several forms, which then have it once.
+bool MemoryCache::share_unreduced(std::string_view file, const ImageRequest& request,
+                                  const StoredImage& image) {
+    if (image.size != image.original || stats_.used_bytes + aside_ + cost_of(0) > allowance_) return false;
+    for (const auto& [form, entries] : forms_) {
+        const auto found = entries.find(file);
+        if (form.channels != request.channels || form.exact != request.exact || found == entries.end() ||
+            found->second.image.size != image.size)
+            continue;
+        entries_for(request).try_emplace(found->first, Entry{nullptr, found->second.image});
+        stats_.used_bytes += cost_of(0);
+        return true;
+    }
+    return false;
+}
+
 void MemoryCache::offer(std::string_view file, const ImageRequest& request, const StoredImage& image) {
     const size_t bytes = image.bytes.size();
     const uint64_t cost = cost_of(bytes + file.size());
     std::unique_lock lock(mutex_);
     Entries& entries = entries_for(request);
-    if (entries.contains(file)) return;
-    if (stats_.used_bytes + cost > allowance_) {
+    if (entries.contains(file) || share_unreduced(file, request, image)) return;
+    if (stats_.used_bytes + aside_ + cost > allowance_) {
         if (allowance_ == stats_.budget_bytes) ++stats_.refused;
         return;
     }
@@ -62,6 +78,11 @@ void MemoryCache::offer(std::string_view file, const ImageRequest& request, cons
     } else {
         stats_.used_bytes -= cost;  // Another thread was quicker.
     }
+}
+
+void MemoryCache::set_aside(uint64_t bytes) {
+    const std::lock_guard lock(mutex_);
+    aside_ = std::max(aside_, bytes);
 }
 
 void MemoryCache::allow_growth() {

@@ -20,21 +20,24 @@ public:
     /// Copies the image if there is room.
     void offer(std::string_view file, const ImageRequest& request, const StoredImage& image);
 
+    /// Leaves at least so much of the budget to others from now on.
+    void set_aside(uint64_t bytes);
     void allow_growth();
     CacheStats stats() const;
 
 private:
     struct Entry {
-        std::unique_ptr<char[]> memory;  ///< The image's bytes, then the file's name.
+        std::unique_ptr<char[]> memory;  ///< The image's bytes, then the file's name; null if shared.
         StoredImage image;
     };
     using Entries = std::unordered_map<std::string_view, Entry>;
 
     Entries& entries_for(const ImageRequest& request);
+    bool share_unreduced(std::string_view file, const ImageRequest& request, const StoredImage& image);
 
     mutable std::mutex mutex_;
     std::list<std::pair<ImageRequest, Entries>> forms_;
-    uint64_t allowance_;
+    uint64_t allowance_, aside_ = 0;
     CacheStats stats_;
 };
 

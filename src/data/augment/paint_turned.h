@@ -1,0 +1,13 @@
+#pragma once
+
+#include "data/augment/affine.h"
+#include "stoker/image/transform.h"
+
+namespace stoker {
+
+/// Paints the pixels of `target` whose centres `to_source` takes into `source`, bilinearly and with their
+/// colours shifted, and leaves the others alone. `spare` is working space of the target's width.
+void paint_turned(ImageView source, const Affine& to_source, const ColourShift& colour,
+                  MutableImageView spare, MutableImageView target);
+
+}  // namespace stoker
