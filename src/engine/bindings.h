@@ -21,7 +21,9 @@ struct Bindings {
     HeadFigures* figures = nullptr;  ///< [heads]
     const float* loss_scale = nullptr;
 
-    std::byte* packed_weights = nullptr;  ///< For inference.
+    std::byte* packed_weights = nullptr;  ///< For inference, and for frozen layers.
+    /// If given, the layers of the model's backbone read this in place of `step`.
+    const StepValues* backbone_step = nullptr;
 };
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include "engine/freezing.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "stoker/base/buffer.h"
 
@@ -17,20 +18,31 @@ int last_layer_with(const Model& model, Predicate holds) {
 
 }  // namespace
 
-int frozen_layers(const Model& model) {
-    return std::max(
-        0, last_layer_with(model, [](const LayerTraining& keys) { return keys.stop_backward == 1; }));
+Freezing freezing_in(const Model& model, const StepValues& step) {
+    const FineTuneSettings& tuning = model.net.fine_tune;
+    const int asked = std::max(tuning.frozen_layers, step.backbone_frozen ? tuning.backbone : 0);
+    const int stop =
+        last_layer_with(model, [](const LayerTraining& keys) { return keys.stop_backward == 1; });
+    const int without_backward =
+        1 + last_layer_with(model, [&](const LayerTraining& keys) {
+            return keys.stop_backward == 1 || step.iteration <= keys.stop_backward || keys.train_only_bn;
+        });
+    Freezing freezing{asked, std::max(asked, stop), std::max(asked, without_backward)};
+    // A later layer that shares a frozen one's arrays goes on changing their rolling statistics.
+    for (size_t index = freezing.frozen; index < model.layers.size(); ++index) {
+        if (const int owner = model.layers[index].share_index; owner >= 0)
+            freezing.folded = std::min(freezing.folded, owner);
+    }
+    return freezing;
 }
 
-int first_backward_layer(const Model& model, int iteration) {
-    return 1 + last_layer_with(model, [&](const LayerTraining& keys) {
-               return keys.stop_backward == 1 || iteration <= keys.stop_backward || keys.train_only_bn;
-           });
+Freezing lasting_freezing(const Model& model) {
+    return freezing_in(model, {.iteration = INT_MAX});
 }
 
 size_t fixed_parameters(const Model& model) {
     const int fixed =
-        std::max(frozen_layers(model),
+        std::max(lasting_freezing(model).frozen,
                  1 + last_layer_with(model, [](const LayerTraining& keys) { return keys.train_only_bn; }));
     for (size_t index = fixed; index < model.layers.size(); ++index) {
         if (model.layers[index].owns_parameters()) return model.layers[index].parameters[0].offset;
@@ -41,18 +53,22 @@ size_t fixed_parameters(const Model& model) {
 std::vector<ParameterSegment> parameter_segments(const Model& model) {
     const size_t fixed = fixed_parameters(model);
     std::vector<ParameterSegment> segments;
-    for (const Layer& layer : model.layers) {
+    const FineTuneSettings& tuning = model.net.fine_tune;
+    for (int index = 0; index < std::ssize(model.layers); ++index) {
+        const Layer& layer = model.layers[index];
         if (!layer.owns_parameters() || layer.parameters[0].offset < fixed) continue;
         const LayerTraining& keys = layer.training;
         const int64_t waited =
             std::max(int64_t{keys.dont_update} + 1, int64_t{keys.burnin_update} * model.net.schedule.burn_in);
         const auto first_update = static_cast<int32_t>(std::min<int64_t>(waited, INT_MAX));
+        const bool in_backbone = index < tuning.backbone;
+        const float rate_factor = keys.learning_rate * (in_backbone ? tuning.backbone_rate : 1);
         for (const ParameterArray& array : layer.parameters) {
             const bool is_kernel = array.role == Role::kernel;
             if (array.is_trained())
                 segments.push_back({array.offset - fixed, round_up(array.count, Model::kAlignment),
-                                    keys.learning_rate, is_kernel && keys.clip > 0 ? keys.clip : INFINITY,
-                                    first_update, is_kernel});
+                                    rate_factor, is_kernel && keys.clip > 0 ? keys.clip : INFINITY,
+                                    first_update, is_kernel, in_backbone && tuning.frozen_start > 0});
         }
     }
     return segments;

@@ -1,18 +1,27 @@
 #pragma once
 
+#include <compare>
 #include <vector>
 
 #include "stoker/model/model.h"
 
-// What the per-layer training keys (stopbackward, dont_update and the others) come to.
+// What the keys that freeze layers come to: [net]'s for fine-tuning, and each layer's own (stopbackward,
+// dont_update and the others).
 
 namespace stoker {
 
-/// How many layers, from the first, never change at all.
-int frozen_layers(const Model& model);
+/// How many layers, from the first, take no full part in a step.
+struct Freezing {
+    int folded = 0;          ///< These run as in inference, with their batch norm folded.
+    int frozen = 0;          ///< These do not change at all.
+    int first_backward = 0;  ///< These have no backward pass.
 
-/// The layer with which the backward pass of this iteration ends.
-int first_backward_layer(const Model& model, int iteration);
+    auto operator<=>(const Freezing&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
+Freezing freezing_in(const Model& model, const StepValues& step);
+/// The least that any step has.
+Freezing lasting_freezing(const Model& model);
 
 /// How many parameters, from the first, no update ever changes.
 size_t fixed_parameters(const Model& model);

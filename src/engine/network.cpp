@@ -22,9 +22,10 @@ Cost cost_of(Step step) {
 }  // namespace
 
 Network::Network(Backend& backend, const Model& model, const NetworkOptions& options)
-    : program_(emit_program(model, options.program)) {
+    : program_(emit_program(model, options.program)), backbone_(model.net.fine_tune.backbone) {
     for (const Layer& layer : model.layers) kinds_.push_back(layer.kind);
     if (options.program.training) {
+        packed_layers_ = fuse_frozen(program_, backend, options.folded_layers);
         fuse_backward(program_, backend);
         normalize_on_read(program_, backend);
         join_deltas(program_);
@@ -88,8 +89,10 @@ void Network::pack_weights(const Bindings& b) const {
 }
 
 void Network::run(const Bindings& bindings, StepProfile* profile) const {
+    Bindings of_backbone = bindings;
+    if (bindings.backbone_step != nullptr) of_backbone.step = bindings.backbone_step;
     for (const Step& step : program_.steps) {
-        run_step(step.operation, *this, bindings);
+        run_step(step.operation, *this, step.part.layer < backbone_ ? of_backbone : bindings);
         if (profile != nullptr) profile->add(step.part, cost_of(step));
     }
 }

@@ -12,6 +12,7 @@ struct NetworkOptions {
     /// Keeps each layer's output, where there is one, until the end.
     bool keep_layers = false;
     size_t recompute_from = SIZE_MAX;  ///< For recompute_inputs().
+    int folded_layers = 0;             ///< For fuse_frozen().
 };
 
 /// A model's program after the passes for one back end, with a place in the arena for each value. A value
@@ -25,7 +26,7 @@ public:
     size_t packed_bytes() const;
 
     Tensor locate(const Value& value, const Bindings& bindings) const;
-    /// For inference, whenever the weights have changed.
+    /// Whenever the weights have changed. Those of `bindings` must have been through fold_batch_norm().
     void pack_weights(const Bindings& bindings) const;
     void run(const Bindings& bindings, StepProfile* profile = nullptr) const;
 
@@ -37,6 +38,7 @@ private:
     std::vector<PackedLayer> packed_layers_;
     std::vector<MemoryBlock> blocks_;
     size_t arena_bytes_ = 0;
+    int backbone_;
 };
 
 /// Queues one step.

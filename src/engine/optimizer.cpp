@@ -1,6 +1,8 @@
 #include "engine/optimizer.h"
 
 #include <algorithm>
+#include <climits>
+#include <utility>
 
 #include "engine/freezing.h"
 
@@ -10,14 +12,15 @@ Optimizer::Optimizer(Backend& backend, const Model& model, const DeviceWeights& 
                      const StepValues* step)
     : backend_(backend),
       fixed_(fixed_parameters(model)),
+      segments_(parameter_segments(model)),
+      device_segments_(upload_constants(backend, segments_)),
       first_scale_(type == DataType::f16 ? LossScale::dynamic() : LossScale{}),
       pinned_scale_(backend.allocate_pinned(sizeof(LossScale))) {
-    const std::vector<ParameterSegment> segments = parameter_segments(model);
     const std::vector<UpdateOutcome> outcome = {{first_scale_}};
     update_.rule = model.net.optimizer;
     update_.step = step;
-    update_.segments = buffers_.emplace_back(upload_constants(backend, segments)).data<ParameterSegment>();
-    update_.segment_count = static_cast<int32_t>(segments.size());
+    update_.segments = device_segments_.data<ParameterSegment>();
+    update_.segment_count = static_cast<int32_t>(segments_.size());
     update_.count = model.trainable_count - fixed_;
     update_.weights = weights.masters() + fixed_;
     update_.deltas = zeroed_floats();
@@ -35,6 +38,15 @@ size_t Optimizer::bytes_needed(const Model& model) {
     const OptimizerRule& rule = model.net.optimizer;
     return (model.trainable_count - fixed_parameters(model)) * sizeof(float) *
            (2 + (rule.adam ? 1 : 0) + (rule.average_keep > 0 ? 1 : 0));
+}
+
+void Optimizer::hold_late_segments(bool held) {
+    if (std::exchange(late_held_, held) == held) return;
+    std::vector<ParameterSegment> segments = segments_;
+    for (ParameterSegment& segment : segments) {
+        if (held && segment.starts_late) segment.first_update = INT_MAX;
+    }
+    backend_.upload_now(device_segments_.data(), segments.data(), device_segments_.bytes());
 }
 
 void Optimizer::queue_download(bool with_averages) {

@@ -20,6 +20,9 @@ public:
 
     static size_t bytes_needed(const Model& model);
 
+    /// Whether updates leave the segments that start late alone, decay and moments included. A change waits
+    /// for the device.
+    void hold_late_segments(bool held);
     void queue_update() const { backend_.update(update_); }
 
     float* deltas() const { return update_.deltas; }
@@ -46,6 +49,9 @@ private:
 
     Backend& backend_;
     size_t fixed_;
+    std::vector<ParameterSegment> segments_;
+    Buffer device_segments_;
+    bool late_held_ = false;
     std::vector<Buffer> buffers_;
     Update update_;
     UpdateOutcome* outcome_ = nullptr;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "engine/freezing.h"
+#include "engine/frozen_weights.h"
 #include "engine/network.h"
 #include "engine/optimizer.h"
 #include "stoker/base/random.h"
@@ -21,17 +22,29 @@ size_t recompute_from(const Backend& backend) {
 }
 
 Network build_for_training(Backend& backend, const Model& model, const ReplicaOptions& options,
-                           int first_backward) {
+                           const Freezing& freezing) {
     return Network(backend, model,
                    {.program = {.type = options.type,
                                 .images = model.net.mini_batch,
                                 .training = true,
-                                .frozen_layers = frozen_layers(model),
-                                .first_backward = first_backward,
+                                .frozen_layers = freezing.frozen,
+                                .first_backward = freezing.first_backward,
                                 .fixed_parameters = fixed_parameters(model),
                                 .rolling_rate = options.rolling_rate},
-                    .recompute_from = recompute_from(backend)});
+                    .recompute_from = recompute_from(backend),
+                    .folded_layers = freezing.folded});
 }
+
+/// A pass's values for all layers, and those for the backbone.
+struct PassValues {
+    StepValues all, backbone;
+
+    explicit PassValues(const StepValues& values) : all(values), backbone(values) {
+        // A warm average starts by replacing the rolling statistics, and a backbone's are worth keeping.
+        constexpr float kMostForPretrained = 0.1F;
+        backbone.rolling_rate = std::min(values.rolling_rate, kMostForPretrained);
+    }
+};
 
 /// What one forward pass takes from the host, as byte offsets. The first `label_bytes` are copied to where
 /// the recorded pass reads them; the pixels are converted.
@@ -45,7 +58,7 @@ struct PassLayout {
           pixels(round_up(label_bytes, kBlockAlignment)),
           bytes(pixels + round_up(largest.net.mini_batch * largest.input_shape().count(), kBlockAlignment)) {}
 };
-static_assert(sizeof(StepValues) <= kBlockAlignment, "the step's values come first");
+static_assert(sizeof(PassValues) <= kBlockAlignment, "the step's values come first");
 
 /// The memory and events of one step in flight.
 struct StepSlot {
@@ -66,14 +79,16 @@ public:
           labels_(backend.allocate(layout_.label_bytes)),
           figures_(backend.allocate(model.heads.size() * sizeof(HeadFigures))),
           weights_(backend, model, options.type),
-          optimizer_(backend, model, weights_, options.type, labels_.data<StepValues>()),
+          optimizer_(backend, model, weights_, options.type, &labels_.data<PassValues>()->all),
+          frozen_(backend, model_),
           snapshot_(backend.allocate_pinned(model.parameter_count * sizeof(float))),
           snapshot_done_(backend.create_event()),
           update_(backend.record([this] { optimizer_.queue_update(); })) {
         weights_.set(parameters);
         weights_.bind(bindings_);
         bindings_.deltas = optimizer_.deltas();
-        bindings_.step = labels_.data<StepValues>();
+        bindings_.step = &labels_.data<PassValues>()->all;
+        bindings_.backbone_step = &labels_.data<PassValues>()->backbone;
         bindings_.truths = reinterpret_cast<const Truth*>(labels_.data() + layout_.truths);
         bindings_.truth_counts = reinterpret_cast<const int32_t*>(labels_.data() + layout_.counts);
         bindings_.figures = figures_.data<HeadFigures>();
@@ -82,19 +97,21 @@ public:
         const size_t passes = model.net.subdivisions;
         for (int i = 0; i <= backend.info().steps_ahead; ++i) {
             slots_.push_back({backend.allocate(passes * layout_.bytes),
-                              backend.allocate_pinned(passes * sizeof(StepValues)),
+                              backend.allocate_pinned(passes * sizeof(PassValues)),
                               backend.allocate_pinned(passes * figures_.bytes()),
                               backend.allocate_pinned(sizeof(UpdateOutcome)), backend.create_event(),
                               backend.create_event()});
         }
         const Model largest = at_largest_size(model, options);
-        pass_for(largest.net.width, largest.net.height, INT_MAX);
+        pass_for(largest.net.width, largest.net.height, lasting_freezing(model));
     }
 
     void submit(const StepInput& input) {
         if (in_flight() == static_cast<int>(slots_.size()))
             throw std::logic_error("a step must be collected first");
-        const Pass& pass = pass_for(input.width, input.height, input.values.iteration);
+        const Pass& pass = pass_for(input.width, input.height, freezing_in(model_, input.values));
+        frozen_.prepare(pass.network, bindings_);
+        optimizer_.hold_late_segments(input.values.backbone_frozen);
         StepSlot& slot = slots_[submitted_++ % slots_.size()];
         upload(input, slot);
 
@@ -135,7 +152,7 @@ public:
 
         const size_t heads = model_.heads.size();
         const UpdateOutcome& outcome = *slot.outcome.data<UpdateOutcome>();
-        StepResult result{.values = *slot.values.data<StepValues>(),
+        StepResult result{.values = slot.values.data<PassValues>()->all,
                           .heads = std::vector<HeadFigures>(heads),
                           .loss_scale = outcome.loss_scale,
                           .gradient_norm = outcome.gradient_norm};
@@ -150,7 +167,12 @@ public:
     }
 
     int in_flight() const { return static_cast<int>(submitted_ - collected_); }
-    DeviceWeights& weights() { return weights_; }
+    float* parameters() const { return weights_.masters(); }
+
+    void parameters_changed() {
+        weights_.refresh_working();
+        frozen_.parameters_changed();
+    }
 
     void queue_snapshot() {
         backend_.download(snapshot_.data(), weights_.masters(), snapshot_.bytes());
@@ -166,6 +188,7 @@ public:
 
     void restore(const Parameters& parameters, const OptimizerState& optimizer) {
         weights_.set(parameters);
+        frozen_.parameters_changed();
         optimizer_.set(optimizer);
         has_average_ = !optimizer.averages.empty();
     }
@@ -177,14 +200,13 @@ private:
         std::function<void()> run;
     };
 
-    const Pass& pass_for(int width, int height, int iteration) {
-        const int first_backward = first_backward_layer(model_, iteration);
-        const auto key = std::tuple(width, height, first_backward);
+    const Pass& pass_for(int width, int height, const Freezing& freezing) {
+        const auto key = std::tuple(width, height, freezing);
         if (!passes_.contains(key)) {
             const Model resized = model_.resized(width, height);
             if (PassLayout(resized).bytes > layout_.bytes)
                 throw std::logic_error("an input larger than the largest");
-            passes_.emplace(key, Pass{build_for_training(backend_, resized, options_, first_backward)});
+            passes_.emplace(key, Pass{build_for_training(backend_, resized, options_, freezing)});
         }
         Pass& pass = passes_.at(key);
         // They are the same at every size.
@@ -194,6 +216,10 @@ private:
             bindings_.constants = constants_.data<float>();
         }
         if (pass.network.arena_bytes() > arena_.bytes()) replace_arena(pass.network.arena_bytes());
+        if (pass.network.packed_bytes() > frozen_.bytes()) {
+            drop_recordings();
+            frozen_.reallocate(pass.network.packed_bytes(), bindings_);
+        }
         if (!pass.run) {
             pass.run = [this, &pass] { pass.network.run(bindings_, options_.profile); };
             if (options_.profile == nullptr) pass.run = backend_.record(pass.run);  // a recording cannot wait
@@ -201,10 +227,15 @@ private:
         return pass;
     }
 
+    /// They hold addresses.
+    void drop_recordings() {
+        backend_.finish();
+        for (auto& [key, pass] : passes_) pass.run = nullptr;
+    }
+
     /// After the start this happens only if a library wants more workspace for a smaller size.
     void replace_arena(size_t bytes) {
-        backend_.finish();
-        for (auto& [key, pass] : passes_) pass.run = nullptr;  // recordings hold addresses
+        drop_recordings();
         arena_ = {};
         arena_ = backend_.allocate(bytes);
         bindings_.arena = arena_.data();
@@ -216,13 +247,14 @@ private:
         const size_t truths = images * model_.net.augment.max_boxes;
         const size_t pixel_bytes = images * input.width * input.height * model_.net.channels;
         for (size_t i = 0; i < static_cast<size_t>(model_.net.subdivisions); ++i) {
-            StepValues* values = slot.values.data<StepValues>() + i;
-            *values = input.values;
-            values->dropout_key = mix_bits(input.values.dropout_key + i);
-            values->images_seen = (input.values.iteration - int64_t{1}) * model_.net.batch() +
-                                  static_cast<int64_t>((i + 1) * images);
+            StepValues values = input.values;
+            values.dropout_key = mix_bits(input.values.dropout_key + i);
+            values.images_seen = (input.values.iteration - int64_t{1}) * model_.net.batch() +
+                                 static_cast<int64_t>((i + 1) * images);
+            PassValues* pinned = slot.values.data<PassValues>() + i;
+            *pinned = PassValues(values);
             std::byte* staged = slot.staging.data() + i * layout_.bytes;
-            backend_.upload(staged, values, sizeof(StepValues), Queue::transfer);
+            backend_.upload(staged, pinned, sizeof(PassValues), Queue::transfer);
             backend_.upload(staged + layout_.truths, input.truths + i * truths, truths * sizeof(Truth),
                             Queue::transfer);
             backend_.upload(staged + layout_.counts, input.truth_counts + i * images,
@@ -241,12 +273,13 @@ private:
     Buffer labels_, figures_, constants_;
     DeviceWeights weights_;
     Optimizer optimizer_;
+    FrozenWeights frozen_;
     Buffer snapshot_, arena_;
     std::unique_ptr<Event> snapshot_done_;
     Bindings bindings_;
     std::vector<StepSlot> slots_;
     std::function<void()> update_;
-    std::map<std::tuple<int, int, int>, Pass> passes_;
+    std::map<std::tuple<int, int, Freezing>, Pass> passes_;
     size_t submitted_ = 0, collected_ = 0;
     bool has_average_ = false;
 };
@@ -261,17 +294,22 @@ size_t Replica::memory_needed(Backend& backend, const Model& model, const Replic
     const Model largest = at_largest_size(model, options);
     const size_t staging =
         PassLayout(largest).bytes * model.net.subdivisions * (backend.info().steps_ahead + 1);
-    return arena_needed(backend, largest, options.type) + staging +
-           DeviceWeights::bytes_needed(model, options.type) + Optimizer::bytes_needed(model);
+    const Network network = build_for_training(backend, largest, {options.type}, lasting_freezing(model));
+    size_t packed = network.packed_bytes();
+    if (model.net.fine_tune.frozen_start > 0) {
+        const Freezing at_start = freezing_in(model, {.backbone_frozen = true});
+        packed = build_for_training(backend, largest, {options.type}, at_start).packed_bytes();
+    }
+    return network.arena_bytes() + packed + staging + DeviceWeights::bytes_needed(model, options.type) +
+           Optimizer::bytes_needed(model);
 }
 
 size_t Replica::arena_needed(Backend& backend, const Model& model, DataType type) {
-    return build_for_training(backend, model, {type}, first_backward_layer(model, INT_MAX)).arena_bytes();
+    return build_for_training(backend, model, {type}, lasting_freezing(model)).arena_bytes();
 }
 
 std::string Replica::describe_program(Backend& backend, const Model& model, DataType type) {
-    return format_program(
-        build_for_training(backend, model, {type}, first_backward_layer(model, INT_MAX)).program());
+    return format_program(build_for_training(backend, model, {type}, lasting_freezing(model)).program());
 }
 
 void Replica::submit(const StepInput& input) {
@@ -287,11 +325,11 @@ int Replica::in_flight() const {
 }
 
 float* Replica::parameters() const {
-    return state_->weights().masters();
+    return state_->parameters();
 }
 
 void Replica::parameters_changed() {
-    state_->weights().refresh_working();
+    state_->parameters_changed();
 }
 
 void Replica::queue_snapshot() {

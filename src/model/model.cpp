@@ -35,6 +35,22 @@ void lay_out_parameters(Model& model, Diagnostics& diagnostics) {
     model.parameter_count = end;
 }
 
+void check_fine_tune(const Model& model, SectionReader& net) {
+    const FineTuneSettings& keys = model.net.fine_tune;
+    int last = static_cast<int>(model.layers.size()) - 1;
+    while (last >= 0 && !model.layers[last].owns_parameters()) --last;
+    const auto leave_some = [&](std::string_view key, int layers) {
+        if (layers == 0 || layers <= last) return;
+        net.reject(
+            key,
+            "{}={} leaves nothing else to train, as the last layer with weights is number {}. Give the "
+            "number of pretrained layers, without the head.",
+            key, layers, last);
+    };
+    leave_some("backbone", keys.backbone);
+    leave_some("frozen_layers", keys.frozen_layers);
+}
+
 void warn_of_unused_layers(const Model& model, Diagnostics& diagnostics) {
     const std::vector<bool> used = layers_in_use(model);
     for (size_t first = 0; first < used.size(); ++first) {
@@ -80,6 +96,7 @@ Model parse_model(std::string_view text, const std::string& file, Diagnostics& d
     infer_shapes(model, diagnostics);
     check_heads(model, readers, options);
     if (!diagnostics.has_errors()) lay_out_parameters(model, diagnostics);
+    if (!diagnostics.has_errors()) check_fine_tune(model, net);
     return model;
 }
 

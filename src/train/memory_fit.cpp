@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
 
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
@@ -19,11 +20,12 @@ size_t memory_needed(Backend& backend, const Model& model, const MemoryRequest& 
     return validation + Replica::memory_needed(backend, model, replica_options(model, request.type));
 }
 
-/// cuDNN may want more workspace at a smaller `random` size. The run would plan these sizes anyway.
+/// cuDNN may want more workspace at a smaller size. The run would plan these sizes anyway.
 size_t growth_at_other_sizes(Backend& backend, const Model& model, DataType type) {
     if (backend.info().is_host) return 0;
     constexpr int64_t kIterationsSampled = 100'000;
-    const SizeSchedule schedule{{model.net.width, model.net.height}, model.net.augment, 0, INT64_MAX};
+    const SizeSchedule schedule{
+        {model.net.width, model.net.height}, model.net.augment, 0, kIterationsSampled};
     const auto arena_at = [&](Size size) {
         return Replica::arena_needed(backend, model.resized(size.width, size.height), type);
     };
@@ -42,7 +44,7 @@ size_t activation_floor(const Model& model, DataType type) {
     const ReplicaOptions options = replica_options(model, type);
     size_t values = 0;
     const Model largest = model.resized(options.largest_width, options.largest_height);
-    for (const Layer& layer : largest.layers) {
+    for (const Layer& layer : std::span(largest.layers).subspan(model.net.fine_tune.frozen_layers)) {
         if (layer.array(Role::bias) != nullptr) values += layer.shape.count();
         if (layer.training.stop_backward == 1 || layer.training.train_only_bn || layer.training.only_forward)
             values = 0;

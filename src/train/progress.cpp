@@ -6,6 +6,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/process.h"
 #include "stoker/base/text.h"
+#include "stoker/data/epoch.h"
 #include "train/stragglers.h"
 
 namespace stoker {
@@ -15,6 +16,13 @@ constexpr int kSpeedInterval = 100;
 
 double pixels_of(Size size) {
     return static_cast<double>(size.width) * size.height;
+}
+
+/// The growth is left to RunCost.
+SizeSchedule full_sizes(const NetSettings& net, uint64_t seed) {
+    SizeSchedule sizes{{net.width, net.height}, net.augment, seed, net.schedule.max_batches};
+    sizes.augment.size_start = 1;
+    return sizes;
 }
 
 }  // namespace
@@ -34,25 +42,26 @@ void TimeLeft::add(double seconds, Size size) {
     recent_pixels_ = kKeep * recent_pixels_ + pixels_of(size);
 }
 
-std::optional<double> TimeLeft::seconds(int iterations) const {
+std::optional<double> TimeLeft::seconds(double iterations) const {
     if (recent_pixels_ == 0) return std::nullopt;
     return iterations * mean_pixels_ * recent_seconds_ / recent_pixels_;
 }
 
 Progress::Progress(const Machines& machines, const ReplicaGroup& group, const Job& job,
-                   const TrainOptions& options, const RunState& start, int end, size_t device_bytes,
+                   const TrainOptions& options, const RunState& run, int end, size_t device_bytes,
                    Monitor* monitor)
     : machines_(machines),
       group_(group),
       job_(job),
       options_(options),
-      schedule_(start.schedule),
-      first_(start.iteration),
+      schedule_(run.schedule),
+      first_(run.iteration),
       end_(end),
       device_bytes_(device_bytes),
       monitor_(monitor),
       bar_("Training", end - first_, false),
-      time_left_(loader_options(machines, job.model, {.seed = schedule_.seed}).sizes(), first_, end),
+      cost_(job.model, run.schedule),
+      time_left_(full_sizes(job.model.net, schedule_.seed), first_, end),
       size_{job.model.net.width, job.model.net.height} {}
 
 void Progress::print_start() const {
@@ -77,6 +86,7 @@ void Progress::print_start() const {
                format_bytes(loader.ring_bytes));
     print_line("Run:       iterations {} to {}, batch {} in {} subdivision{}, seed {}", first_ + 1, end_,
                net.batch(), net.subdivisions, net.subdivisions == 1 ? "" : "s", schedule_.seed);
+    print_recipe();
     if (options_.seconds)
         print_line("Time:      {}, to which the number of iterations will be fitted",
                    format_duration(*options_.seconds));
@@ -92,6 +102,24 @@ void Progress::print_start() const {
     }
     print_line("Learning Rate: {:g}, Momentum: {:g}, Decay: {:g}", net.schedule.learning_rate,
                net.optimizer.momentum, net.optimizer.decay);
+}
+
+void Progress::print_recipe() const {
+    const NetSettings& net = job_.model.net;
+    const FineTuneSettings& tuning = net.fine_tune;
+    if (tuning.frozen_layers > 0) print_line("Frozen:    layers 0 to {}", tuning.frozen_layers - 1);
+    if (tuning.backbone > tuning.frozen_layers) {
+        print_line("Backbone:  layers {} to {} learn at {:g} times the rate{}", tuning.frozen_layers,
+                   tuning.backbone - 1, tuning.backbone_rate,
+                   tuning.frozen_start > 0
+                       ? fmt::format(", after {:.0f}% of the run", 100 * tuning.frozen_start)
+                       : "");
+    }
+    if (net.augment.tile) {
+        print_line("Tiles:     at {:g} times the photos' resolution; in an epoch, a photo gives about {:.0f}",
+                   net.augment.tile_scale,
+                   samples_per_image(job_.images, net.augment, {net.width, net.height}));
+    }
 }
 
 void Progress::time_steps(size_t steps) {
@@ -112,14 +140,17 @@ void Progress::print_step(const FinishedStep& step, const RunState& run, const V
     skipped_updates_ = figures.skipped_updates;
     seconds_ += step_seconds_;
     waited_seconds_ += figures.waited_seconds;
-    time_left_.add(step_seconds_ / replicas, step.size);
+    time_left_.add(step_seconds_ / replicas / (step.values.backbone_frozen ? cost_.frozen() : 1), step.size);
     sample_utilisation();
 
-    std::optional<double> left = time_left_.seconds(std::max(0, end_ - iteration));
+    std::optional<double> left =
+        time_left_.seconds(cost_.between(iteration, end_, job_.model.net.schedule.max_batches));
     if (left && validation != nullptr) *left += validation->seconds_until(end_);
 
     if (std::exchange(size_, step.size) != step.size)
         print_line("Resizing to {} x {}", step.size.width, step.size.height);
+    if (std::exchange(backbone_frozen_, step.values.backbone_frozen) && !step.values.backbone_frozen)
+        print_line("The backbone learns from here on");
     if (options_.verbose) print_head_figures(step);
     print_line("Loaded: {:f} seconds", figures.waited_seconds);
     if (validation != nullptr) print_status(validation->status());

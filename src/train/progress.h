@@ -3,6 +3,7 @@
 #include "stoker/base/progress_bar.h"
 #include "stoker/data/diagnosis.h"
 #include "stoker/monitor/monitor.h"
+#include "train/run_cost.h"
 #include "train/validation.h"
 
 namespace stoker {
@@ -15,7 +16,7 @@ public:
 
     void add(double seconds, Size size);
     /// Nothing until an iteration after the first, which is slower than the rest, has been timed.
-    std::optional<double> seconds(int iterations) const;
+    std::optional<double> seconds(double iterations) const;
 
 private:
     double mean_pixels_ = 0;
@@ -26,9 +27,9 @@ private:
 /// All that a run shows of its speed and its loss. Every process must make the same calls.
 class Progress {
 public:
-    /// `monitor` may be null.
+    /// `monitor` may be null. `run` must outlive it.
     Progress(const Machines& machines, const ReplicaGroup& group, const Job& job, const TrainOptions& options,
-             const RunState& start, int end, size_t device_bytes, Monitor* monitor);
+             const RunState& run, int end, size_t device_bytes, Monitor* monitor);
 
     void print_start() const;
     /// Shares the time since the last call out among the steps that have finished in it.
@@ -40,6 +41,7 @@ public:
     void print_end();
 
 private:
+    void print_recipe() const;
     void record(const FinishedStep& step, float average_loss) const;
     void print_status(std::string lines);
     void sample_utilisation();
@@ -58,10 +60,12 @@ private:
     ProgressBar bar_;
     Stopwatch clock_;
     double step_seconds_ = 0, step_averaging_seconds_ = 0, averaging_seconds_ = 0;
+    RunCost cost_;
     TimeLeft time_left_;
     Diagnosis diagnosis_;
     bool straggler_named_ = false;
     Size size_;
+    bool backbone_frozen_ = false;
     std::string status_;
     /// The device's utilisation over the last few seconds of training, where it can tell.
     std::optional<float> busy_;

@@ -156,7 +156,8 @@ public:
 
     void set_max_batches(int max_batches) {
         loading_.max_batches = max_batches;
-        if (loading_.augment.random > 0 || loading_.augment.mosaic_off > 0) restart_loader();
+        const AugmentSettings& augment = loading_.augment;
+        if (augment.random > 0 || augment.mosaic_off > 0 || augment.size_start < 1) restart_loader();
     }
 
     void each(const std::function<void(int)>& work) { threads_.run(work, options_.sync.timeout); }

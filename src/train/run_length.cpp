@@ -4,14 +4,17 @@
 #include <climits>
 
 #include "train/rank_messages.h"
+#include "train/run_cost.h"
 
 namespace stoker {
 
 RunLength::RunLength(Job& job, const TrainOptions& options, RunState& run, Stopwatch clock)
     : job_(job), run_(run), stop_at_(options.stop_at), cfg_schedule_(job.model.net.schedule) {
-    if (options.seconds)
-        budget_.emplace(
-            *options.seconds, [clock] { return clock.seconds(); }, run.timed_seconds, run.iteration);
+    if (!options.seconds) return;
+    const RunCost cost(job.model, run.schedule);
+    budget_.emplace(
+        *options.seconds, [clock] { return clock.seconds(); }, run.timed_seconds, run.iteration,
+        [cost](int from, int to, int length) { return cost.between(from, to, length); });
 }
 
 int RunLength::end() const {
@@ -21,10 +24,8 @@ int RunLength::end() const {
 int RunLength::fit(Ranks& ranks, int submitted, const Validation* validation) {
     if (!budget_) return max_batches();
     CheckCosts checks;
-    if (validation != nullptr && job_.validation) {
-        checks = {validation->interval(), validation->seconds(),
-                  static_cast<double>(job_.validation->images.size()) / job_.model.net.batch()};
-    }
+    if (validation != nullptr)
+        checks = {validation->interval(), validation->seconds(), validation->batches()};
     int32_t length = budget_->length(submitted, max_batches(), checks);
     broadcast(ranks, length);
     return length;

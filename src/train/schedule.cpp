@@ -78,6 +78,26 @@ double warm_average_rate(const OptimizerRule& rule, const RunSchedule& run, int 
     return 1 - std::pow(1 - rate, run.replicas);
 }
 
+int steps_until(const RunSchedule& run, int iteration) {
+    return run.steps_at_origin + (iteration - run.origin) / run.replicas;
+}
+
+float bias_correction(float beta, int steps) {
+    return static_cast<float>(1 / (1 - std::pow(beta, steps)));
+}
+
+/// Adam's moments of a thawed backbone start empty, so they count their own steps. Its first steps would move
+/// every weight by the whole rate, so they also get a burn-in of their own.
+void add_frozen_start(const NetSettings& net, const RunSchedule& run, StepValues& values) {
+    values.backbone_frozen = run.thawed_at < 0 || values.iteration <= run.thawed_at;
+    if (values.backbone_frozen) return;
+    const int steps = std::max(1, steps_until(run, values.iteration) - run.steps_at_thaw);
+    const int burn_in = std::max(1, stretched_burn_in(net.schedule, run.replicas));
+    const float eased = std::min(1.F, static_cast<float>(values.iteration - run.thawed_at) / burn_in);
+    values.late_correction1 = eased * bias_correction(net.optimizer.beta1, steps);
+    values.late_correction2 = bias_correction(net.optimizer.beta2, steps);
+}
+
 }  // namespace
 
 ScheduleSettings with_length(ScheduleSettings schedule, int max_batches) {
@@ -129,10 +149,18 @@ RunSchedule RunSchedule::continued(const NetSettings& net, int iteration, int ne
 RunSchedule RunSchedule::restarted(int iteration) const {
     RunSchedule next = *this;
     next.origin = iteration;
-    next.steps_at_origin = 0;
+    next.steps_at_origin = next.steps_at_thaw = 0;
     next.first_scale = 1;
     next.average_from = iteration + 1;
     return next;
+}
+
+void RunSchedule::thaw_if_due(const NetSettings& net, int iteration) {
+    // The state that a run returns to may know of a thaw that lay ahead of it.
+    if (net.fine_tune.frozen_start == 0 || (thawed_at >= 0 && thawed_at < iteration)) return;
+    const bool due = iteration >= std::llround(double{net.fine_tune.frozen_start} * net.schedule.max_batches);
+    thawed_at = due ? iteration : -1;
+    steps_at_thaw = due ? steps_until(*this, iteration) : 0;
 }
 
 float RunSchedule::scale_at(const NetSettings& net, int iteration) const {
@@ -146,20 +174,19 @@ StepValues RunSchedule::values(const NetSettings& net, int iteration, int replic
     const int before = iteration - replicas;
     // Counting from an empty state keeps Adam's first steps after a plain resume from being several times too
     // long.
-    const int steps = steps_at_origin + (iteration - origin) / replicas;
+    const int steps = steps_until(*this, iteration);
     const float share = stretched_share(net.schedule, *this, iteration);
     int at = share < 1 ? std::max(iteration, net.schedule.burn_in) : iteration;
     // The last step of several replicas can pass max_batches, and must not begin a new cycle.
     if (net.schedule.policy == Policy::sgdr && before < net.schedule.max_batches)
         at = std::min(at, net.schedule.max_batches);
     const float rate = learning_rate(net.schedule, at, seed);
-    const auto correction = [&](float beta) { return static_cast<float>(1 / (1 - std::pow(beta, steps))); };
     StepValues values{
         .dropout_key = Random(seed, Purpose::dropout, {static_cast<uint64_t>(before) + replica + 1}).bits(),
         .iteration = iteration,
         .learning_rate = rate * share * scale_at(net, iteration) * caution,
-        .adam_correction1 = correction(net.optimizer.beta1),
-        .adam_correction2 = correction(net.optimizer.beta2),
+        .adam_correction1 = bias_correction(net.optimizer.beta1, steps),
+        .adam_correction2 = bias_correction(net.optimizer.beta2, steps),
         .average = average_action(net, before, iteration, average_from)};
     if (net.optimizer.warm_average) {
         // The statistics cover the same steps as the weights that they will be used with.
@@ -168,6 +195,7 @@ StepValues RunSchedule::values(const NetSettings& net, int iteration, int replic
         values.average_rate = static_cast<float>(taken);
         values.rolling_rate = static_cast<float>(1 - std::pow(1 - taken, 1.0 / net.subdivisions));
     }
+    if (net.fine_tune.frozen_start > 0) add_frozen_start(net, *this, values);
     return values;
 }
 

@@ -9,7 +9,7 @@ namespace stoker {
 namespace {
 
 constexpr std::string_view kMagic = "stoker state";
-constexpr uint32_t kVersion = 2;
+constexpr uint32_t kVersion = 3;
 
 // These two are the format: one list of fields serves reading and writing.
 
@@ -23,6 +23,7 @@ void run_fields(Stream& stream, Run& run, uint32_t version = kVersion) {
     stream(run.map.next_iteration, run.map.latest, run.map.best);
     stream(run.settings, run.history);
     if (version >= 2) stream(run.map.peak, run.map.checks_since_peak, run.timed_seconds);
+    if (version >= 3) stream(schedule.thawed_at, schedule.steps_at_thaw);
 }
 
 template <typename Stream, typename Optimizer>
@@ -54,7 +55,8 @@ bool is_possible(const RunState& run) {
            is_positive(schedule.scale) && is_positive(schedule.caution) && run.divergences >= 0 &&
            is_finite(run.average_loss) && run.map.latest <= 1 && run.map.best <= 1 && run.map.peak <= 1 &&
            run.map.checks_since_peak >= 0 && run.map.checks_since_peak <= run.iteration &&
-           std::isfinite(run.timed_seconds) && run.timed_seconds >= 0;
+           std::isfinite(run.timed_seconds) && run.timed_seconds >= 0 && schedule.thawed_at >= -1 &&
+           schedule.steps_at_thaw >= 0;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "train/time_budget.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace stoker {
 namespace {
@@ -9,18 +10,21 @@ namespace {
 constexpr double kStretch = 0.25;
 /// The run aims at this share of the budget, and is left alone while it is within the rest of it.
 constexpr double kAim = 0.99;
-constexpr double kLongest = 2e9;
+constexpr int kLongest = 2'000'000'000;
+
+double count_iterations(int from, int to, int /*length*/) {
+    return to - from;
+}
 
 }  // namespace
 
-TimeBudget::TimeBudget(double seconds, std::function<double()> clock, double earlier, int iteration)
+TimeBudget::TimeBudget(double seconds, std::function<double()> clock, double earlier, int iteration,
+                       Work work)
     : budget_(seconds),
       clock_(std::move(clock)),
+      work_(work ? std::move(work) : Work(count_iterations)),
       earlier_(earlier),
-      first_iteration_(iteration),
-      // The earlier pace is only a first guess, as the machine may be another.
-      paced_seconds_(earlier / std::max(iteration, 1)),
-      paced_iterations_(earlier > 0 ? 1 : 0) {}
+      first_iteration_(iteration) {}
 
 double TimeBudget::used(bool is_over) const {
     return std::max(earlier_ + clock_(), is_over ? budget_ : 0);
@@ -29,7 +33,7 @@ double TimeBudget::used(bool is_over) const {
 int TimeBudget::length(int iteration, int present_length, const CheckCosts& checks) {
     const double now = used();
     if (mark_iteration_ < 0 && iteration == first_iteration_)
-        return paced_iterations_ > 0 ? fit(iteration, present_length, checks) : present_length;
+        return earlier_ > 0 ? fit(iteration, present_length, checks) : present_length;
 
     int length = present_length;
     // After a divergence the iteration is an earlier one, and only a new stretch begins.
@@ -37,7 +41,7 @@ int TimeBudget::length(int iteration, int present_length, const CheckCosts& chec
         if (iteration == mark_iteration_ || (iteration < next_iteration_ && now < next_seconds_))
             return length;
         paced_seconds_ = paced_seconds_ / 2 + now - mark_seconds_;
-        paced_iterations_ = paced_iterations_ / 2 + iteration - mark_iteration_;
+        paced_work_ = paced_work_ / 2 + work_(mark_iteration_, iteration, present_length);
         length = fit(iteration, length, checks);
     }
     // The first fit comes early, before the schedule has run far at the wrong length.
@@ -49,16 +53,33 @@ int TimeBudget::length(int iteration, int present_length, const CheckCosts& chec
     return length;
 }
 
+// The pace of an earlier process is only a first guess, as the machine may be another.
+double TimeBudget::seconds_of_unit(int length) const {
+    const double seconds = paced_work_ > 0 ? paced_seconds_ / paced_work_
+                                           : earlier_ / work_(0, std::max(first_iteration_, 1), length);
+    return std::max(seconds, 1e-9);
+}
+
 int TimeBudget::fit(int iteration, int present_length, const CheckCosts& checks) const {
-    const double step = std::max(paced_seconds_ / paced_iterations_, 1e-9);
-    // An image takes about half as long to check as to train on.
-    const double check = checks.seconds > 0 ? checks.seconds : checks.batches * step / 2;
-    const double pace = step + (checks.interval > 0 ? check / checks.interval : 0);
-    const double start = used() + check;
-    const double end = start + (present_length - iteration) * pace;
-    if (present_length > iteration && end <= budget_ && end >= (2 * kAim - 1) * budget_)
-        return present_length;
-    return static_cast<int>(std::min(iteration + std::max((kAim * budget_ - start) / pace, 1.0), kLongest));
+    const double now = used();
+    const auto end_with = [&](int length) {
+        const double unit = seconds_of_unit(length);
+        // An image takes about half as long to check as to train on.
+        const double check = checks.seconds > 0 ? checks.seconds : checks.batches * unit / 2;
+        const double count = 1 + (checks.interval > 0 ? 1.0 * (length - iteration) / checks.interval : 0);
+        return now + unit * work_(iteration, length, length) + count * check;
+    };
+    if (present_length > iteration) {
+        const double end = end_with(present_length);
+        if (end <= budget_ && end >= (2 * kAim - 1) * budget_) return present_length;
+    }
+    // The length also decides which iterations are the cheap ones, so it is searched for.
+    int fits = iteration + 1;
+    for (int too_long = kLongest; too_long - fits > 1;) {
+        const int middle = fits + (too_long - fits) / 2;
+        (end_with(middle) <= kAim * budget_ ? fits : too_long) = middle;
+    }
+    return fits;
 }
 
 }  // namespace stoker

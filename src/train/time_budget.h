@@ -14,9 +14,12 @@ struct CheckCosts {
 /// Works out how many iterations fit into a time, and again as the end comes nearer.
 class TimeBudget {
 public:
+    /// What the iterations after `from`, up to `to`, cost in a run of `length`, in any fixed unit.
+    using Work = std::function<double(int from, int to, int length)>;
+
     /// `clock` gives the seconds since this process took up the run. `earlier` ones were spent on the run's
-    /// first `iteration` iterations.
-    TimeBudget(double seconds, std::function<double()> clock, double earlier, int iteration);
+    /// first `iteration` iterations. Without `work`, all iterations cost alike.
+    TimeBudget(double seconds, std::function<double()> clock, double earlier, int iteration, Work work = {});
 
     /// The run's length, which is always past `iteration`. Call it before each round.
     int length(int iteration, int present_length, const CheckCosts& checks);
@@ -28,13 +31,15 @@ public:
 
 private:
     int fit(int iteration, int present_length, const CheckCosts& checks) const;
+    double seconds_of_unit(int length) const;
 
     double budget_;
     std::function<double()> clock_;
+    Work work_;
     double earlier_;
     int first_iteration_;
     /// The pace so far, with the more recent stretches weighing more.
-    double paced_seconds_, paced_iterations_;
+    double paced_seconds_ = 0, paced_work_ = 0;
     /// Where the stretch that is being timed began; -1 until the first round, a slow one, is over.
     int mark_iteration_ = -1;
     double mark_seconds_ = 0;

@@ -25,7 +25,9 @@ CacheOptions cache_options(const Machines& machines, const Job& job, const Train
     const size_t replica_bytes = (on_host ? device_bytes : 0) + checkpoint_memory(job.model);
     const uint64_t others = available_memory() - available_memory() / machines.ranks.local_size();
     CacheOptions cache = options.cache;
-    cache.grow_on_demand = on_host;
+    // Four pictures for a sample, or a whole photo for a few, are never decoded for next to nothing.
+    const AugmentSettings& augment = job.model.net.augment;
+    cache.grow_on_demand = on_host && augment.mosaic_share == 0 && !augment.tile;
     cache.reserved_bytes =
         others + machines.local_replicas() * replica_bytes +
         Loader::ring_bytes(loader_options(machines, job.model, {.loader_threads = options.loader_threads}));
@@ -101,6 +103,7 @@ private:
     /// The steps up to an average, and all that falls on it.
     void run_round() {
         const int before = group_.submitted();
+        run_.schedule.thaw_if_due(job_.model.net, before);
         const Round round = group_.run_round(
             [&](int iteration, int replica) {
                 return run_.schedule.values(job_.model.net, iteration, replica);

@@ -7,6 +7,7 @@
 #include "stoker/base/progress_bar.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/check/score.h"
+#include "stoker/data/epoch.h"
 #include "stoker/model/weights.h"
 #include "train/patience.h"
 #include "train/rank_messages.h"
@@ -16,9 +17,14 @@ namespace {
 
 struct Abandoned : std::exception {};
 
+/// In samples.
+double epoch_of(const Dataset& images, const NetSettings& net) {
+    return static_cast<double>(images.size()) *
+           samples_per_image(images, net.augment, {net.width, net.height});
+}
+
 int check_interval(const Job& job, float epochs) {
-    const double iterations =
-        static_cast<double>(epochs) * static_cast<double>(job.images.size()) / job.model.net.batch();
+    const double iterations = double{epochs} * epoch_of(job.images, job.model.net) / job.model.net.batch();
     return static_cast<int>(std::clamp<double>(iterations, 100, INT_MAX));
 }
 
@@ -40,7 +46,8 @@ Validation::Validation(const Machines& machines, ReplicaGroup& group, const Job&
       stop_(options.stop),
       predictors_(machines.local_replicas()),
       state_(run.map),
-      interval_(check_interval(job, options.map_epochs)) {
+      interval_(check_interval(job, options.map_epochs)),
+      batches_(epoch_of(set.images, job.model.net) / job.model.net.batch()) {
     const int cores = std::max(1, machines.ranks.own_cores() / machines.local_replicas());
     options_ = {.map = options.map_options,
                 .threads = cores,

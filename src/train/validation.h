@@ -20,6 +20,8 @@ public:
     /// The time that the checks from here to `end` will take, going by the latest.
     double seconds_until(int end) const;
     int interval() const { return interval_; }
+    /// The size of the validation set, in training batches of the same cost.
+    double batches() const { return batches_; }
     /// Of the latest check; 0 before the first.
     double seconds() const { return seconds_; }
     /// After max_batches and burn_in have changed. The run's last check is at its end.
@@ -52,6 +54,7 @@ private:
     std::vector<std::unique_ptr<Predictor>> predictors_;
     MapState& state_;
     int interval_;
+    double batches_;
     /// Where the next check would fall, were it not for burn_in and the end.
     int64_t due_ = 0;
     double seconds_ = 0;

@@ -127,6 +127,40 @@ TEST_CASE("frozen layers take no memory for training, and keep their place in a 
     CHECK(largest_difference(first.snapshot().parameters, saved.parameters) > 0);
 }
 
+TEST_CASE("frozen_layers trains as stopbackward does, on the convolutions of inference") {
+    const std::string stem =
+        "[conv]\nfilters=16\nsize=3\npad=1\nbatch_normalize=1\nactivation=swish\n"
+        "[conv]\nfilters=16\ngroups=16\nsize=3\npad=1\nbatch_normalize=1\nactivation=leaky\n[route]\nlayers="
+        "0,1\n";
+    const std::string rest = "[conv]\nfilters=8\nbatch_normalize=1\nactivation=leaky";
+    const Model plain = small_model(stem + "stopbackward=1\n" + rest);
+    const Model folded = small_model(stem + rest, "batch=2\nfrozen_layers=3");
+    const SmallBatch batch(plain);
+    Random random(4);
+    const auto pretrained = [&](uint64_t seed) {
+        Parameters parameters = initial_parameters(plain, seed);
+        for (size_t i = plain.trainable_count; i < parameters.size(); ++i)
+            parameters[i] = random.uniform(0.3F, 1);
+        return parameters;
+    };
+    for (const CpuOptions& path : cpu_paths()) {
+        const auto backend = make_cpu_backend(path);
+        const std::string program = Replica::describe_program(*backend, folded, DataType::f32);
+        CHECK(program.find("packed") < program.rfind("packed"));
+        Replica expected(*backend, plain, pretrained(1)), found(*backend, folded, pretrained(1));
+        // The second start shows that the packed weights follow a restore.
+        for (const uint64_t seed : {2, 3}) {
+            const Parameters start = pretrained(seed);
+            for (Replica* replica : {&expected, &found}) {
+                replica->restore(start, {});
+                step_once(*replica, batch, {.iteration = 1, .learning_rate = kRate});
+            }
+            CHECK(largest_difference(found.snapshot().parameters, expected.snapshot().parameters) < 1e-5F);
+            CHECK(largest_difference(found.snapshot().parameters, start) > 1e-3F);
+        }
+    }
+}
+
 TEST_CASE("a layer that shares frozen weights passes deltas on, and leaves the weights alone") {
     const Model model = small_model(
         "[conv]\nfilters=3\n[maxpool]\nstopbackward=1\n[conv]\nfilters=3\n[conv]\nfilters=3\nshare_index=0");

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "stoker/base/text.h"
+#include "train/run_cost.h"
 #include "train/time_budget.h"
 #include "train/tiny_project.h"
 
@@ -43,6 +44,37 @@ TEST_CASE("a timed run ends just inside its budget") {
         const double end = run.run();
         CHECK(end <= 600);
         CHECK(end > 580);
+    }
+}
+
+TEST_CASE("a timed run foresees that its steps grow dearer, and thaws its backbone once") {
+    const TinyProject project("width=320\nheight=320\nsize_start=0.5\nbackbone=2\nfrozen_start=0.2");
+    Model model = read_model(project.path() / "net.v2.cfg");
+    for (const int first_guess : {500, 10'000'000}) {
+        RunSchedule schedule;
+        const RunCost cost(model, schedule);
+        double now = 0;
+        TimeBudget time(
+            600, [&] { return now; }, 0, 0,
+            [&](int from, int to, int length) { return cost.between(from, to, length); });
+        int& length = model.net.schedule.max_batches = first_guess;
+        int frozen = 0, whole = 0, early_length = 0;
+        for (int iteration = 0; iteration < length; ++iteration) {
+            length = time.length(iteration, length, {});
+            if (now < 30) early_length = length;
+            schedule.thaw_if_due(model.net, iteration);
+            const bool is_frozen = schedule.values(model.net, iteration + 1, 0).backbone_frozen;
+            if (is_frozen) REQUIRE(frozen++ == iteration);
+            const int side = SizeSchedule{{320, 320}, model.net.augment, 0, length}.at(iteration).width;
+            whole += side == 320 ? 1 : 0;
+            // Unlike the estimate, a step has a fixed cost too.
+            now += 0.01 + 0.2 * side * side / (320 * 320) * (is_frozen ? 0.35 : 1);
+        }
+        CHECK(now <= 600);
+        CHECK(now > 580);
+        CHECK(1.0 * whole / length == doctest::Approx(0.3).epsilon(0.03));
+        CHECK(1.0 * frozen / length == doctest::Approx(0.2).epsilon(0.08));
+        CHECK(early_length < 1.1 * length);
     }
 }
 

@@ -15,6 +15,9 @@ struct PackedLayer {
 
 /// Inference: a convolution takes over its bias and activation.
 std::vector<PackedLayer> fuse_inference(Program& program, Backend& backend);
+/// The same for the first layers of a training program, which must be frozen. They lose their batch norm, so
+/// the weights that are packed must have been through fold_batch_norm().
+std::vector<PackedLayer> fuse_frozen(Program& program, Backend& backend, int layers);
 
 /// A layer's way back through its normalization and its two convolutions become one step.
 void fuse_backward(Program& program, Backend& backend);
