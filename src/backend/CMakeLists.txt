@@ -9,14 +9,14 @@ else()
 endif()
 
 stoker_part(backend
-  SOURCES case_run.cpp convolution_rows.cpp operation_table.cpp user_cache.cpp
-          cpu/backward_sweep.cpp cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp
+  SOURCES case_run.cpp convolution_rows.cpp loss_rows.cpp operation_table.cpp user_cache.cpp
+          cpu/attender.cpp cpu/backward_sweep.cpp cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp
           cpu/delta_sums.cpp cpu/depthwise_backward.cpp cpu/depthwise_convolver.cpp cpu/direct_convolver.cpp
           cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp
           cpu/piece_moments.cpp cpu/pointwise_backward.cpp cpu/stencil_rows.cpp cpu/thread_pool.cpp cpu/tiles.cpp
           cpu/widened_convolution.cpp cpu/window_axis.cpp
           cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
-          reference/reference_backend.cpp reference/reference_convolution.cpp
+          reference/reference_attention.cpp reference/reference_backend.cpp reference/reference_convolution.cpp
   USES stoker_math
   PRIVATE ${openmp})
 target_compile_definitions(stoker_backend PRIVATE
@@ -59,8 +59,8 @@ endif()
 # The same kernels, once for each instruction set, each in a namespace of its own.
 function(add_kernels level lanes)
   add_library(kernels_${level} OBJECT
-    cpu/kernels/element.cpp cpu/kernels/gate.cpp cpu/kernels/normalize.cpp cpu/kernels/product.cpp
-    cpu/kernels/spatial.cpp cpu/kernels/stencil.cpp cpu/kernels/winograd.cpp)
+    cpu/kernels/element.cpp cpu/kernels/exponential.cpp cpu/kernels/gate.cpp cpu/kernels/normalize.cpp
+    cpu/kernels/product.cpp cpu/kernels/spatial.cpp cpu/kernels/stencil.cpp cpu/kernels/winograd.cpp)
   target_include_directories(kernels_${level} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
   target_compile_definitions(kernels_${level} PRIVATE STOKER_LEVEL=${level} STOKER_LANES=${lanes})
   target_compile_options(kernels_${level} PRIVATE ${kernel_flags} ${${level}_flags})

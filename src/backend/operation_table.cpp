@@ -6,6 +6,7 @@
 
 #include "backend/case_run.h"
 #include "backend/convolution_rows.h"
+#include "backend/loss_rows.h"
 
 namespace stoker {
 namespace {
@@ -219,66 +220,37 @@ void add_mix_rows(Table& table) {
     }
 }
 
-void run_slot_loss(CaseRun& r, AnchorHead head, const SlotRule& rule, bool weigh_classes,
-                   int64_t images_seen) {
-    constexpr int kMaxTruths = 40;
-    head.anchor_count = 4;
-    head.mask_count = 3;
-    std::ranges::copy(std::initializer_list<Anchor>{{8, 9}, {16, 22}, {33, 28}, {60, 70}}, head.anchors);
-    std::ranges::copy(std::initializer_list<int>{1, 2, 3}, head.mask);
-    if (head.anchors_in_cells) {
-        head.anchor_count = 3;
-        for (int i = 0; i < 3; ++i) {
-            head.anchors[i] = {head.anchors[i + 1].w / 16, head.anchors[i + 1].h / 16};
-            head.mask[i] = i;
-        }
-    }
-    std::vector<Truth> truths(size_t{3} * kMaxTruths);
-    for (Truth& truth : truths) {
-        Random& random = r.random();
-        truth = {
-            {random.uniform(), random.uniform(), random.uniform(0.03F, 0.5F), random.uniform(0.03F, 0.5F)},
-            random.between(0, head.classes - 1)};
-    }
-    const Extent extent{3, 9, 11, 3 * head.slot_size()};
-    const SlotOperands operands{head,
-                                {11, 9, 176, 144},
-                                weigh_classes ? r.floats(head.classes, 1, 3) : nullptr,
-                                r.values(truths),
-                                r.values<int32_t>({kMaxTruths, 0, 7}),
-                                kMaxTruths,
-                                r.settings<int64_t>({images_seen})};
-    auto* figures = reinterpret_cast<HeadFigures*>(r.floats(sizeof(HeadFigures) / sizeof(float)));
-    const Tensor raw = head.new_coords ? r.fp32_tensor(extent, 0, 1) : r.fp32_tensor(extent);
-    r.backend().slot_loss(rule, operands, raw, r.fp32_tensor(extent, NAN, NAN), figures);
+/// The extent is the output's. `reach` is the largest query, key and value.
+void add_attention_row(Table& table, const Layout& l, int heads, int key_dim, float reach = 2) {
+    const auto run = [=](CaseRun& r) {
+        Extent in = l.extent;
+        in.channels += 2 * key_dim * heads;
+        const Tensor x = r.tensor(in, l.in, -reach, reach), y = r.output(l.extent, l.out);
+        const size_t rows = x.pixels() * heads;
+        const Attention attention{heads, key_dim, r.floats(rows),
+                                  static_cast<float*>(r.workspace(rows * sizeof(float)))};
+        r.backend().attend(x, {heads, key_dim}, r.output(l.extent));
+        r.backend().attend(x, attention, y);
+        const Tensor dy = r.tensor(l.extent, l.out);
+        r.backend().attend_backward(x, attention, y, dy, r.output(in, l.in));
+    };
+    table.push_back({.name = fmt::format("attention, {}", l.name),
+                     .run = run,
+                     .quick = l.quick,
+                     .tolerance = 4e-5F,
+                     .roundings = 3});
 }
 
-void add_loss_rows(Table& table) {
-    const auto row = [&](const char* name, const AnchorHead& head, const SlotRule& rule, bool weigh_classes,
-                         bool quick, int64_t images_seen = kRegionWarmUpImages) {
-        table.push_back({fmt::format("yolo loss, {}", name),
-                         [=](CaseRun& r) { run_slot_loss(r, head, rule, weigh_classes, images_seen); }, quick,
-                         2e-4F});
-    };
-    row("mse", {.classes = 3}, YoloRule{}, false, false);
-    row("ciou", {.classes = 80, .scale_x_y = 1.1F},
-        YoloRule{.iou_loss = BoxLoss::ciou, .iou_thresh = 0.2F, .max_delta = 5}, false, true);
-    row("more classes than a GPU stages", {.classes = 90}, YoloRule{}, false, false);
-    row("giou and class weights", {.classes = 4},
-        YoloRule{.iou_loss = BoxLoss::giou, .truth_thresh = 0.6F, .label_smooth_eps = 0.1F}, true, false);
-    row("new coordinates", {.classes = 1, .scale_x_y = 2, .new_coords = true, .class_rule = ClassRule::none},
-        YoloRule{.iou_loss = BoxLoss::diou, .objectness_smooth = true, .focal_loss = true}, false, false);
-    row("dense", {.classes = 3, .scale_x_y = 2}, DenseRule{.iou_thresh = 0.2F}, true, true);
-    row("Gaussian", {.classes = 3, .has_uncertainty = true}, GaussianRule{{.max_delta = 20}}, false, true);
-    row("Gaussian with giou", {.classes = 80, .has_uncertainty = true},
-        GaussianRule{
-            {.iou_loss = BoxLoss::giou, .ignore_thresh = 0.3F, .iou_thresh = 0.2F, .objectness_smooth = true},
-            0.5F},
-        true, false);
-    row("region", {.classes = 20, .anchors_in_cells = true, .class_rule = ClassRule::softmax},
-        RegionRule{.bias_match = true, .rescore = true, .object_scale = 5}, false, true);
-    row("region warming up", {.classes = 90, .anchors_in_cells = true, .class_rule = ClassRule::softmax},
-        RegionRule{.focal_loss = true, .coord_scale = 2}, false, false, 64);
+void add_attention_rows(Table& table) {
+    add_attention_row(table, {"as in YOLO11", {1, 7, 10, 128}, {}, {}, true}, 2, 32);
+    add_attention_row(table, {"odd slices", {2, 3, 7, 15}, {3, 2}, {1, 4}}, 3, 3);
+    add_attention_row(table, {"wide", {1, 2, 3, 70}, {}, {}}, 1, 67);
+    add_attention_row(table, {"many pixels", {1, 9, 15, 4}, {}, {}}, 1, 2);
+    add_attention_row(table, {"one pixel", {2, 1, 1, 8}, {}, {}}, 2, 4);
+    add_attention_row(table, {"products past the range of exp", {1, 4, 5, 8}, {}, {}}, 1, 4, 12);
+    // Where one weight is nearly 1, the deltas are small differences of large numbers.
+    table.back().tolerance = 2e-3F;
+    table.back().fp32_only = true;
 }
 
 void run_update(CaseRun& r, bool adam, AverageAction average, bool overflow, bool modern = false) {
@@ -342,6 +314,7 @@ Table make_table() {
     add_normalization_rows(table);
     add_convolutions(table);
     add_mix_rows(table);
+    add_attention_rows(table);
     add_loss_rows(table);
     add_update_rows(table);
     return table;

@@ -1,6 +1,7 @@
 // From a step's record to the back end's call.
 
 #include "engine/network.h"
+#include "stoker/model/detect_layer.h"
 
 namespace stoker {
 namespace {
@@ -106,7 +107,21 @@ struct Runner {
                                     b.truth_counts, o.max_truths, &b.step->images_seen};
         backend.slot_loss(*o.rule, operands, at(o.raw), at(o.delta), b.figures + o.head_number);
     }
-    void operator()(const op::AlignedLoss& /*o*/) const { throw std::logic_error("no layer emits this yet"); }
+    void operator()(const op::AlignedLoss& o) const {
+        const op::AlignedLoss::Scale& first = o.scales[0];
+        AlignedLoss loss{.images = first.raw.layout.images,
+                         .topk = first.layer->topk,
+                         .one_to_one = first.layer->one_to_one,
+                         .truths = b.truths,
+                         .truth_counts = b.truth_counts,
+                         .max_truths = o.max_truths,
+                         .workspace = at(o.workspace).data};
+        for (const op::AlignedLoss::Scale& scale : o.scales) {
+            loss.add({scale.layer->head, scale.layer->rule, scale.grid, 0, floats(scale.class_weights),
+                      floats(scale.raw), floats(scale.delta), b.figures + scale.head_number});
+        }
+        backend.aligned_loss(loss);
+    }
 };
 
 }  // namespace

@@ -1,1 +1,1 @@
-stoker_part(math SOURCES slot_rule.cpp USES stoker_base)
+stoker_part(math SOURCES aligned_loss.cpp slot_rule.cpp USES stoker_base)

@@ -6,10 +6,10 @@
 
 namespace stoker {
 
-LayerReader read_activation_layer, read_average_pool, read_batch_norm, read_convolution, read_dropout,
-    read_gate, read_gaussian_yolo, read_implicit, read_local_average_pool, read_max_pool, read_region,
-    read_reorg, read_route, read_shortcut, read_upsample, read_yolo;
-extern const HeadTraits kGaussianYoloTraits, kRegionTraits, kYoloTraits;
+LayerReader read_activation_layer, read_attention, read_average_pool, read_batch_norm, read_convolution,
+    read_detect, read_dropout, read_gate, read_gaussian_yolo, read_implicit, read_local_average_pool,
+    read_max_pool, read_region, read_reorg, read_route, read_shortcut, read_upsample, read_yolo;
+extern const HeadTraits kDetectTraits, kGaussianYoloTraits, kRegionTraits, kYoloTraits;
 
 namespace {
 
@@ -35,6 +35,8 @@ constexpr LayerType kLayerTypes[] = {
     {"sam", "sam", read_gate},
     {"scale_channels", "scale_channels", read_gate},
     {"implicit", "implicit", read_implicit},
+    {"attention", "attention", read_attention},
+    {"detect", "detect", read_detect, &kDetectTraits},
     {"yolo", "yolo", read_yolo, &kYoloTraits},
     {"Gaussian_yolo", "Gaussian_yolo", read_gaussian_yolo, &kGaussianYoloTraits},
     {"region", "region", read_region, &kRegionTraits},
@@ -99,7 +101,8 @@ void read_layer(SectionReader& section, Model& model) {
         section.report_unknown_keys();
         // A shape that came from a default would be blamed on the layers that follow.
         if (section.is_refused({"filters", "size", "stride", "stride_x", "stride_y", "groups", "dilation",
-                                "pad", "padding", "scale_wh", "batch_normalize", "atoms"}))
+                                "pad", "padding", "scale_wh", "batch_normalize", "atoms", "heads",
+                                "key_dim"}))
             layer.inputs.clear();
     } else {
         report_unknown_section(section);  // the layer stays without inputs, and so without a shape

@@ -121,9 +121,9 @@ std::vector<bool> layers_in_use(const Model& model) {
 void check_detector(const Model& model, Diagnostics& diagnostics) {
     if (diagnostics.has_errors()) return;
     if (model.heads.empty()) {
-        diagnostics.error(
-            {model.file},
-            "there is no [yolo] layer, nor a [region] or [Gaussian_yolo], so this is not a detector");
+        diagnostics.error({model.file},
+                          "there is no [yolo] layer, nor a [detect], [region] or [Gaussian_yolo], so this is "
+                          "not a detector");
     } else {
         warn_of_unused_layers(model, diagnostics);
     }

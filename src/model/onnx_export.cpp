@@ -1,5 +1,7 @@
 #include "stoker/model/onnx_export.h"
 
+#include <algorithm>
+
 #include "model/onnx_writer.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
@@ -46,6 +48,9 @@ std::string OnnxWriter::write() {
     graph.describe("letter_box", model.net.augment.letter_box ? "1" : "0");
     graph.describe("nms_kind", kNmsKinds[static_cast<int>(model.nms_kind)]);
     graph.describe("beta_nms", fmt::format("{}", model.beta_nms));
+    if (std::ranges::none_of(model.heads,
+                             [&](int head) { return model.layers[head].as<Head>()->needs_nms(); }))
+        graph.describe("one_to_one", "1");
     return graph.finish();
 }
 

@@ -27,7 +27,7 @@ constexpr std::string_view kLayerKeysOfTraining[] = {
     "truth_thresh", "iou_thresh", "iou_normalizer", "obj_normalizer", "cls_normalizer", "delta_normalizer",
     "uc_normalizer", "max_delta", "label_smooth_eps", "objectness_smooth", "focal_loss", "counters_per_class",
     "show_details", "thresh", "bias_match", "rescore", "coord_scale", "object_scale", "noobject_scale",
-    "class_scale"};
+    "class_scale", "dfl_normalizer", "topk"};
 
 }  // namespace
 

@@ -5,7 +5,7 @@
 
 namespace stoker {
 
-/// Makes each untrained [yolo] head predict how often the training set has an object in a slot, and of which
+/// Makes each untrained head predict how often the training set has an object in a slot, and of which
 /// class. Otherwise the first hundreds of steps go on learning that nearly every slot is empty.
 void start_heads_at_priors(const Model& model, const Dataset& images, Parameters& parameters);
 

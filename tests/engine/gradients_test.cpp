@@ -82,6 +82,10 @@ TEST_CASE("the backward pass agrees with finite differences") {
         conv(4) + conv(4) + "[shortcut]\nfrom=0\n" + conv(4) + "[shortcut]\nfrom=-2\n" + conv(4) +
             "[shortcut]\nfrom=-2\n[route]\nlayers=-1,1\n",
         conv(3) + conv(8) + conv(5) + "[shortcut]\nfrom=0,1\n",
+        // Attention: on a layer of its own, and from and into a route, with its values read beside it.
+        conv(14, "stride=2") + "[attention]\nheads=2\nkey_dim=2\n",
+        conv(4, "stride=2") + pointwise(4) + "[route]\nlayers=0,1\n[attention]\nkey_dim=2\n" +
+            "[route]\nlayers=2\ngroups=2\ngroup_id=1\n" + depthwise(4) + "[route]\nlayers=-1,3\n",
         conv(4) + "[reorg]\nstride=2\n",
         conv(3) + "[reorg3d]\nstride=2\n" + conv(4, "stride=2") + "[route]\nlayers=0\n[reorg3d]\nstride=4\n" +
             "[route]\nlayers=-1,2\n",

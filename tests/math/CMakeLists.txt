@@ -1,1 +1,1 @@
-stoker_tests(math SOURCES dense_loss_test.cpp scalars_test.cpp yolo_loss_test.cpp USES stoker_model stoker_backend)
+stoker_tests(math SOURCES aligned_loss_test.cpp dense_loss_test.cpp scalars_test.cpp yolo_loss_test.cpp USES stoker_model stoker_backend)

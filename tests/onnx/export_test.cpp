@@ -52,6 +52,10 @@ std::string cfg_of_everything() {
     cfg += conv(8, linear) + "[yolo]\nmask=1\nscale_x_y=1.2\n" + anchors + back;
     cfg += conv(16, "activation=logistic") + "[yolo]\nnew_coords=1\nscale_x_y=2\n" + anchors + back;
     cfg += conv(24, linear) + "[Gaussian_yolo]\nscale_x_y=1.1\n" + anchors + back;
+    cfg += conv(20) + "[attention]\nheads=2\nkey_dim=3\n" + conv(23, linear) +
+           "[detect]\nclasses=3\nreg_max=5\n" + back;
+    cfg += conv(7, linear) + "[detect]\nclasses=3\nreg_max=1\n" + back;
+    cfg += conv(8, linear) + "[detect]\nclasses=3\nbox_coding=centre\nobjectness=1\n" + back;
     cfg += conv(16, linear) + "[region]\nsoftmax=1\n" + anchors + back;
     return cfg + conv(16, linear) + "[region]\n" + anchors;
 }
@@ -80,14 +84,11 @@ Outputs our_outputs(const Model& model, const Parameters& parameters) {
     const std::vector<HeadOutput>& heads = predictor.predict(nhwc);
     for (int image = 0; image < kImages; ++image) {
         for (const HeadOutput& output : heads) {
-            const AnchorHead& head = *output.head->anchors();
-            const float* raw = output.image(image);
-            for (int slot = 0; raw < output.image(image + 1); ++slot, raw += head.slot_size()) {
-                const Box box = slot_box(head, output.grid, slot_at(head, output.grid, slot), raw);
-                outputs.boxes.insert(outputs.boxes.end(), {box.x, box.y, box.w, box.h});
-                const float confidence = slot_output(head, raw, kObjectness) * slot_certainty(head, raw);
-                const ClassProbabilities probability(head, raw);
-                for (int k = 0; k < head.classes; ++k) outputs.scores.push_back(confidence * probability[k]);
+            std::vector<Candidate> all;
+            output.head->decode(output.grid, output.image(image), -INFINITY, all);
+            for (const auto& [place, box, class_id, score] : all) {
+                if (class_id == 0) outputs.boxes.insert(outputs.boxes.end(), {box.x, box.y, box.w, box.h});
+                outputs.scores.push_back(score);
             }
         }
     }

@@ -1,4 +1,4 @@
-set(sources earlier_run_test.cpp endings_test.cpp group_test.cpp memory_fit_test.cpp recipe_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
+set(sources detect_test.cpp earlier_run_test.cpp endings_test.cpp group_test.cpp memory_fit_test.cpp recipe_test.cpp replicas_test.cpp resume_test.cpp schedule_test.cpp)
 list(APPEND sources ${system}_test.cpp)
 if(STOKER_HAS_MPI AND UNIX)
   list(APPEND sources mpi_test.cpp)

@@ -9,8 +9,8 @@ namespace stoker {
 /// Where one channel of a head's input is made, and what it stands for.
 struct HeadSource {
     ChannelMeaning meaning;
-    /// The convolution, found through any routes; -1 if another kind of layer makes the channel. It may share
-    /// its parameters with another layer.
+    /// The convolution, found through routes, and through layers that keep each channel in its place; -1 if
+    /// another kind of layer makes the channel. It may share its parameters with another layer.
     int layer = -1;
     int filter = 0;
 };

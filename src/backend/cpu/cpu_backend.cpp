@@ -1,10 +1,13 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 #include <span>
 
+#include "backend/cpu/attender.h"
 #include "backend/cpu/bands.h"
 #include "backend/cpu/convolutions.h"
+#include "backend/cpu/exponential_kernels.h"
 #include "backend/cpu/normalizer.h"
 #include "backend/host_backend.h"
 #include "stoker/backend/devices.h"
@@ -145,6 +148,15 @@ public:
         });
     }
 
+    void attend(const Tensor& x, const Attention& attention, const Tensor& y) override {
+        attender_.forward(x, attention, y);
+    }
+
+    void attend_backward(const Tensor& x, const Attention& attention, const Tensor& /*y*/, const Tensor& dy,
+                         const Tensor& dx) override {
+        attender_.backward(x, attention, dy, dx);
+    }
+
     void slot_loss(const SlotRule& rule, const SlotOperands& operands, const Tensor& raw, const Tensor& delta,
                    HeadFigures* figures) override {
         image_figures_.resize(raw.images);
@@ -157,15 +169,23 @@ public:
         for (const HeadFigures& of_image : image_figures_) figures->add(of_image);
     }
 
-    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
-                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void aligned_loss(const AlignedLoss& /*loss*/) override {
-        throw std::logic_error("no layer emits this yet");
+    void aligned_loss(const AlignedLoss& loss) override {
+        const AlignedLoops loops = exponential_kernels_for(pool_.level()).aligned;
+        const size_t images = loss.images;
+        target_sums_.resize(images);
+        pool_.deal(images, [&](size_t /*part*/, size_t image) {
+            target_sums_[image] = assign_image(loss, image, loops);
+        });
+        const float target_sum = std::accumulate(target_sums_.begin(), target_sums_.end(), 0.F);
+        image_figures_.resize(loss.scale_count * images);
+        pool_.deal(image_figures_.size(), [&](size_t /*part*/, size_t i) {
+            image_figures_[i] = learn_image(loss, loss.scales[i / images], i % images, target_sum, loops);
+        });
+        for (size_t i = 0; i < image_figures_.size(); ++i) {
+            HeadFigures& figures = *loss.scales[i / images].figures;
+            if (i % images == 0) figures = {};
+            figures.add(image_figures_[i]);
+        }
     }
 
     void update(const Update& u) override {
@@ -249,8 +269,10 @@ private:
     ThreadPool pool_;
     CpuConvolutions convolutions_;
     Normalizer normalizer_{pool_};
+    Attender attender_{pool_};
     std::map<ConvolutionShape, std::unique_ptr<FusedBackward>> backward_plans_;
     std::vector<HeadFigures> image_figures_;
+    std::vector<float> target_sums_;
     std::vector<DeltaSummary> delta_summaries_;
 };
 

@@ -4,8 +4,8 @@
 set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 
 add_library(stoker_cuda_kernels OBJECT
-  kernels/elementwise.cu kernels/gate.cu kernels/normalization.cu kernels/optimizer.cu kernels/pooling.cu
-  kernels/reorg.cu kernels/slot_loss.cu)
+  kernels/aligned_loss.cu kernels/attention.cu kernels/elementwise.cu kernels/gate.cu kernels/normalization.cu
+  kernels/optimizer.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
 target_compile_options(stoker_cuda_kernels PRIVATE
   -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)

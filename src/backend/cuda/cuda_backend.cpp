@@ -125,6 +125,13 @@ public:
     void average_pool_backward(const Tensor& dy, const PoolWindow& window, const Tensor& dx) override {
         cuda::average_pool_backward(lane(), dy, window, dx);
     }
+    void attend(const Tensor& x, const Attention& attention, const Tensor& y) override {
+        cuda::attend(lane(), x, attention, y);
+    }
+    void attend_backward(const Tensor& x, const Attention& attention, const Tensor& y, const Tensor& dy,
+                         const Tensor& dx) override {
+        cuda::attend_backward(lane(), x, attention, y, dy, dx);
+    }
     void mix_weights(const WeightMix& mix, float* factors) override {
         cuda::mix_weights(lane(), mix, factors);
     }
@@ -135,17 +142,7 @@ public:
                    HeadFigures* figures) override {
         cuda::slot_loss(lane(), rule, operands, raw, delta, figures);
     }
-    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
-                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void aligned_loss(const AlignedLoss& /*loss*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-
+    void aligned_loss(const AlignedLoss& loss) override { cuda::aligned_loss(lane(), loss); }
     void update(const Update& update) override { cuda::update(lane(), update); }
 
 private:

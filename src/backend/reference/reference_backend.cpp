@@ -6,8 +6,10 @@
 #include <cmath>
 
 #include "backend/host_backend.h"
+#include "backend/reference/reference_attention.h"
 #include "backend/reference/reference_convolution.h"
 #include "stoker/backend/devices.h"
+#include "stoker/math/aligned_loss.h"
 #include "stoker/math/batch_norm.h"
 #include "stoker/math/dropout.h"
 
@@ -264,6 +266,15 @@ public:
         });
     }
 
+    void attend(const Tensor& x, const Attention& attention, const Tensor& y) override {
+        reference_attend(x, attention, y);
+    }
+
+    void attend_backward(const Tensor& x, const Attention& attention, const Tensor& /*y*/, const Tensor& dy,
+                         const Tensor& dx) override {
+        reference_attend_backward(x, attention, dy, dx);
+    }
+
     void slot_loss(const SlotRule& rule, const SlotOperands& operands, const Tensor& raw, const Tensor& delta,
                    HeadFigures* figures) override {
         *figures = {};
@@ -274,16 +285,7 @@ public:
         }
     }
 
-    void attend(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void attend_backward(const Tensor& /*x*/, const Attention& /*attention*/, const Tensor& /*y*/,
-                         const Tensor& /*dy*/, const Tensor& /*dx*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
-    void aligned_loss(const AlignedLoss& /*loss*/) override {
-        throw std::logic_error("no layer emits this yet");
-    }
+    void aligned_loss(const AlignedLoss& loss) override { compute_aligned_loss(loss); }
 
     void update(const Update& u) override {
         const bool overflowed =

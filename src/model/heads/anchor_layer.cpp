@@ -1,18 +1,13 @@
 #include "stoker/model/anchor_layer.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
+#include "model/heads/priors.h"
 #include "model/layer_tools.h"
 
 namespace stoker {
 namespace {
-
-float logit(double probability) {
-    const double bounded = std::clamp(probability, 1e-5, 0.99);
-    return static_cast<float>(std::log(bounded / (1 - bounded)));
-}
 
 /// Calls visit(slot's number, its values, its objectness, its box) where the objectness is above `threshold`.
 template <typename Visitor>
@@ -85,9 +80,9 @@ bool AnchorLayer::set_priors(const HeadGrid& grid, std::span<const Truth> truths
         }
         const double objects = std::accumulate(counts.begin(), counts.end(), 0.0);
         biases[head.place_of(kObjectness)] =
-            logit(objects / (static_cast<double>(images) * grid.columns * grid.rows));
+            prior_logit(objects / (static_cast<double>(images) * grid.columns * grid.rows));
         for (int k = 0; k < head.classes; ++k)
-            biases[head.place_of(kFirstClass + k)] = logit(counts[k] / objects);
+            biases[head.place_of(kFirstClass + k)] = prior_logit(counts[k] / objects);
     }
     return true;
 }

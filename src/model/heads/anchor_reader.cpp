@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -90,12 +89,8 @@ YoloRule read_rule(SectionReader& section) {
 }
 
 std::vector<float> read_class_weights(SectionReader& section, const AnchorHead& head, float max_delta) {
-    const std::vector<int> counts = section.integers("counters_per_class");
+    const std::vector<int> counts = read_class_counters(section, head.classes);
     if (counts.empty()) return {};
-    if (static_cast<int>(counts.size()) != head.classes && !section.is_refused({"classes"})) {
-        section.diagnostics().error(section.where("counters_per_class"), "{} counters for classes={}",
-                                    counts.size(), head.classes);
-    }
     const auto largest = static_cast<float>(std::max(std::ranges::max(counts), 1));
     std::vector<float> weights;
     weights.reserve(counts.size());
@@ -103,55 +98,10 @@ std::vector<float> read_class_weights(SectionReader& section, const AnchorHead& 
     return weights;
 }
 
-std::vector<int> read_class_map(SectionReader& section, int classes) {
-    const Entry* entry = section.find("map");
-    if (entry == nullptr || section.is_refused({"classes"})) return {};
-    const PathFinder finder = PathFinder::named_in(to_path(section.section().where.file));
-    std::optional<Path> path = finder.find(entry->value);
-    if (!path) path = finder.find(entry->spaced);
-    if (!path) {
-        section.diagnostics().error(section.where("map"), "map={} was not found", entry->spaced);
-        return {};
-    }
-    const std::string text = read_text(*path);
-    std::vector<int> map;
-    for (const std::string_view line : split(trim(text), '\n')) {
-        const double target = parse_number(trim(line)).value_or(-1);
-        if (target < 0 || target >= classes) {
-            section.diagnostics().error({to_text(*path), static_cast<int>(map.size()) + 1},
-                                        "'{:.60}' is not a class number from 0 to {}", line, classes - 1);
-            return {};
-        }
-        map.push_back(static_cast<int>(target));
-    }
-    return map;
-}
-
-/// Each head overwrites these, so the last one's stand.
-void read_network_keys(SectionReader& section, Model& model) {
-    AugmentSettings& augment = model.net.augment;
-    augment.jitter = section.number("jitter", 0.2F, {0, 1});
-    augment.resize = section.number("resize", 1, {0.01F, 100});
-    const float random = section.number("random", 0, {0, 8});
-    augment.random = random == 1 ? 1.4F : random;
-    if (random > 0 && random < 1) {
-        section.diagnostics().error(section.where("random"), "random must be 0, 1, or a size factor above 1");
-    }
-    augment.max_boxes = section.integer("max", 200, {1, 100000});
-}
-
-void read_nms_and_map(SectionReader& section, Model& model) {
-    model.nms_kind = section.choice<NmsKind>(
-        "nms_kind", NmsKind::plain,
-        {{"default", NmsKind::plain}, {"greedynms", NmsKind::greedy}, {"diounms", NmsKind::diou}});
-    model.beta_nms = section.number("beta_nms", 0.6F, kNotNegative);
-    if (auto map = read_class_map(section, model.classes); !map.empty()) model.class_map = std::move(map);
-}
-
 }  // namespace
 
 void read_anchor_keys(SectionReader& section, Model& model, AnchorHead& head) {
-    model.classes = head.classes = section.integer("classes", head.classes, {1, 100000});
+    head.classes = read_classes(section, model, head.classes);
     read_mask_and_anchors(section, head);
     read_network_keys(section, model);
 }

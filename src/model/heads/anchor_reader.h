@@ -1,11 +1,9 @@
 #pragma once
 
-#include "model/layer_tools.h"
+#include "model/heads/head_keys.h"
 #include "stoker/model/anchor_layer.h"
 
 namespace stoker {
-
-constexpr Range<float> kNotNegative{0, INFINITY};
 
 /// The keys of every head with anchors. The head's own traits must be set.
 void read_anchor_keys(SectionReader& section, Model& model, AnchorHead& head);

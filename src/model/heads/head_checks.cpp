@@ -29,10 +29,10 @@ struct HeadFit {
     }
 
     bool is_fed_for(int classes) const {
-        const bool knows_anchors =
-            !sections[index].is_refused({"mask"}) &&
-            (sections[index].find("mask") != nullptr || !sections[index].is_refused({"num"}));
-        return !knows_anchors || channels() == 0 || channels() == head().channels_for(classes);
+        const bool knows_layout =
+            !sections[index].is_refused({"mask", "reg_max", "box_coding", "objectness"}) &&
+            (!sections[index].is_refused({"num"}) || sections[index].find("mask") != nullptr);
+        return !knows_layout || channels() == 0 || channels() == head().channels_for(classes);
     }
 
     void report_channels(int classes) const {

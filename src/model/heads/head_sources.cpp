@@ -1,15 +1,28 @@
 #include "stoker/model/head_sources.h"
 
+#include <string_view>
+
 #include "stoker/model/convolution_layer.h"
 #include "stoker/model/route_layer.h"
 
 namespace stoker {
 namespace {
 
+/// The input whose channels a layer keeps in their places, though it may change their values; or null.
+const int* kept_input(const Layer& layer) {
+    const std::string_view name = layer.name;
+    if (name == "activation" || name == "dropout" || name == "shortcut") return &layer.inputs.front();
+    return name == "sam" || name == "scale_channels" ? &layer.inputs.back() : nullptr;
+}
+
 HeadSource trace(const Model& model, int layer, int channel) {
     while (layer != kNetworkInput) {
         const LayerContext at{model, layer};
         if (at.layer().as<ConvolutionLayer>() != nullptr) return {.layer = layer, .filter = channel};
+        if (const int* kept = kept_input(at.layer())) {
+            layer = *kept;
+            continue;
+        }
         const auto* route = at.layer().as<RouteLayer>();
         if (route == nullptr) break;
         size_t input = 0;

@@ -1,5 +1,7 @@
 // The real kernels, built for the host. This is also how clang-tidy sees them.
 
+#include "backend/cuda/kernels/aligned_loss.cu"
+#include "backend/cuda/kernels/attention.cu"
 #include "backend/cuda/kernels/elementwise.cu"
 #include "backend/cuda/kernels/gate.cu"
 #include "backend/cuda/kernels/normalization.cu"

@@ -50,8 +50,13 @@ void upsample(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
 void sum_blocks(const Lane& lane, const Tensor& x, float factor, const Tensor& y);
 void reorganize(const Lane& lane, const Tensor& x, ReorgOrder order, const Tensor& y);
 
+void attend(const Lane& lane, const Tensor& x, const Attention& attention, const Tensor& y);
+void attend_backward(const Lane& lane, const Tensor& x, const Attention& attention, const Tensor& y,
+                     const Tensor& dy, const Tensor& dx);
+
 void slot_loss(const Lane& lane, const SlotRule& rule, const SlotOperands& operands, const Tensor& raw,
                const Tensor& delta, HeadFigures* figures);
+void aligned_loss(const Lane& lane, const AlignedLoss& loss);
 void update(const Lane& lane, const Update& update);
 
 }  // namespace stoker::cuda
