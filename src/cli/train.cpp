@@ -72,8 +72,10 @@ int run_train(Command& command) {
     std::string scaling = "auto", time;
     command.argument("DATA", options.data, "The .data file");
     command.argument("CFG", options.cfg, "The network");
-    command.argument("WEIGHTS", options.weights, "A backbone to start from, or a checkpoint to resume",
-                     false);
+    command.argument("WEIGHTS", options.weights,
+                     "A backbone or a detector to start from, or a checkpoint to resume", false);
+    command.option("weights_names", options.weights_names,
+                   "The class names that WEIGHTS were trained with; looked for beside them");
     command.flag("clear", options.clear, "Start at iteration 0, whatever the weights have seen");
     command.flag("resume", options.resume, "Go on from the last checkpoint, if there is one");
     command.flag("strict", options.strict, "Refuse to train if the check of the input finds anything");

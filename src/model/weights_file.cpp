@@ -1,3 +1,6 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -5,10 +8,10 @@
 #include <span>
 
 #include "stoker/base/console.h"
-#include "stoker/base/file_system.h"
-#include "stoker/base/process.h"
 #include "stoker/base/text.h"
+#include "stoker/model/refit.h"
 #include "stoker/model/weights.h"
+#include "stoker/model/weights_layout.h"
 
 namespace stoker {
 namespace {
@@ -16,15 +19,6 @@ namespace {
 static_assert(std::endian::native == std::endian::little, ".weights files are little-endian");
 
 constexpr std::array<int32_t, 3> kVersion = {0, 2, 5};
-
-/// A layer's arrays in the file's order, which has the kernel last.
-std::vector<ParameterArray> stored_arrays(const Layer& layer) {
-    std::vector<ParameterArray> arrays =
-        layer.owns_parameters() ? layer.parameters : std::vector<ParameterArray>{};
-    std::ranges::stable_partition(arrays,
-                                  [](const ParameterArray& array) { return array.role != Role::kernel; });
-    return arrays;
-}
 
 /// Within each filter. `rows` is the source's middle axis.
 void transpose_filters(const float* source, float* target, const ParameterArray& array, size_t rows) {
@@ -37,56 +31,34 @@ void transpose_filters(const float* source, float* target, const ParameterArray&
     }
 }
 
-int64_t stored_bytes(const Layer& layer) {
-    int64_t bytes = 0;
-    for (const ParameterArray& array : stored_arrays(layer))
-        bytes += static_cast<int64_t>(array.count * sizeof(float));
-    return bytes;
-}
-
-/// The class count with which the model's layers take `bytes`, if that is not its own. Each class adds the
-/// same filters to the convolution before each head.
-std::optional<int64_t> other_class_count(const Model& model, int64_t bytes, bool may_be_backbone) {
-    int64_t total = 0, per_class = 0;
-    for (const Layer& layer : model.layers) {
-        if (!layer.owns_parameters()) continue;
-        if (layer.dont_load || layer.dont_load_scales || (may_be_backbone && total == bytes))
-            return std::nullopt;
-        total += stored_bytes(layer);
-    }
-    for (size_t i = 0; i < model.heads.size(); ++i) {
-        const Head& head = model.head(i);
-        // A batch norm or an activation may lie between the head and its convolution.
-        for (int index = model.heads[i] - 1; index >= 0; --index) {
-            const Layer& feeder = model.layers[index];
-            if (feeder.shape != model.shape_of(model.heads[i]) || feeder.inputs != std::vector{index - 1})
-                break;
-            per_class +=
-                stored_bytes(feeder) / feeder.shape.channels * (head.channels_for(1) - head.channels_for(0));
-            if (feeder.array(Role::kernel) != nullptr) break;
-        }
-    }
-    if (per_class == 0 || bytes == total || (bytes - total) % per_class != 0) return std::nullopt;
-    const int64_t classes = model.classes + (bytes - total) / per_class;
-    return classes > 0 ? std::optional(classes) : std::nullopt;
-}
-
-void refuse_other_classes(const Path& path, const Model& model, int64_t bytes, uint64_t seen,
-                          int layer_limit) {
-    const int shared_layers = model.heads.empty() ? INT_MAX : model.heads[0] - 1;
-    const auto classes =
-        layer_limit > shared_layers ? other_class_count(model, bytes, seen == 0) : std::nullopt;
-    if (!classes) return;
-    const std::string cut = fmt::format(
-        " To train from them, run `darknet partial {0} {1} backbone.conv.{2} {2}`, and give "
-        "backbone.conv.{2} as WEIGHTS.",
-        shell_word(model.file), shell_word(to_text(path)), shared_layers);
+void refuse_other_heads(const Path& path, const Model& model, int layer_limit) {
+    const std::optional<HeadSizes> saved = find_other_heads(path, model);
+    if (!saved) return;
+    const int shared_layers = find_head_layers(model).front().layer;
+    if (layer_limit <= shared_layers) return;
+    const HeadSizes own = head_sizes(model);
+    const auto masks = [&](const HeadSizes& sizes) {
+        return saved->anchors == own.anchors
+                   ? ""
+                   : fmt::format(" and masks of {} anchors", fmt::join(sizes.anchors, "+"));
+    };
     fail(
-        "{}: it was made for another cfg, by its length for {} class{}. {} has classes={}, so the layers "
-        "from {} on would "
-        "be misread. Give the cfg that the weights were trained with.{}",
-        to_text(path), *classes, *classes == 1 ? "" : "es", model.file, model.classes, shared_layers,
-        shared_layers > 0 ? cut : "");
+        "{}: it was made for another cfg, by its length for {} class{}{}. {} has classes={}{}, so the layers "
+        "from {} on would be misread. Give the cfg that the weights were trained with. To fine-tune them for "
+        "this one, give them to `detector train` as WEIGHTS.",
+        to_text(path), saved->classes, saved->classes == 1 ? "" : "es", masks(*saved), model.file,
+        own.classes, masks(own), shared_layers);
+}
+
+/// Calls put(bytes, count) with each part of the file in turn.
+template <typename Put>
+void put_weights(const Model& model, const Parameters& parameters, uint64_t seen, int layer_limit, Put put) {
+    put(kVersion.data(), sizeof kVersion);
+    put(&seen, sizeof seen);
+    for (int index = 0; index < std::min(layer_limit, static_cast<int>(model.layers.size())); ++index) {
+        for (const ParameterArray& array : stored_arrays(model.layers[index]))
+            put(in_file_order(array, parameters).data(), array.count * sizeof(float));
+    }
 }
 
 class WeightsReader {
@@ -107,11 +79,7 @@ public:
         return seen;
     }
 
-    /// Negative for a pipe.
-    int64_t bytes_left(const Path& path) const {
-        const FileInfo info = file_info(path);
-        return info.kind == FileKind::file ? static_cast<int64_t>(info.bytes) - std::ftell(file_.get()) : -1;
-    }
+    int64_t position() const { return std::ftell(file_.get()); }
 
     bool at_end() {
         const int next = std::fgetc(file_.get());
@@ -168,10 +136,24 @@ private:
 
 }  // namespace
 
+std::vector<ParameterArray> stored_arrays(const Layer& layer) {
+    std::vector<ParameterArray> arrays =
+        layer.owns_parameters() ? layer.parameters : std::vector<ParameterArray>{};
+    std::ranges::stable_partition(arrays,
+                                  [](const ParameterArray& array) { return array.role != Role::kernel; });
+    return arrays;
+}
+
+WeightsHeader read_weights_header(const Path& path) {
+    WeightsReader reader(path);
+    const uint64_t seen = reader.read_header();
+    return {seen, reader.position()};
+}
+
 WeightsInfo read_weights(const Path& path, const Model& model, Parameters& parameters, int layer_limit) {
     WeightsReader reader(path);
     WeightsInfo info{.seen = reader.read_header()};
-    refuse_other_classes(path, model, reader.bytes_left(path), info.seen, layer_limit);
+    refuse_other_heads(path, model, layer_limit);
     parameters.resize(model.parameter_count);
     for (; info.layers < std::min(layer_limit, static_cast<int>(model.layers.size())); ++info.layers) {
         const Layer& layer = model.layers[info.layers];
@@ -219,13 +201,17 @@ std::vector<float> in_file_order(const ParameterArray& array, const Parameters& 
 void write_weights(const Path& path, const Model& model, const Parameters& parameters, uint64_t seen,
                    int layer_limit) {
     AtomicFile file(path);
-    file.write(kVersion.data(), sizeof kVersion);
-    file.write(&seen, sizeof seen);
-    for (int index = 0; index < std::min(layer_limit, static_cast<int>(model.layers.size())); ++index) {
-        for (const ParameterArray& array : stored_arrays(model.layers[index]))
-            file.write(in_file_order(array, parameters).data(), array.count * sizeof(float));
-    }
+    put_weights(model, parameters, seen, layer_limit,
+                [&](const void* bytes, size_t count) { file.write(bytes, count); });
     file.commit();
+}
+
+std::string format_weights(const Model& model, const Parameters& parameters, int layers) {
+    std::string file;
+    put_weights(model, parameters, 0, layers, [&](const void* bytes, size_t count) {
+        file.append(static_cast<const char*>(bytes), count);
+    });
+    return file;
 }
 
 }  // namespace stoker

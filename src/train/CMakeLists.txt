@@ -1,6 +1,6 @@
 stoker_part(train
-  SOURCES checkpointer.cpp checkpoints.cpp divergence.cpp earlier_run.cpp head_priors.cpp job.cpp memory_fit.cpp
+  SOURCES checkpointer.cpp checkpoints.cpp divergence.cpp earlier_run.cpp fine_tuning.cpp head_priors.cpp job.cpp memory_fit.cpp
           patience.cpp pipeline.cpp progress.cpp rank_messages.cpp replica_group.cpp resume_pair.cpp run_cost.cpp run_length.cpp
-          schedule.cpp settings.cpp start.cpp state_file.cpp stated_classes.cpp stragglers.cpp time_budget.cpp
+          saved_names.cpp schedule.cpp settings.cpp start.cpp state_file.cpp stated_classes.cpp stragglers.cpp time_budget.cpp
           time_compute.cpp trainer.cpp validation.cpp
   USES stoker_eval stoker_check stoker_cluster stoker_monitor)

@@ -5,6 +5,8 @@
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/check/check.h"
+#include "stoker/check/mirroring.h"
+#include "stoker/model/refit.h"
 #include "stoker/train/stated_classes.h"
 #include "train/earlier_run.h"
 #include "train/settings.h"
@@ -58,6 +60,14 @@ void claim_backup(Job& job, const TrainOptions& options) {
     job.lock = claim_checkpoints(job.checkpoints);
 }
 
+bool has_other_heads(const Job& job, const TrainOptions& options) {
+    try {
+        return find_other_heads(options.weights, job.model).has_value();
+    } catch (const Error&) {
+        return false;  // the check says why, with all else that it finds
+    }
+}
+
 Job read_job(const Machines& machines, const TrainOptions& options) {
     Job job;
     Diagnostics diagnostics;
@@ -85,11 +95,14 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
     claim_backup(job, options);
     if (!options.output_folder.empty() && !is_folder(options.output_folder))
         prepare_folder(options.output_folder);
+    // Fine-tuning reads weights with other heads in its own way.
+    const bool checks_weights = !resumes_last(job, options) && !has_other_heads(job, options);
+    if (job.model.net.augment.flip) warn_of_mirroring(known_class_names(job), {job.model.file}, diagnostics);
     check_training({.data = job.data,
                     .model = job.model,
                     .train = job.images,
                     .valid = job.validation ? &job.validation->images : nullptr,
-                    .weights = resumes_last(job, options) ? Path() : options.weights,
+                    .weights = checks_weights ? options.weights : Path(),
                     .backup = backup,
                     .checkpoint_bytes = job.checkpoints.bytes_needed(job.model, machines.replicas()),
                     .strict = options.strict,
@@ -135,6 +148,12 @@ void check_agreement(const Job& job, const Machines& machines, const TrainOption
 
 bool resumes_last(const Job& job, const TrainOptions& options) {
     return options.resume && path_exists(job.checkpoints.path("last"));
+}
+
+std::vector<std::string> known_class_names(const Job& job) {
+    if (!job.data.names.given() && job.images.class_names().empty()) return {};
+    Diagnostics reported_by_the_check;
+    return read_class_names(job.data, job.model.classes, reported_by_the_check);
 }
 
 Job load_job(const Machines& machines, const TrainOptions& options) {

@@ -23,6 +23,9 @@ struct Job {
 /// Whether -resume has a checkpoint to go on from.
 bool resumes_last(const Job& job, const TrainOptions& options);
 
+/// The data set's names, which training alone does not need. They may be none, or of another number.
+std::vector<std::string> known_class_names(const Job& job);
+
 /// Reports all the faults of a stage together: first of the cfg and .data files, then of what they name.
 /// Then the ranks make sure that they have read the same.
 Job load_job(const Machines& machines, const TrainOptions& options);

@@ -8,6 +8,7 @@
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
 #include "train/earlier_run.h"
+#include "train/fine_tuning.h"
 #include "train/head_priors.h"
 #include "train/patience.h"
 #include "train/rank_messages.h"
@@ -36,13 +37,26 @@ Settings describe_run(const Job& job, const Machines& machines, const TrainOptio
     return settings;
 }
 
-void warn_of_frozen_noise(const Model& model, int loaded_layers) {
+void check_frozen_layers(const Model& model, int loaded_layers) {
+    const auto has_noise = [&](int end) {
+        for (int index = loaded_layers; index < std::min(end, static_cast<int>(model.layers.size()));
+             ++index) {
+            if (model.layers[index].owns_parameters()) return true;
+        }
+        return false;
+    };
+    const FineTuneSettings& tuning = model.net.fine_tune;
+    const bool is_frozen_for_good = has_noise(tuning.frozen_layers);
+    if (is_frozen_for_good || (tuning.frozen_start > 0 && has_noise(tuning.backbone))) {
+        print_warning(
+            "{0}: {1} freezes layers that no weights file has filled, so they are frozen at random values. "
+            "Give the pretrained weights after the cfg, or remove {1} to train from scratch.",
+            model.file, is_frozen_for_good ? "frozen_layers" : "frozen_start");
+    }
     const auto layers = std::span(model.layers).subspan(loaded_layers);
     const auto stop =
         std::ranges::find(layers, 1, [](const Layer& layer) { return layer.training.stop_backward; });
-    if (stop == layers.end() ||
-        std::none_of(layers.begin(), stop, [](const Layer& layer) { return layer.owns_parameters(); }))
-        return;
+    if (stop == layers.end() || !has_noise(loaded_layers + static_cast<int>(stop - layers.begin()))) return;
     print_warning(
         "{}: stopbackward=1 freezes layers that no weights file has filled, so they stay random. Give a "
         "backbone, or remove the key.",
@@ -69,7 +83,7 @@ uint64_t read_parameters(const Path& weights, bool clear, bool resumes, const Mo
             "cfg's layers, or leave out -resume to start anew.",
             name, info.extra_bytes, model.file);
     }
-    warn_of_frozen_noise(model, info.layers);
+    check_frozen_layers(model, info.layers);
     return clear ? 0 : info.seen / model.net.batch();
 }
 
@@ -185,14 +199,18 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
     const uint64_t seed = options.seed ? *options.seed : std::random_device()();
     Start start{.run = {.batch = net.batch(), .schedule = {.seed = seed}},
                 .parameters = initial_parameters(job.model, seed)};
-    if (net.head_priors) start_heads_at_priors(job.model, job.images, start.parameters);
     RunState& run = start.run;
     const bool resumes = resumes_last(job, options);
+    const std::optional<FineTuning> fine_tuning = resumes ? std::nullopt : plan_fine_tuning(job, options);
+    if (net.head_priors || fine_tuning) start_heads_at_priors(job.model, job.images, start.parameters);
     if (options.resume && !resumes)
         print_note("There is no {} to resume, so this is the run's start",
                    to_text(job.checkpoints.path("last")));
 
-    if (const Path weights = resumes ? job.checkpoints.path("last") : options.weights; !weights.empty()) {
+    if (fine_tuning) {
+        load_for_fine_tuning(*fine_tuning, job, options.weights, start.parameters);
+    } else if (const Path weights = resumes ? job.checkpoints.path("last") : options.weights;
+               !weights.empty()) {
         const bool clear = options.clear && !resumes;
         std::optional<SavedState> state = clear ? std::nullopt : find_state(weights);
         const uint64_t finished = read_parameters(weights, clear, resumes,
@@ -214,7 +232,7 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
         if (state && start.continues_last) read_earlier(start, job);
         if (state) adopt_state(std::move(*state), start, job, machines, options);
     } else {
-        warn_of_frozen_noise(job.model, 0);
+        check_frozen_layers(job.model, 0);
     }
     const int replicas = machines.replicas();
     run.schedule = run.schedule.continued(

@@ -1,1 +1,1 @@
-stoker_tests(model SOURCES weights_test.cpp USES stoker_model)
+stoker_tests(model SOURCES refit_test.cpp weights_test.cpp USES stoker_model)

@@ -104,17 +104,25 @@ TEST_CASE("a resume with nothing to do says why and what changed, and its advice
     CHECK_CONTAINS(project.train_ok({"-resume"}).out, "iterations 3 to 3");
 }
 
-TEST_CASE("weights of another class count are refused, and the advice makes a backbone of them") {
+TEST_CASE("weights of another class count are fine-tuned from iteration 0, but detect nothing") {
     const TinyProject project("max_batches=2");
     copy_cfg(project, "three.cfg", "filters=6\nsize=3\npad=1\nactivation=linear\n[yolo]\nclasses=1",
              "filters=8\nsize=3\npad=1\nactivation=linear\n[yolo]\nclasses=3");
-    project.train_ok();
     REQUIRE(train_cfg(project, "three.cfg").status == 0);
-    CHECK_CONTAINS(train_cfg(project, "three.cfg", {"out/net_final.weights", "-clear"}).err, "for 1 class.");
-    const Outcome refused = project.train({"out/three_final.weights", "-clear"});
+    const Outcome unnamed = project.train_ok({"out/three_last.weights"});
+    CHECK_CONTAINS(unnamed.err, "from 3 classes to 1");
+    CHECK_CONTAINS(unnamed.err, "All classes start afresh");
+    CHECK_CONTAINS(unnamed.out, "iterations 1 to 2");
+
+    write_file(project.path() / "three.names", "circle\nSquare\nstar\n");
+    CHECK_CONTAINS(project.train_ok({"out/three_final.weights"}).err, "three.names. Kept by name: Square.");
+    CHECK_CONTAINS(project.train({"out/three_final.weights", "-weights_names", "set/obj.names"}).err,
+                   "names is 1, but out/three_final.weights has 3 classes");
+
+    const Outcome refused = run_darknet(
+        {"detector", "map", "set/obj.data", "net.v2.cfg", "out/three_final.weights"}, project.path());
     CHECK(refused.status == 1);
     CHECK_CONTAINS(refused.err, "for 3 classes.");
-    CHECK_CONTAINS(refused.err, "`darknet partial net.v2.cfg out/three_final.weights backbone.conv.4 4`");
 
     run_darknet_ok({"partial", "net.v2.cfg", "out/three_final.weights", "backbone.conv.4", "4"},
                    project.path());
