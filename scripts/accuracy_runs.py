@@ -1,15 +1,12 @@
-"""Runs a trainer to its end, and gives the accuracy that it had reached at each moment."""
+"""Runs Stoker to its end, and gives the accuracy that it had reached at each moment."""
 
 import re
 import subprocess
-import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 from accuracy_set import score
-
-SCRIPTS = Path(__file__).resolve().parent
 
 
 @dataclass(frozen=True)
@@ -44,17 +41,6 @@ def announced_files(command: list[object], folder: Path, pattern: str) -> list[t
     if process.returncode != 0 or not files:
         raise SystemExit(f"The run failed. See {folder / 'log.txt'}")
     return files
-
-
-def run_ultralytics(work: Path, folder: Path, seed: int, threads: int, epochs: int) -> list[Point]:
-    command = [sys.executable, SCRIPTS / "ultralytics_peer.py", work / "set/data.yaml", folder]
-    command += ["-seed", seed, "-threads", threads, "-epochs", epochs]
-    files = announced_files(command, folder, r"Detections in (.+)")
-    epoch = len(list((work / "set/images/train").iterdir()))
-    return [
-        Point(seconds, number * epoch, *score(work / "truth.json", file))
-        for number, (seconds, file) in enumerate(files, 1)
-    ]
 
 
 def run_stoker(

@@ -1,10 +1,10 @@
 #!/usr/bin/env python3
-"""Races Stoker's two recipes and Ultralytics to an accuracy, all scored by pycocotools.
+"""Races Stoker's two recipes to an accuracy, scored by pycocotools.
 
-  scripts/bench_accuracy.py bccd.data WORK -init="-model nano" -chart accuracy.svg
+  scripts/bench_accuracy.py bccd.data WORK -init="-model nano"
 
-It needs `pip install ultralytics pycocotools`. Each finished run is kept in WORK, so the same command
-goes on with a race that was interrupted.
+It needs `pip install opencv-python-headless pycocotools`. Each finished run is kept in WORK, so the
+same command goes on with a race that was interrupted.
 """
 
 import argparse
@@ -17,19 +17,18 @@ import statistics
 from dataclasses import astuple
 from pathlib import Path
 
-from accuracy_runs import Point, run_stoker, run_ultralytics
+from accuracy_runs import Point, run_stoker
 from accuracy_set import stage
 
 ROOT = Path(__file__).resolve().parent.parent
-TRAINERS = {"modern": "Stoker", "darknet": "Stoker, Darknet's recipe", "ultralytics": "Ultralytics YOLO11n"}
+TRAINERS = {"modern": "The modern recipe", "darknet": "Darknet's"}
 Curve = list[Point]
 
 
 def curve_of(args: argparse.Namespace, trainer: str, seed: int) -> Curve:
     folder = args.work / f"{trainer}-{seed}"
     kept = folder / "curve.json"
-    flags = ["epochs"] if trainer == "ultralytics" else ["init", "backbone"]
-    settings = " ".join(f"-{flag} {getattr(args, flag)}" for flag in ["threads", *flags])
+    settings = " ".join(f"-{flag} {getattr(args, flag)}" for flag in ["threads", "init", "backbone"])
     if kept.exists():
         run = json.loads(kept.read_text())
         if run["settings"] != settings:
@@ -37,14 +36,9 @@ def curve_of(args: argparse.Namespace, trainer: str, seed: int) -> Curve:
         return [Point(*point) for point in run["curve"]]
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    if trainer == "ultralytics":
-        curve = run_ultralytics(args.work, folder, seed, args.threads, args.epochs)
-    else:
-        train = ["-nogpu", "-threads", args.threads, "-seed", seed, "-save_weights", args.every]
-        train += [args.backbone] if args.backbone else []
-        curve = run_stoker(
-            args.work, folder, args.stoker, ["-recipe", trainer, *shlex.split(args.init)], train
-        )
+    train = ["-nogpu", "-threads", args.threads, "-seed", seed, "-save_weights", args.every]
+    train += [args.backbone] if args.backbone else []
+    curve = run_stoker(args.work, folder, args.stoker, ["-recipe", trainer, *shlex.split(args.init)], train)
     kept.write_text(json.dumps({"settings": settings, "curve": [astuple(point) for point in curve]}))
     return curve
 
@@ -59,7 +53,6 @@ def print_table(curves: dict[str, list[Curve]], target: float) -> None:
         each = ", ".join(format(value, form) for value in values)
         return f"{statistics.median(values):{form}} ({each})".replace("inf", "never")
 
-    limit = min((curve[-1].seconds for curve in curves.get("ultralytics", [])), default=math.inf)
     columns = {
         f"seconds to mAP50 {target:g}": lambda runs: cell([first_at(c, target)[0] for c in runs], ".0f"),
         "images to it": lambda runs: cell([first_at(c, target)[1] for c in runs], ".0f"),
@@ -72,34 +65,10 @@ def print_table(curves: dict[str, list[Curve]], target: float) -> None:
     print("|---" * (len(curves) + 1) + "|")
     for title, column in columns.items():
         print(f"| {title} | {' | '.join(map(column, curves.values()))} |")
-    if "modern" in curves and limit < math.inf:
-        best = [max((p.map50 for p in c if p.seconds <= limit), default=0) for c in curves["modern"]]
-        print(f"\nStoker's best mAP50 within Ultralytics' {limit:.0f} seconds: {cell(best, '.3f')}")
     if "modern" in curves and "darknet" in curves:
         goal = statistics.median(curve[-1].map50 for curve in curves["darknet"])
         shares = [first_at(curve, goal)[1] / curves["darknet"][0][-1].images for curve in curves["modern"]]
         print(f"\nShare of Darknet's recipe's images to reach its final {goal:.3f}: {cell(shares, '.2f')}")
-
-
-def draw_chart(curves: dict[str, list[Curve]], target: float, file: Path) -> None:
-    import matplotlib
-    from matplotlib.figure import Figure
-
-    matplotlib.rcParams["svg.fonttype"] = "none"
-    figure = Figure(figsize=(7, 3.6), layout="constrained")
-    axes = figure.subplots()
-    axes.axhline(target, color="grey", linewidth=0.8, linestyle="--")
-    for colour, (name, runs) in enumerate(curves.items()):
-        for number, curve in enumerate(runs):
-            points = [p.seconds for p in curve], [p.map50 for p in curve]
-            axes.plot(*points, color=f"C{colour}", linewidth=1.2, label=None if number else TRAINERS[name])
-    axes.set(
-        xscale="log", xlabel="seconds since the start; one line for each seed", ylabel="mAP50", ylim=(0, 1)
-    )
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False, loc="lower right")
-    figure.savefig(file, metadata={"Date": None, "Creator": None} if file.suffix == ".svg" else None)
 
 
 def main() -> None:
@@ -111,15 +80,13 @@ def main() -> None:
     )
     parser.add_argument("data", type=path, help="a .data file whose images have their labels beside them")
     parser.add_argument("work", type=path)
-    parser.add_argument("-trainers", nargs="+", choices=TRAINERS, default=["modern", "ultralytics"])
+    parser.add_argument("-trainers", nargs="+", choices=TRAINERS, default=list(TRAINERS))
     parser.add_argument("-seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("-target", type=float, default=0.85)
     parser.add_argument("-init", default="", help="flags for `detector init`, with full paths")
     parser.add_argument("-backbone", type=path, help="weights for Stoker to start from")
     parser.add_argument("-every", type=int, default=100, help="iterations between Stoker's points")
-    parser.add_argument("-epochs", type=int, default=50, help="of Ultralytics")
     parser.add_argument("-threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("-chart", type=path)
     parser.add_argument("-stoker", type=path, default=ROOT / "darknet", help="our executable")
     args = parser.parse_args()
 
@@ -130,8 +97,6 @@ def main() -> None:
         for trainer, runs in curves.items():
             runs.append(curve_of(args, trainer, seed))
     print_table(curves, args.target)
-    if args.chart:
-        draw_chart(curves, args.target, args.chart)
 
 
 if __name__ == "__main__":
