@@ -11,6 +11,7 @@ wanted=(
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
     libopencv-videoio-dev libjpeg-dev libstb-dev fonts-dejavu-core
     nlohmann-json3-dev rapidjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
+    libcurl4-openssl-dev libssl-dev
     libopenmpi-dev openmpi-bin:mpirun dpkg-dev file:file
 )
 cross=(

@@ -20,6 +20,7 @@ add_executable(darknet
   check.cpp
   demo.cpp
   export.cpp
+  import.cpp
   init.cpp
   map.cpp
   partial.cpp
@@ -30,7 +31,7 @@ add_executable(darknet
   valid.cpp
   version.cpp)
 target_include_directories(darknet PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(darknet PRIVATE stoker_train stoker_detect stoker_project stoker_cuda stoker_cli
+target_link_libraries(darknet PRIVATE stoker_train stoker_detect stoker_import stoker_project stoker_cuda stoker_cli
   cli11_headers json_headers process_start)
 if(TARGET stoker_video)
   add_dependencies(darknet stoker_video)

@@ -30,6 +30,7 @@ constexpr Verb kVerbs[] = {
     {"detector recall", "DATA CFG WEIGHTS", "Count the objects that get any box at all", run_recall, true},
     {"detector bench", "DATA CFG", "Measure the loader and the training step, and name the limit", run_bench},
     {"detect", "CFG WEIGHTS [IMAGE]", "`detector test` with COCO's classes", run_detect, true},
+    {"import", "SOURCE OUT", "Turn a timm backbone or an ONNX detector into a cfg and weights", run_import},
     {"export", "CFG WEIGHTS OUT", "Write a detector as ONNX", run_export},
     {"partial", "CFG WEIGHTS OUT N", "Save the first N layers as a backbone", run_partial},
     {"selftest", "", "Check a device against plain reference code", run_selftest},

@@ -12,6 +12,7 @@ int run_train(Command& command);
 int run_calc_anchors(Command& command);
 int run_check(Command& command);
 int run_export(Command& command);
+int run_import(Command& command);
 int run_init(Command& command);
 int run_map(Command& command);
 int run_test(Command& command);

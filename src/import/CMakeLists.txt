@@ -1,6 +1,8 @@
 stoker_part(import
   SOURCES
-    import.cpp network_builder.cpp
+    file_format.cpp import.cpp network_builder.cpp safetensors.cpp
+    hub/download.cpp hub/repository.cpp hub/settings.cpp
+    timm/backbone.cpp timm/catalog.cpp timm/importer.cpp timm/mobile_net.cpp timm/model_card.cpp timm/resnet.cpp
   USES stoker_detect stoker_onnx
   PRIVATE json_headers)
 
@@ -14,3 +16,25 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE
 file(READ "${PROJECT_SOURCE_DIR}/data/coco.names" names)
 file(CONFIGURE OUTPUT coco_names.inc CONTENT "R\"(@names@)\"\n" @ONLY)
 target_include_directories(stoker_import PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
+
+# Windows has a SHA-256 of its own.
+stoker_switch(CURL "Download pretrained weights with libcurl")
+if(STOKER_CURL)
+  find_package(CURL 7.81 QUIET)
+  if(NOT WIN32)
+    find_package(OpenSSL 1.1.1 QUIET COMPONENTS Crypto)
+  endif()
+  if(CURL_FOUND AND (WIN32 OR OPENSSL_FOUND))
+    set(curl_usable ON)
+  endif()
+endif()
+stoker_settle(CURL curl_usable
+  "it needs libcurl 7.81 or later and OpenSSL (install libcurl4-openssl-dev and libssl-dev).")
+set(STOKER_HAS_CURL ${STOKER_HAS_CURL} PARENT_SCOPE)
+if(STOKER_HAS_CURL)
+  target_sources(stoker_import PRIVATE hub/http_curl.cpp hub/sha256_$<IF:$<BOOL:${WIN32}>,bcrypt,openssl>.cpp)
+  target_link_libraries(stoker_import PRIVATE CURL::libcurl $<IF:$<BOOL:${WIN32}>,bcrypt,OpenSSL::Crypto>)
+  set_source_files_properties(hub/http_curl.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_VERSION=\"${PROJECT_VERSION}\"")
+else()
+  target_sources(stoker_import PRIVATE hub/no_curl.cpp)
+endif()
