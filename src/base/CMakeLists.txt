@@ -1,6 +1,6 @@
 stoker_part(base
   SOURCES cpu_info.cpp diagnostics.cpp fields.cpp files.cpp message_sink.cpp modules.cpp outputs.cpp parallel.cpp
-          path_finder.cpp progress_bar.cpp text.cpp text_reader.cpp unicode.cpp
+          path_finder.cpp progress_bar.cpp text.cpp text_reader.cpp unicode.cpp worker.cpp
   USES fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
 
 set(per_system file_lock file_system modules paths process sockets streams system unicode)

@@ -1,0 +1,1 @@
+stoker_part(embed SOURCES hosted_detector.cpp USES stoker_detect)
