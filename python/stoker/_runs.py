@@ -1,0 +1,132 @@
+"""Training, evaluating and exporting."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+from pathlib import Path
+
+from stoker._detector import Detector
+from stoker._native import File, Precision, core, hardware, path_text
+from stoker._results import ClassScore, Evaluation, Progress
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """What train() leaves."""
+
+    folder: Path
+    data: Path
+    cfg: Path
+    names: Path
+    weights: Path
+    """The best ones."""
+    onnx: Path | None
+    report: Path | None
+    evaluation: Evaluation | None
+    """Of `weights`, on the validation images."""
+
+    def detector(
+        self, *, device: str = "auto", precision: Precision = "auto", threads: int | None = None
+    ) -> Detector:
+        return Detector(
+            self.cfg, self.weights, self.names, device=device, precision=precision, threads=threads
+        )
+
+
+def _evaluation(row: "core.EvaluationRow") -> Evaluation:
+    return Evaluation(*row[:-1], tuple(ClassScore(*one) for one in row[-1]))
+
+
+def _seconds(time: str | timedelta | None) -> float | None:
+    if time is None:
+        return None
+    seconds = time.total_seconds() if isinstance(time, timedelta) else core.parse_duration(str(time))
+    if seconds is None:
+        raise ValueError(f"time needs its unit, as in '90s', '30m' or '1h30m', and is {time!r}")
+    return seconds
+
+
+def _optional_path(name: str, file: File | None) -> str | None:
+    return None if file is None else path_text(name, file)
+
+
+def train(
+    source: File,
+    *,
+    time: str | timedelta | None = None,
+    on_progress: Callable[[Progress], object] | None = None,
+    folder: File | None = None,
+    model: File | None = None,
+    pretrained: File | None = None,
+    names: File | None = None,
+    size: int | tuple[int, int] | None = None,
+    batch: int | None = None,
+    iterations: int | None = None,
+    tile: bool | None = None,
+    seed: int | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    threads: int | None = None,
+) -> Run:
+    """From labelled images to a detector, as `darknet detector train FOLDER` does it.
+
+    Whatever is left out is chosen to suit the data, the device and the time. Ctrl-C saves, and then raises
+    KeyboardInterrupt; the same call goes on from there. An exception from `on_progress` does the same.
+
+    source: a data set's folder, a data.yaml or a .data file.
+    time: the run's length, such as "10m".
+    on_progress: called for each step, on this thread. Training does not wait for it.
+    folder: for all that the run writes. Without it, one under runs/.
+    model: the name of one of Stoker's, or a cfg.
+    pretrained: a name on the hub, a file, or "none".
+    size: of the network's input: one side, or the width and height.
+    """
+    row = core.train(
+        path_text("source", source),
+        hardware(device, precision, threads),
+        _seconds(time),
+        _optional_path("folder", folder),
+        _optional_path("names", names),
+        _optional_path("model", model),
+        _optional_path("pretrained", pretrained),
+        (size, size) if isinstance(size, int) else size,
+        batch,
+        iterations,
+        tile,
+        seed,
+        lambda *figures: on_progress(Progress(*figures)) if on_progress is not None else None,
+    )
+    return Run(*row[:-1], _evaluation(row[-1]) if row[-1] else None)
+
+
+def evaluate(
+    data: File,
+    cfg: File,
+    weights: File,
+    *,
+    threshold: float | None = None,
+    iou_threshold: float = 0.5,
+    tile: bool | None = None,
+    device: str = "auto",
+    precision: Precision = "auto",
+    threads: int | None = None,
+) -> Evaluation:
+    """Measures a detector on the validation images, as `darknet detector map -coco` does.
+
+    data: a .data file, a data.yaml or a data set's folder.
+    threshold: the score at which precision and recall are taken. Without it, the model's own.
+    iou_threshold: the overlap above which a detection matches a label.
+    """
+    files = path_text("data", data), path_text("cfg", cfg), path_text("weights", weights)
+    return _evaluation(
+        core.evaluate(*files, hardware(device, precision, threads), threshold, iou_threshold, tile)
+    )
+
+
+def export(cfg: File, weights: File, output: File) -> Path:
+    """Writes the detector as an ONNX file, as `darknet export` does, and returns its path."""
+    file = Path(path_text("output", output))
+    if file.suffix.lower() != ".onnx":
+        raise ValueError(f"ONNX is the only format, so the output's name must end in .onnx, and is {file}")
+    core.export(path_text("cfg", cfg), path_text("weights", weights), str(file))
+    return file
