@@ -1,6 +1,6 @@
 <#
 .SYNOPSIS
-Builds darknet.exe, and puts it in this folder with the DLLs that it needs.
+Builds darknet.exe, darknet.dll and stoker.dll, and puts them in this folder with the DLLs that they need.
 
 .DESCRIPTION
 Finds Visual Studio, CMake, CUDA and cuDNN, and has vcpkg build the other libraries. It asks no questions.
@@ -21,6 +21,8 @@ param(
     [switch]$EnableCUDNN,
     # Adds video, TIFF and WebP.
     [switch]$EnableOPENCV,
+    # Leaves out darknet.dll and stoker.dll, which only other programs need.
+    [switch]$DisableLibraries,
     # Builds and runs the tests.
     [switch]$Test,
     # Trains a small detector on pictures that it draws.
@@ -91,6 +93,7 @@ try {
     $switches = @("-DSTOKER_TESTS=$(Format-Switch $Test)")
     if ($withCuda -or -not $Preset) { $switches += "-DSTOKER_GPU=$(Format-Switch $withCuda)" }
     if ($EnableOPENCV -or -not $Preset) { $switches += "-DSTOKER_OPENCV=$(Format-Switch $EnableOPENCV)" }
+    if ($DisableLibraries -or -not $Preset) { $switches += "-DSTOKER_LIBSO=$(Format-Switch (-not $DisableLibraries))" }
     $switches += ConvertTo-Definitions $Define
     if (-not $Preset) { $Preset = Select-Preset $withCuda }
     if ($Preset -eq 'mingw') { Stop-Build 'The preset mingw is built on Linux, by `make windows`.' }

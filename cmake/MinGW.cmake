@@ -1,4 +1,4 @@
-# The toolchain of `make windows`: MinGW-w64 on Linux, for one executable that needs no DLL but Windows' own.
+# The toolchain of `make windows`: MinGW-w64 on Linux, for an executable and libraries that need no DLL but Windows' own.
 
 set(CMAKE_SYSTEM_NAME Windows)
 set(CMAKE_SYSTEM_PROCESSOR AMD64)
@@ -12,6 +12,7 @@ endif()
 # GCC spills AVX registers with aligned moves, to a stack that on Windows it does not align (GCC bug 54412).
 set(CMAKE_CXX_FLAGS_INIT "-Wa,-muse-unaligned-vector-move")
 set(CMAKE_EXE_LINKER_FLAGS_INIT "-static")
+set(CMAKE_SHARED_LINKER_FLAGS_INIT "-static")
 # CMake would pick the DLL.
 execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libgomp.a
                 OUTPUT_VARIABLE static_openmp OUTPUT_STRIP_TRAILING_WHITESPACE)

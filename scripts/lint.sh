@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks all C++, Python and shell code. With --format, repairs the layout instead.
-# `scripts/setup.sh --lint` installs the tools, except ruff and mypy, which go into the build folder.
+# `scripts/setup.sh --lint` installs the tools, except those from pip, which go into the build folder.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -9,9 +9,9 @@ jobs=${JOBS:-$(nproc)}
 # From version 22 it passes over system headers, which makes it three times as fast.
 clang_tidy=$(command -v clang-tidy-22 || echo clang-tidy)
 
-mapfile -t cpp_files < <(find include src tests -type f \
-    \( -name '*.h' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu' \) | sort)
-mapfile -t python_files < <(find scripts tests -name '*.py' | sort)
+mapfile -t cpp_files < <(find include python src tests -type f \
+    \( -name '*.h' -o -name '*.hpp' -o -name '*.c' -o -name '*.cpp' -o -name '*.cuh' -o -name '*.cu' \) | sort)
+mapfile -t python_files < <(find python scripts tests -name '*.py' -o -name '*.pyi' | sort)
 
 require() {
     for program in "$@"; do
@@ -22,11 +22,11 @@ require() {
 }
 
 find_python_tools() {
-    if command -v ruff >/dev/null && command -v mypy >/dev/null; then return; fi
-    if [[ ! -x $work/venv/bin/mypy ]]; then
-        echo "Installing ruff and mypy into $work/venv"
+    if command -v ruff >/dev/null && command -v mypy >/dev/null && python3 -c 'import nanobind' 2>/dev/null; then return; fi
+    if ! "$work/venv/bin/python" -c 'import mypy, nanobind' 2>/dev/null; then
+        echo "Installing ruff, mypy and nanobind into $work/venv"
         python3 -m venv "$work/venv"
-        "$work/venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0
+        "$work/venv/bin/pip" install --quiet --disable-pip-version-check ruff==0.17.8 mypy==2.5.0 nanobind==3.1.0
     fi
     PATH=$(realpath "$work/venv/bin"):$PATH
 }
@@ -44,7 +44,7 @@ sources_of() {
 # library that is found, with none, with CUDA alone, or for Windows. The largest go first, to keep all cores busy.
 tidy() {
     mkdir -p "$work"
-    sources_of full >"$work/full.txt"
+    sources_of full -DSTOKER_PYTHON=ON "-DPython_EXECUTABLE=$(command -v python3)" >"$work/full.txt"
     sources_of bare -DSTOKER_SWITCHES=OFF >"$work/bare.txt"
     sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO >"$work/cuda.txt"
     : >"$work/windows.txt"
@@ -86,7 +86,7 @@ case "${1:-}" in
         shellcheck scripts/*.sh .ci/run
         ruff format --check "${python_files[@]}"
         ruff check "${python_files[@]}"
-        mypy scripts
+        mypy scripts python/stoker
         tidy
         echo "Lint passed."
         ;;

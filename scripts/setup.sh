@@ -20,7 +20,7 @@ cross=(
 )
 case "${1:-}" in
     "") ;;
-    --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv) ;;
+    --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv python3-dev) ;;
     --mingw) wanted=("${cross[@]}") ;;
     --wine) wanted=("${cross[@]}" doctest-dev wine:wine wine64:wineserver python3:python3) ;;
     *) echo "usage: $0 [--lint | --mingw | --wine]" >&2 && exit 2 ;;

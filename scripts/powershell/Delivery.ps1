@@ -19,7 +19,7 @@ function Copy-Changed([string]$Source, [string]$Folder) {
 function Copy-Product([string]$Folder, [string[]]$Libraries, [string]$Destination) {
     $name = Get-ProgramName darknet
     if (-not (Test-File $Folder $name)) { Stop-Build "The build left no $name in $Folder." }
-    $files = @(Get-Files $Folder '*.dll') + @(Get-Files $Folder 'stoker-video.so') + $Libraries + (Join-Folder $Folder $name)
+    $files = @('*.dll', '*.so', '*.so.1' | ForEach-Object { Get-Files $Folder $_ }) + $Libraries + (Join-Folder $Folder $name)
     foreach ($file in $files) { Copy-Changed $file $Destination }
     Join-Folder $Destination $name
 }

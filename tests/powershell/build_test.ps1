@@ -23,8 +23,19 @@ Test-Studio 'without the redistributable DLLs it warns' {
 Test-Studio "Darknet's switches, and ours" {
     New-File "$Machine/product/stoker-video.dll"
     Assert-Builds @{ UseVCPKG = $true; DisableInteractive = $true; EnableOPENCV = $true; Jobs = 3; Define = 'A=1,B=x,y', 'C:BOOL=ON' }
-    Assert-Contains (Get-Calls) '-DSTOKER_OPENCV=ON -DA=1 -DB=x,y -DC:BOOL=ON', '--parallel 3 --target all'
+    Assert-Contains (Get-Calls) '-DSTOKER_OPENCV=ON -DSTOKER_LIBSO=ON -DA=1 -DB=x,y -DC:BOOL=ON', '--parallel 3 --target all'
     Assert-Delivered "$Machine/product/stoker-video.dll"
+}
+
+Test-Studio 'the libraries are built and delivered, unless they are turned off' {
+    Assert-Builds @{ DisableLibraries = $true }
+    Assert-Contains (Get-Calls) '-DSTOKER_LIBSO=OFF'
+    Assert-Lacks (Get-Calls) '-DSTOKER_LIBSO=ON'
+    $libraries = 'darknet.dll', 'stoker.dll' | ForEach-Object { "$Machine/product/$_" }
+    foreach ($file in $libraries) { New-File $file }
+    Assert-Builds
+    Assert-Contains (Get-Calls) '-DSTOKER_LIBSO=ON'
+    foreach ($file in $libraries) { Assert-Delivered $file }
 }
 
 Test-Studio 'a wrong preset or variable' {
