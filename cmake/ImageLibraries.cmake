@@ -1,4 +1,5 @@
-# Defines the targets stb_headers, and where they are found, opencv, JPEG::JPEG, opencv_with_videoio and opencv_with_dnn.
+# Defines the targets stb_headers, and where they are found, opencv, JPEG::JPEG, opencv_with_videoio, opencv_with_dnn,
+# ffmpeg and SDL2::SDL2.
 
 find_path(STB_INCLUDE_DIR stb_image.h PATH_SUFFIXES stb)
 if(NOT STB_INCLUDE_DIR)
@@ -80,6 +81,32 @@ if(STOKER_VIDEO AND opencv_found)
   stoker_opencv_module(videoio)
 endif()
 stoker_settle(VIDEO videoio_found "OpenCV's videoio was not found (install libopencv-videoio-dev).")
+
+stoker_switch(STREAMS "Read network streams and pipes with FFmpeg, for `detector demo`")
+if(STOKER_STREAMS AND STOKER_VIDEO AND videoio_found)
+  foreach(library avformat avcodec avutil swscale)
+    find_path(FFMPEG_${library}_INCLUDE_DIR lib${library}/${library}.h PATH_SUFFIXES ffmpeg)
+    find_library(FFMPEG_${library}_LIBRARY ${library})
+    list(APPEND ffmpeg_includes "${FFMPEG_${library}_INCLUDE_DIR}")
+    list(APPEND ffmpeg_libraries "${FFMPEG_${library}_LIBRARY}")
+  endforeach()
+  set(folder "${FFMPEG_avformat_INCLUDE_DIR}/libavformat")
+  stoker_header_version(avformat_version LIBAVFORMAT_VERSION_ "${folder}/version_major.h" "${folder}/version.h")
+  if(avformat_version VERSION_GREATER_EQUAL 58.76 AND NOT "${ffmpeg_includes};${ffmpeg_libraries}" MATCHES "NOTFOUND")
+    set(ffmpeg_found ON)
+    add_library(ffmpeg INTERFACE)
+    target_include_directories(ffmpeg SYSTEM INTERFACE ${ffmpeg_includes})
+    target_link_libraries(ffmpeg INTERFACE ${ffmpeg_libraries})
+  endif()
+endif()
+stoker_settle(STREAMS ffmpeg_found "it needs VIDEO, and FFmpeg 4.4 or later (install libavformat-dev and libswscale-dev).")
+
+stoker_switch(WINDOW "Open a window with SDL, for `detector demo`")
+if(STOKER_WINDOW AND STOKER_VIDEO AND videoio_found)
+  find_package(SDL2 2.0.20 CONFIG QUIET)
+  set(sdl_found ${SDL2_FOUND})
+endif()
+stoker_settle(WINDOW sdl_found "it needs VIDEO, and SDL 2.0.20 or a later SDL 2 (install libsdl2-dev).")
 
 if(STOKER_TESTS)
   stoker_switch(OPENCV_DNN "Test the files that Stoker writes with OpenCV's reader of them")

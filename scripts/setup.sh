@@ -10,6 +10,7 @@ wanted=(
     libcli11-dev libfmt-dev libutf8proc-dev doctest-dev libdnnl-dev
     libopencv-core-dev libopencv-imgproc-dev libopencv-imgcodecs-dev libopencv-dnn-dev
     libopencv-videoio-dev libjpeg-dev libstb-dev fonts-dejavu-core
+    libavformat-dev libswscale-dev libsdl2-dev
     nlohmann-json3-dev rapidjson-dev libpugixml-dev libyaml-cpp-dev libprotozero-dev libcpp-httplib-dev
     libcurl4-openssl-dev libssl-dev
     libopenmpi-dev openmpi-bin:mpirun dpkg-dev file:file

@@ -1,8 +1,8 @@
 stoker_part(image
-  SOURCES codec.cpp colour.cpp depth.cpp draw.cpp draw_text.cpp font.cpp header.cpp image.cpp probe.cpp
-          stb_truetype.cpp transform.cpp video.cpp
+  SOURCES codec.cpp colour.cpp depth.cpp draw.cpp draw_text.cpp font.cpp header.cpp image.cpp modules.cpp probe.cpp
+          stb_truetype.cpp transform.cpp video.cpp video_source.cpp window.cpp
   USES stoker_base
-  PRIVATE stb_headers)
+  PRIVATE stb_headers Threads::Threads)
 
 if(STOKER_HAS_OPENCV)
   target_sources(stoker_image PRIVATE library_opencv.cpp)
@@ -18,18 +18,35 @@ else()
   target_sources(stoker_image PRIVATE jpeg_none.cpp)
 endif()
 
-if(STOKER_HAS_VIDEO)
-  add_library(stoker_video MODULE video_opencv.cpp)
-  target_include_directories(stoker_video PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
-  target_link_libraries(stoker_video PRIVATE opencv_with_videoio)
-  set_target_properties(stoker_video PROPERTIES
-    PREFIX "" OUTPUT_NAME stoker-video WINDOWS_EXPORT_ALL_SYMBOLS ON
+# The module stoker-<name>, which <name>_load.cpp loads on demand.
+function(stoker_module name source library)
+  add_library(stoker_${name} MODULE ${source})
+  target_include_directories(stoker_${name} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+  target_link_libraries(stoker_${name} PRIVATE ${library})
+  set_target_properties(stoker_${name} PROPERTIES
+    PREFIX "" OUTPUT_NAME stoker-${name} WINDOWS_EXPORT_ALL_SYMBOLS ON
     LIBRARY_OUTPUT_DIRECTORY "${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
-  target_sources(stoker_image PRIVATE video_load.cpp)
-  set_source_files_properties(video_load.cpp PROPERTIES
-    COMPILE_DEFINITIONS "STOKER_VIDEO_MODULE=\"stoker-video${CMAKE_SHARED_MODULE_SUFFIX}\"")
+  target_sources(stoker_image PRIVATE ${name}_load.cpp)
+  set_source_files_properties(${name}_load.cpp PROPERTIES
+    COMPILE_DEFINITIONS "STOKER_MODULE=\"stoker-${name}${CMAKE_SHARED_MODULE_SUFFIX}\"")
+endfunction()
+
+if(STOKER_HAS_VIDEO)
+  stoker_module(video video_opencv.cpp opencv_with_videoio)
+  if(STOKER_HAS_STREAMS)
+    target_sources(stoker_video PRIVATE video_ffmpeg.cpp)
+    target_link_libraries(stoker_video PRIVATE ffmpeg)
+  else()
+    target_sources(stoker_video PRIVATE video_no_ffmpeg.cpp)
+  endif()
 else()
   target_sources(stoker_image PRIVATE video_none.cpp)
+endif()
+
+if(STOKER_HAS_WINDOW)
+  stoker_module(window window_sdl.cpp SDL2::SDL2)
+else()
+  target_sources(stoker_image PRIVATE window_none.cpp)
 endif()
 
 if(STOKER_HAS_AVX)

@@ -1,6 +1,8 @@
 #include "stoker/image/video.h"
 
+#include <array>
 #include <random>
+#include <vector>
 
 #include "image/video_module.h"
 #include "stoker/base/error.h"
@@ -22,16 +24,71 @@ std::vector<const char*> codecs_for(const Path& file) {
     fail("{}: a video's name must end in .avi, .mp4, .mov, .mkv or .webm", to_text(file));
 }
 
-}  // namespace
+using SourcePointer = std::unique_ptr<video_module::Source>;
 
-VideoReader::VideoReader(const Path& file) {
+SourcePointer open_file(const Path& file) {
     const video_module::Functions& module = video_module::load();
     open_for_reading(file);  // For the system's reason, if it cannot be.
-    source_ = module.open(name_for_library(file).c_str());
-    if (!source_) fail("{}: it is damaged, or no video that OpenCV can read here", to_text(file));
+    SourcePointer source = module.open(name_for_library(file).c_str());
+    if (!source) fail("{}: it is damaged, or no video that OpenCV can read here", to_text(file));
+    return source;
 }
 
+SourcePointer open_camera(const VideoSource& camera) {
+    const video_module::Functions& module = video_module::load();
+    if (!camera.address.empty()) {
+        const Path device = to_path(camera.address);
+        if (!path_exists(device))
+            fail("{}: there is no such camera. Plug it in, or name another camera, a file or a URL", camera.name);
+        open_for_reading(device);
+    }
+    SourcePointer source = module.open_camera(camera.address.c_str(), camera.number);
+    if (!source) fail("{}: it is no camera, or another program is using it", camera.name);
+    return source;
+}
+
+SourcePointer open_stream(const std::string& url, const std::string& name, Patience patience) {
+    std::string fault;
+    SourcePointer source = video_module::load().open_stream(url.c_str(), patience, fault);
+    if (!source) {
+        fail("{}: {}{}", name, fault,
+             name.ends_with("://...") ? ". In a password, write / as %2F, ? as %3F and # as %23" : "");
+    }
+    return source;
+}
+
+SourcePointer open_source(const VideoSource& source, Patience patience) {
+    const Patience endless{0, patience.stop};
+    switch (source.kind) {
+        case VideoSource::Kind::camera: return open_camera(source);
+        case VideoSource::Kind::stream: return open_stream(source.address, source.name, patience);
+        case VideoSource::Kind::standard_input: return open_stream("pipe:0", source.name, endless);
+        case VideoSource::Kind::named_pipe:
+            return open_stream("file:" + name_for_library(to_path(source.address)), source.name, endless);
+        default: return open_file(to_path(source.address));
+    }
+}
+
+}  // namespace
+
+VideoReader::VideoReader(const Path& file) : source_(open_file(file)) {}
+
+VideoReader::VideoReader(const VideoSource& source, Patience patience)
+    : source_(open_source(source, patience)) {}
+
 VideoReader::~VideoReader() = default;
+
+bool VideoReader::is_live() const {
+    return source_->is_live;
+}
+
+size_t VideoReader::bad_frames() const {
+    return source_->bad_frames;
+}
+
+const std::string& VideoReader::fault() const {
+    return source_->fault;
+}
 
 double VideoReader::frames_per_second() const {
     constexpr double kUsual = 25;
@@ -47,7 +104,11 @@ size_t VideoReader::frame_count() const {
 bool VideoReader::read(Image& frame) {
     const ImageView next = source_->next_frame();
     if (next.pixels == nullptr) return false;
-    copy_pixels(next, frame.reshape(next.size(), next.channels));
+    constexpr std::array kTurns{Orientation{}, Orientation{.transpose = true, .flip_x = true},
+                                Orientation{.flip_x = true, .flip_y = true},
+                                Orientation{.transpose = true, .flip_y = true}};
+    const Orientation turn = kTurns[source_->quarter_turns & 3];
+    orient(next, turn, frame.reshape(turn.turned(next.size()), next.channels));
     return true;
 }
 

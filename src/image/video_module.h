@@ -1,6 +1,9 @@
 #pragma once
 
-#include "stoker/image/image.h"
+#include <memory>
+#include <string>
+
+#include "stoker/image/video.h"
 
 // What the video module offers. It links nothing of ours, and no exception leaves it.
 
@@ -13,6 +16,10 @@ public:
     virtual ImageView next_frame() = 0;
 
     double frames_per_second = 0, frame_count = 0;
+    int quarter_turns = 0;  ///< Clockwise, to make the frames upright.
+    bool is_live = false;
+    size_t bad_frames = 0;  ///< Passed over so far.
+    std::string fault;      ///< Why it ended, if not at its end.
 };
 
 /// Its destructor finishes the file.
@@ -23,16 +30,24 @@ public:
 };
 
 /// Paths come from name_for_library(): a relative one such as `pipe:0` would mean something else.
-/// Both return null if they fail.
+/// All return null if they fail.
 struct Functions {
     std::unique_ptr<Source> (*open)(const char* path);
+    /// By its number if `device` is empty.
+    std::unique_ptr<Source> (*open_camera)(const char* device, int number);
+    /// `url` is as FFmpeg spells it, so `pipe:0` or `file:PATH` for a pipe.
+    std::unique_ptr<Source> (*open_stream)(const char* url, Patience patience, std::string& fault);
     std::unique_ptr<Sink> (*create)(const char* path, const char* codec, Size size, double frames_per_second);
 };
 
 /// A function that returns the Functions. Its number rises with any change to this file.
-constexpr const char* kEntry = "stoker_video_1";
+constexpr const char* kEntry = "stoker_video_2";
 
 /// Throws if the module is missing.
 const Functions& load();
+
+// Inside the module, from video_ffmpeg.cpp or video_no_ffmpeg.cpp.
+std::unique_ptr<Source> open_stream(const char* url, Patience patience, std::string& fault);
+void silence_ffmpeg();
 
 }  // namespace stoker::video_module

@@ -1,5 +1,6 @@
-// The video module.
+// The video module: its entry, and files and cameras through OpenCV.
 
+#include <array>
 #include <opencv2/core/utils/logger.hpp>
 #include <opencv2/imgproc.hpp>
 #include <opencv2/videoio.hpp>
@@ -24,35 +25,50 @@ auto guarded(Work work) noexcept -> decltype(work()) {
 
 class OpenCvSource : public Source {
 public:
-    bool open(const char* path, int backend) {
+    bool open_file(const char* path, int backend) {
         if (!capture_.open(path, backend)) return false;
         frames_per_second = capture_.get(cv::CAP_PROP_FPS);
         frame_count = capture_.get(cv::CAP_PROP_FRAME_COUNT);
-        // Frames are turned here, since OpenCV 4.11 leaves them as they are and 4.6 turns them the wrong way.
+        // Frames are turned by us, since OpenCV 4.11 leaves them as they are and 4.6 turns them the wrong way.
         capture_.set(cv::CAP_PROP_ORIENTATION_AUTO, 0);
         if (capture_.get(cv::CAP_PROP_ORIENTATION_AUTO) > 0) return true;
         const bool reversed =
             backend == cv::CAP_FFMPEG && cv::getVersionMajor() == 4 && cv::getVersionMinor() == 6;
         const int quarters = cvRound(capture_.get(cv::CAP_PROP_ORIENTATION_META) / 90);
-        quarters_ = (reversed ? -quarters : quarters) & 3;
+        quarter_turns = reversed ? -quarters : quarters;
+        return true;
+    }
+
+    bool open_camera(const char* device, int number) {
+        if (!(*device != '\0' ? capture_.open(device, cv::CAP_V4L2) : capture_.open(number))) return false;
+        frames_per_second = capture_.get(cv::CAP_PROP_FPS);
+        is_live = true;
         return true;
     }
 
     ImageView next_frame() override {
-        return guarded([&]() -> ImageView {
-            if (!capture_.read(stored_) || stored_.type() != CV_8UC3) return {};
-            constexpr std::array kTurns{cv::ROTATE_90_CLOCKWISE, cv::ROTATE_180,
-                                        cv::ROTATE_90_COUNTERCLOCKWISE};
-            if (quarters_ > 0) cv::rotate(stored_, upright_, kTurns[quarters_ - 1]);
-            cv::cvtColor(quarters_ > 0 ? upright_ : stored_, rgb_, cv::COLOR_BGR2RGB);
+        // OpenCV reports a bad frame as it does the end of a file, and only the next frames tell which it was.
+        constexpr size_t kMostBadFrames = 250;
+        for (size_t bad = 0; bad < kMostBadFrames; ++bad) {
+            const bool grabbed = guarded([&] { return capture_.grab(); });
+            if (!grabbed && is_live) break;
+            if (!grabbed || !guarded([&] { return convert(); })) continue;
+            bad_frames += bad;
             return {rgb_.data, rgb_.cols, rgb_.rows, 3, static_cast<ptrdiff_t>(rgb_.step)};
-        });
+        }
+        if (is_live) fault = "the camera gives no picture";
+        return {};
     }
 
 private:
+    bool convert() {
+        if (!capture_.retrieve(stored_) || stored_.type() != CV_8UC3) return false;
+        cv::cvtColor(stored_, rgb_, cv::COLOR_BGR2RGB);
+        return true;
+    }
+
     cv::VideoCapture capture_;
-    cv::Mat stored_, upright_, rgb_;
-    int quarters_ = 0;  ///< Clockwise.
+    cv::Mat stored_, rgb_;
 };
 
 class OpenCvSink : public Sink {
@@ -76,9 +92,15 @@ private:
 std::unique_ptr<Source> open(const char* path) {
     auto source = std::make_unique<OpenCvSource>();
     for (const int backend : kBackends) {
-        if (guarded([&] { return source->open(path, backend); })) return source;
+        if (guarded([&] { return source->open_file(path, backend); })) return source;
     }
     return nullptr;
+}
+
+std::unique_ptr<Source> open_camera(const char* device, int number) {
+    auto source = std::make_unique<OpenCvSource>();
+    if (!guarded([&] { return source->open_camera(device, number); })) return nullptr;
+    return source;
 }
 
 std::unique_ptr<Sink> create(const char* path, const char* codec, Size size, double frames_per_second) {
@@ -95,8 +117,9 @@ std::unique_ptr<Sink> create(const char* path, const char* codec, Size size, dou
 
 }  // namespace
 
-extern "C" const Functions* stoker_video_1() {
-    static constexpr Functions kFunctions{open, create};
+extern "C" const Functions* stoker_video_2() {
+    static constexpr Functions kFunctions{open, open_camera, open_stream, create};
+    silence_ffmpeg();
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
     cv::setNumThreads(0);
     return &kFunctions;
