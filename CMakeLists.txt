@@ -8,7 +8,7 @@ include(Dependencies)
 include(Parts)
 include(Libraries)
 
-foreach(part base math config image data backend onnx model cluster engine eval detect import check monitor train project embed cli example)
+foreach(part base math config image data backend onnx model cluster engine eval detect import check monitor live train project embed cli example)
   add_subdirectory(src/${part})
 endforeach()
 if(STOKER_HAS_LIBSO)

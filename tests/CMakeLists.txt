@@ -51,7 +51,7 @@ add_dependencies(darknet_process darknet)
 add_test(NAME private_headers
   COMMAND "${CMAKE_COMMAND}" "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/private_headers.cmake")
 
-foreach(part base config model math image data backend cuda cluster engine eval import check project onnx monitor train library cli fuzz)
+foreach(part base config model math image data backend cuda cluster engine eval import check project onnx monitor live train library cli fuzz)
   if(EXISTS "${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt")
     add_subdirectory(${part})
   endif()

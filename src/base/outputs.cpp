@@ -58,11 +58,15 @@ public:
     void add(std::string_view checksum, const Path& output) {
         const std::scoped_lock lock(mutex_);
         const std::string line = line_for(checksum, output);
-        if (!lines_.insert(line).second) return;
+        if (lines_.contains(line)) return;
+        // A camera's frames never end. Those that are not held here look like another process's to has().
+        constexpr size_t kMostLinesHeld = 10'000;
+        const bool is_held = lines_.size() < kMostLinesHeld;
+        if (is_held) lines_.insert(line);
         try {
             const std::string text = fmt::format("{}{}\n", bytes_ == 0 ? kHeading : "", line);
             append_to_file(file_, text);
-            bytes_ += text.size();
+            if (is_held) bytes_ += text.size();
         } catch (const Error&) {
             return;
         }

@@ -31,11 +31,13 @@ add_executable(darknet
   valid.cpp
   version.cpp)
 target_include_directories(darknet PRIVATE "${PROJECT_SOURCE_DIR}/src")
-target_link_libraries(darknet PRIVATE stoker_train stoker_detect stoker_import stoker_project stoker_cuda stoker_cli
+target_link_libraries(darknet PRIVATE stoker_train stoker_detect stoker_import stoker_live stoker_project stoker_cuda stoker_cli
   cli11_headers json_headers process_start)
-if(TARGET stoker_video)
-  add_dependencies(darknet stoker_video)
-endif()
+foreach(module stoker_video stoker_window)
+  if(TARGET ${module})
+    add_dependencies(darknet ${module})
+  endif()
+endforeach()
 
 set(label_formats "Darknet")
 if(STOKER_HAS_JSON)

@@ -1,156 +1,148 @@
-#include <future>
-#include <utility>
+#include <climits>
+#include <cstdio>
+#include <optional>
+#include <string>
+#include <vector>
 
 #include "cli/detector_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
-#include "stoker/config/data_file.h"
-#include "stoker/eval/detection_report.h"
-#include "stoker/image/video.h"
+#include "stoker/base/paths.h"
+#include "stoker/base/streams.h"
+#include "stoker/cli/console.h"
+#include "stoker/image/window.h"
+#include "stoker/live/playback.h"
 
 namespace stoker {
 namespace {
 
-struct DemoOptions {
-    float thresh = 0.25F;
-    bool ext_output = false, letter_box = false, no_boxes = false;
-    int time_limit = 0;
-    Path video, out_video, out_json, prefix;
-};
-
-/// The frames of one batch.
-struct Clip {
-    std::vector<Image> frames;
-    DetectorInput input;
-    std::vector<DetectionReport> reports;
-};
-
-Clip read_clip(VideoReader& video, const Detector& detector) {
-    Clip clip;
-    for (Image frame; std::ssize(clip.frames) < detector.batch() && video.read(frame);) {
-        detector.prepare(frame.view(), clip.input);
-        clip.frames.push_back(std::exchange(frame, {}));
-    }
-    return clip;
-}
-
-/// Each form of output that was asked for.
-class DemoOutput {
+/// SOURCE, and the flags that say how to read it.
+class SourceFlags {
 public:
-    DemoOutput(const DemoOptions& options, Size size, double frames_per_second) : options_(options) {
-        if (!options.out_video.empty()) video_.emplace(options.out_video, size, frames_per_second);
-        if (!options.out_json.empty()) json_.emplace(options.out_json, false).write("[\n");
+    explicit SourceFlags(Command& command) {
+        command.argument("SOURCE", named_,
+                         "A video file, a URL, /dev/videoN, a pipe, or - for standard input", false);
+        command.option("c", camera_, {0, INT_MAX},
+                       "Without a SOURCE, the camera to read; also -camera (default: 0)");
+        command.flag("live", feed_.live, "Drop stale frames and reconnect, also for a pipe");
+        command.option("timeout_sec", feed_.timeout_sec, {0, INT_MAX},
+                       "A stream that is silent for so long is broken; 0 is never");
+        command.option("s", feed_.skip, {0, 1000}, "Skip so many frames after each one");
     }
 
-    void write(Clip clip) {
-        const double rate = std::ssize(clip.frames) / since_clip_.lap();
-        const double mean_rate = (frames_ + std::ssize(clip.frames)) / since_start_.seconds();
-        for (size_t i = 0; i < clip.frames.size(); ++i) {
-            Image& frame = clip.frames[i];
-            const DetectionReport& report = clip.reports[i];
-            ++frames_;
-            print_line("Objects:\n\n{}\nFPS:{:.1f} \t AVG_FPS:{:.1f}",
-                       report.video_listing(frame.size(), options_.ext_output), rate, mean_rate);
-            if (json_) json_->write((frames_ > 1 ? ", \n" : "") + report.json_frame(frames_, ""));
-            if (!options_.no_boxes) report.draw(frame.mutable_view());
-            if (video_) video_->write(frame.view());
-            if (options_.prefix.empty()) continue;
-            const Path file = to_path(fmt::format("{}_{:08}.jpg", to_text(options_.prefix), frames_));
-            outputs().replace(file, [&] { save_image(frame.view(), file); });
-        }
+    VideoSource source() const {
+        if (named_.empty()) return VideoSource::camera(camera_.value_or(0));
+        VideoSource source = VideoSource::named(verbatim_text(named_));
+        if (camera_) print_warning("-c has no effect, since {} is read", source.name);
+        if (source.kind == VideoSource::Kind::standard_input && is_terminal(stdin))
+            throw UsageError("- reads a video from standard input, but that is the terminal");
+        if (source.kind == VideoSource::Kind::file && feed_.live)
+            throw UsageError(fmt::format("-live is for a pipe or a stream, which {} is not", source.name));
+        return source;
     }
 
-    void finish() {
-        if (json_) {
-            json_->write("\n]");
-            outputs().replace(options_.out_json, [&] { json_->commit(); });
-        }
-        if (video_) outputs().replace(options_.out_video, [&] { video_->commit(); });
+    const FeedOptions& feed() const { return feed_; }
+
+private:
+    Path named_;
+    std::optional<int> camera_;
+    FeedOptions feed_;
+};
+
+class OutputFlags {
+public:
+    explicit OutputFlags(Command& command) {
+        command.flag("dont_show", dont_show_, "Open no window; also -noshow");
+        command.output("out_filename", output_.video,
+                       "Write the video with its boxes: .avi, .mp4, .mov, .mkv or .webm", FileType::video);
+        command.output("json_file_output", output_.json, "Write all detections to this JSON file");
+        command.option("prefix", output_.prefix, "Write each frame as PATH_00000001.jpg and so on");
+        command.option("mjpeg_port", output_.mjpeg_port, {-1, 65535},
+                       "Serve the video with its boxes on this port");
+        command.option("json_port", output_.json_port, {-1, 65535},
+                       "Serve the detections as JSON on this port");
+        command.option("bind", output_.bind, "ADDRESS", "The address to serve them on");
+        command.flag("dontdraw_bbox", no_boxes_, "Leave the frames as they are");
+    }
+
+    FrameOutputOptions options(const DetectionFlags& detection, bool benchmark) const {
+        FrameOutputOptions output = output_;
+        output.ext_output = detection.ext_output();
+        output.boxes = no_boxes_ ? std::nullopt : std::optional(detection.style());
+        output.window = !dont_show_ && !benchmark && has_display();
+        output.record = outputs();
+        // Darknet's way to say none.
+        if (output.mjpeg_port == -1) output.mjpeg_port.reset();
+        if (output.json_port == -1) output.json_port.reset();
+
+        const bool has_pictures = !output.video.empty() || !output.prefix.empty() || output.mjpeg_port;
+        if (benchmark && has_pictures)
+            throw UsageError(
+                "-benchmark draws nothing, so it goes with none of -out_filename, -prefix and -mjpeg_port");
+        if (!benchmark && !has_pictures && !output.window && output.json.empty() && !output.json_port)
+            print_note("No window is opened. -out_filename result.mp4 would keep the pictures.");
+        return output;
     }
 
 private:
-    const DemoOptions& options_;
-    std::optional<VideoWriter> video_;
-    std::optional<AtomicFile> json_;
-    int frames_ = 0;
-    Stopwatch since_start_, since_clip_;
+    FrameOutputOptions output_;
+    bool dont_show_ = false, no_boxes_ = false;
 };
 
-/// While the network runs on one clip, the next is read and the last is written.
-ExitStatus play(VideoReader& video, Detector& detector, std::span<const std::string> names,
-                const SkippedClasses& skipped, const DemoOptions& options) {
-    const auto read = [&] { return read_clip(video, detector); };
-    const size_t expected = video.frame_count();
-    Clip clip = read();
-    if (clip.frames.empty()) fail("{}: no frame of the video can be decoded", to_text(options.video));
+int demo(Command& command) {
+    PlaybackOptions options;
+    NameFlags name_flags(command);
+    DetectionFlags detection(command);
+    DetectorFlags network(command, CfgUse::detection);
+    SourceFlags source(command);
+    OutputFlags output(command);
+    std::optional<int> average_frames;
+    std::string post_host;
+    command.flag("track", options.track, "Give each object an id that lasts from frame to frame");
+    command.option("time_limit_sec", options.time_limit_sec, {0, INT_MAX},
+                   "Stop after so many seconds; 0 is never");
+    command.flag("benchmark", options.benchmark,
+                 "Detect in the first frame again and again, and draw nothing");
+    command.option("avgframes", average_frames, {INT_MIN, INT_MAX}, "Accepted; it changes no detection");
+    command.option("http_post_host", post_host, "URL", "Refused; read the detections from -json_port");
+    command.parse();
 
+    if (!post_host.empty())
+        throw UsageError(
+            "-http_post_host is not offered: Stoker sends nothing unasked. Let your program read "
+            "-json_port.");
+    if (average_frames)
+        print_warning(
+            "-avgframes has no effect, as it changes no detection in Darknet either. -track steadies them.");
+    options.source = source.source();
+    options.feed = source.feed();
+    options.output = output.options(detection, options.benchmark);
+    options.rule = detection.rule(network.model());
+    const std::vector<std::string> names = name_flags.read(network.model());
+    Detector detector = network.open(
+        options.suits_batches() ? DetectorFlags::Batch::best_for_device : DetectorFlags::Batch::one_image,
+        detection.letter_box());
+
+    // What may never end must not go on for a reader that has gone, as in `| head`.
+    const bool may_be_endless = options.source.kind != VideoSource::Kind::file || options.benchmark;
+    options.stop = [may_be_endless] { return stop_signalled || (may_be_endless && output_was_lost()); };
     catch_stop_signals();
-    DemoOutput output(options, clip.frames[0].size(), video.frames_per_second());
-    ProgressBar bar("Frames", expected);
-    const Stopwatch watch;
-    size_t done = 0;
-    std::future<void> writing;
-    while (!clip.frames.empty() && !stop_signalled &&
-           (options.time_limit == 0 || watch.seconds() < options.time_limit)) {
-        std::future<Clip> next = std::async(std::launch::async, read);
-        for (Detections& found : detector.detect(clip.input, {options.thresh}))
-            clip.reports.emplace_back(skipped.remove_from(std::move(found)), names);
-        done += clip.frames.size();
-        if (writing.valid()) writing.get();
-        writing = std::async(std::launch::async, &DemoOutput::write, &output, std::move(clip));
-        if (expected > 0) bar.show(done);
-        clip = next.get();
-    }
-    if (writing.valid()) writing.get();
-    if (done > 0) output.finish();
-
-    if (clip.frames.empty() && done + 1 < 0.95 * expected) {
-        print_warning("{} claims {} frames, but only {} could be decoded. Is it cut short?",
-                      to_text(options.video), expected, done);
-    }
-    print_note("{} frames in {:.1f} s", done, watch.seconds());
+    play(detector, names, options);
     return stop_signalled ? kInterrupted : kDone;
-}
-
-void check_paths(const DemoOptions& options) {
-    if (options.video.empty() || to_text(options.video).find("://") != std::string::npos)
-        throw UsageError("`detector demo` needs a VIDEO file; it reads no camera and no stream");
-    if (options.out_video.empty() && options.out_json.empty() && options.prefix.empty())
-        print_note("No window is opened. -out_filename result.mp4 would keep the pictures.");
 }
 
 }  // namespace
 
+// A URL in the wrong place is quoted as a file's name or a flag's value.
 int run_demo(Command& command) {
-    Path data_path;
-    DemoOptions options;
-    command.argument("DATA", data_path, "The .data file, for the names of the classes");
-    command.output("out_filename", options.out_video,
-                   "Write the video with its boxes: .avi, .mp4, .mov, .mkv or .webm", FileType::video);
-    command.output("json_file_output", options.out_json, "Write all detections to this JSON file");
-    command.option("prefix", options.prefix, "Write each frame as PATH_00000001.jpg and so on");
-    command.option("thresh", options.thresh, {0, 1}, "The score that a detection must pass");
-    command.flag("ext_output", options.ext_output, "Also print each box, in pixels");
-    command.flag("letter_box", options.letter_box, "Keep the picture's aspect ratio, whatever the cfg says");
-    command.flag("dontdraw_bbox", options.no_boxes, "Leave the frames as they are");
-    command.option("time_limit_sec", options.time_limit, {0, INT_MAX},
-                   "Stop after so many seconds of work; 0 is never");
-    SkippedClasses skipped(command);
-    DetectorFlags network(command, CfgUse::detection);
-    command.argument("VIDEO", options.video, "The video file to read", false);
-    command.parse();
-    check_paths(options);
-
-    const Model& model = network.model();
-    skipped.read(model);
-    Diagnostics diagnostics;
-    const std::vector<std::string> names =
-        read_class_names(read_data_file(data_path, diagnostics), model.classes, diagnostics);
-    diagnostics.report();
-    VideoReader video(options.video);
-    Detector detector = network.open(DetectorFlags::Batch::best_for_device, options.letter_box);
-    return play(video, detector, names, skipped, options);
+    try {
+        return demo(command);
+    } catch (const UsageError& error) {
+        throw UsageError(hide_credentials(error.what()));
+    } catch (const Error& error) {
+        throw Error(hide_credentials(error.what()));
+    }
 }
 
 }  // namespace stoker

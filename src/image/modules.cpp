@@ -12,8 +12,8 @@ void* load_own_module(const char* purpose, const char* file, const char* entry) 
     for (const Path& folder : {beside, installed}) {
         if (path_exists(folder / file)) return load_module_function(folder / file, entry);
     }
-    fail("{} needs {}, which is neither in {} nor in {}. Copy it there from the build's folder.", purpose, file,
-         to_text(beside), to_text(installed));
+    fail("{} needs {}, which is neither in {} nor in {}. Copy it there from the build's folder.", purpose,
+         file, to_text(beside), to_text(installed));
 }
 
 }  // namespace stoker

@@ -29,8 +29,8 @@ using SourcePointer = std::unique_ptr<video_module::Source>;
 SourcePointer open_file(const Path& file) {
     const video_module::Functions& module = video_module::load();
     open_for_reading(file);  // For the system's reason, if it cannot be.
-    SourcePointer source = module.open(name_for_library(file).c_str());
-    if (!source) fail("{}: it is damaged, or no video that OpenCV can read here", to_text(file));
+    SourcePointer source = module.open_file(name_for_library(file).c_str());
+    if (!source) fail("{}: it is damaged, or no video that can be read here", to_text(file));
     return source;
 }
 
@@ -39,7 +39,8 @@ SourcePointer open_camera(const VideoSource& camera) {
     if (!camera.address.empty()) {
         const Path device = to_path(camera.address);
         if (!path_exists(device))
-            fail("{}: there is no such camera. Plug it in, or name another camera, a file or a URL", camera.name);
+            fail("{}: there is no such camera. Plug it in, or name another camera, a file or a URL",
+                 camera.name);
         open_for_reading(device);
     }
     SourcePointer source = module.open_camera(camera.address.c_str(), camera.number);
@@ -148,10 +149,9 @@ void VideoWriter::write(ImageView frame) {
 void VideoWriter::commit() {
     sink_.reset();
     // OpenCV does not tell of a failed write. The count, which some formats only estimate, is written last.
-    auto written = video_module::load().open(name_for_library(aside_).c_str());
-    if (!written || written->frame_count + 1 < 0.99 * frames_)
+    const double written = video_module::load().count_frames(name_for_library(aside_).c_str());
+    if (written < 0 || written + 1 < 0.99 * frames_)
         fail("{}: the video could not be written whole. Is the disk full?", to_text(target_));
-    written.reset();  // Windows renames no file that a library has open.
     if (const std::error_code error = rename_file(aside_, target_))
         fail("{}: cannot be written: {}", to_text(target_), error.message());
 }

@@ -1,5 +1,5 @@
-// Streams and pipes, for the video module. OpenCV reads them with the same library, but cannot be interrupted,
-// keeps the cause of a failure to itself, and holds frames back while it probes.
+// Reads files, streams and pipes for the video module. OpenCV would use the same library, but it cannot be
+// interrupted, keeps the cause of a failure to itself, and repeats an old frame once the size has changed.
 
 extern "C" {
 #include <libavcodec/avcodec.h>
@@ -8,10 +8,13 @@ extern "C" {
 #include <libswscale/swscale.h>
 }
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <cmath>
 #include <cstdarg>
+#include <memory>
+#include <string>
 #include <string_view>
 #include <tuple>
 
@@ -21,8 +24,15 @@ extern "C" {
 namespace stoker::video_module {
 namespace {
 
-/// A playlist or a redirection may lead to these, and so never to a file of this machine.
-constexpr const char* kNetworkProtocols = "http,https,httpproxy,rtmp,rtmps,rtp,srt,tcp,tls,udp,crypto";
+// Without a frame_size, FFmpeg would take pictures that simply follow each other for one. RTSP over UDP loses
+// parts of large frames. A playlist or a redirection may lead only to the listed protocols, and so to no
+// file.
+constexpr const char* kPipeOptions = "frame_size=4096 protocol_whitelist=pipe,file";
+constexpr const char* kNetworkOptions =
+    "frame_size=4096 rtsp_flags=prefer_tcp allowed_media_types=video "
+    "protocol_whitelist=http,https,httpproxy,rtmp,rtmps,rtp,srt,tcp,tls,udp,crypto";
+/// Each further thread of a decoder holds back one frame.
+constexpr int kStreamThreads = 2;
 constexpr int64_t kMostPixels = int64_t{1} << 27;
 /// In a row. Finding the next frame after a damaged one can take hundreds.
 constexpr int kMostFailures = 10'000;
@@ -62,7 +72,8 @@ int quarter_turns_of(const AVStream& stream) {
         if (stream.side_data[i].type == AV_PKT_DATA_DISPLAYMATRIX) matrix = stream.side_data[i].data;
     }
 #endif
-    const double degrees = matrix != nullptr ? av_display_rotation_get(reinterpret_cast<const int32_t*>(matrix)) : 0;
+    const double degrees =
+        matrix != nullptr ? av_display_rotation_get(reinterpret_cast<const int32_t*>(matrix)) : 0;
     return std::isfinite(degrees) ? static_cast<int>(std::lround(-degrees / 90)) : 0;
 }
 
@@ -76,8 +87,8 @@ public:
             form_ = form;
             usable_ = prepare(frame);
         }
-        if (!usable_ ||
-            sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, rgb_->data, rgb_->linesize) < 0)
+        if (!usable_ || sws_scale(scaler_.get(), frame.data, frame.linesize, 0, frame.height, rgb_->data,
+                                  rgb_->linesize) < 0)
             return {};
         return {rgb_->data[0], frame.width, frame.height, 3, rgb_->linesize[0]};
     }
@@ -87,14 +98,14 @@ private:
 
     bool prepare(const AVFrame& frame) {
         scaler_.reset(sws_getContext(frame.width, frame.height, static_cast<AVPixelFormat>(frame.format),
-                                     frame.width, frame.height, AV_PIX_FMT_RGB24, SWS_BILINEAR, nullptr, nullptr,
-                                     nullptr));
+                                     frame.width, frame.height, AV_PIX_FMT_RGB24, SWS_BILINEAR, nullptr,
+                                     nullptr, nullptr));
         rgb_.reset(av_frame_alloc());
         if (!scaler_ || !rgb_) return false;
         const int* matrix = sws_getCoefficients(frame.colorspace);
         constexpr int kUnchanged = 1 << 16;
-        sws_setColorspaceDetails(scaler_.get(), matrix, frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, matrix, 1,
-                                 0, kUnchanged, kUnchanged);
+        sws_setColorspaceDetails(scaler_.get(), matrix, frame.color_range == AVCOL_RANGE_JPEG ? 1 : 0, matrix,
+                                 1, 0, kUnchanged, kUnchanged);
         rgb_->width = frame.width;
         rgb_->height = frame.height;
         rgb_->format = AV_PIX_FMT_RGB24;
@@ -119,22 +130,23 @@ public:
         format_.reset();
     }
 
-    /// The decoder learns what it needs from the first packets, so nothing is read ahead.
-    bool open(const char* url) {
-        AVFormatContext* format = packet_ && frame_ ? avformat_alloc_context() : nullptr;
-        if (format == nullptr) return end_with(AVERROR(ENOMEM));
-        format->interrupt_callback = {
-            [](void* self) { return static_cast<FfmpegSource*>(self)->must_give_up() ? 1 : 0; }, this};
+    bool open_file(const char* path) {
+        if (!open_input((std::string("file:") + path).c_str(), "protocol_whitelist=file")) return false;
+        avformat_find_stream_info(format_.get(), nullptr);
+        const int index = av_find_best_stream(format_.get(), AVMEDIA_TYPE_VIDEO, -1, -1, nullptr, 0);
+        if (index < 0 || !open_decoder(*format_->streams[index], 0)) return false;
+        note_frame_rate();
+        const double seconds = static_cast<double>(std::max<int64_t>(format_->duration, 0)) / AV_TIME_BASE;
+        frame_count = stream_->nb_frames > 0 ? static_cast<double>(stream_->nb_frames)
+                                             : std::round(seconds * frames_per_second);
+        return true;
+    }
+
+    /// Nothing is read ahead, as the decoder learns what it needs from the first packets.
+    bool open_stream(const char* url) {
         const std::string_view text = url;
         const bool is_pipe = text.starts_with("pipe:") || text.starts_with("file:");
-        AVDictionary* options = nullptr;
-        av_dict_set(&options, "protocol_whitelist", is_pipe ? "pipe,file" : kNetworkProtocols, 0);
-        av_dict_set(&options, "rtsp_flags", "prefer_tcp", 0);  // UDP loses parts of large frames.
-        av_dict_set(&options, "allowed_media_types", "video", 0);
-        const int code = avformat_open_input(&format, url, nullptr, &options);
-        av_dict_free(&options);
-        if (code < 0) return end_with(code);
-        format_.reset(format);
+        if (!open_input(url, is_pipe ? kPipeOptions : kNetworkOptions)) return false;
         is_live = !is_pipe && !states_length();
         return true;
     }
@@ -149,7 +161,8 @@ public:
                 if (ended_ && decoder_) avcodec_send_packet(decoder_.get(), nullptr);
                 continue;
             }
-            if (const ImageView rgb = code == 0 ? converter_.convert(*frame_) : ImageView{}; rgb.pixels != nullptr) {
+            if (const ImageView rgb = code == 0 ? converter_.convert(*frame_) : ImageView{};
+                rgb.pixels != nullptr) {
                 note_frame_rate();
                 return rgb;
             }
@@ -161,6 +174,19 @@ public:
     }
 
 private:
+    bool open_input(const char* url, const char* option_text) {
+        AVFormatContext* format = packet_ && frame_ ? avformat_alloc_context() : nullptr;
+        if (format == nullptr) return end_with(AVERROR(ENOMEM));
+        format->interrupt_callback = {
+            [](void* self) { return static_cast<FfmpegSource*>(self)->must_give_up() ? 1 : 0; }, this};
+        AVDictionary* options = nullptr;
+        av_dict_parse_string(&options, option_text, "=", " ", 0);
+        const int code = avformat_open_input(&format, url, nullptr, &options);
+        av_dict_free(&options);
+        format_.reset(format);
+        return code == 0 || end_with(code);
+    }
+
     bool must_give_up() {
         timed_out_ = timed_out_ || (patience_.seconds > 0 && silence_.seconds() > patience_.seconds);
         return timed_out_ || patience_.stop.requested();
@@ -187,7 +213,7 @@ private:
         if (code < 0) return survives(code);
         const AVStream& stream = *format_->streams[packet_->stream_index];
         if (stream_ == nullptr && stream.codecpar->codec_type == AVMEDIA_TYPE_VIDEO &&
-            (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0 && !open_decoder(stream))
+            (stream.disposition & AV_DISPOSITION_ATTACHED_PIC) == 0 && !open_decoder(stream, kStreamThreads))
             return false;
         // An empty packet would tell the decoder that no more will come.
         if (&stream != stream_ || packet_->size == 0) return true;
@@ -203,7 +229,8 @@ private:
     bool survives(int code) {
         const AVIOContext* input = format_->pb;
         if (timed_out_) return end_with(code);
-        if (input != nullptr && input->error < 0 && input->error != AVERROR_EOF) return end_with(input->error);
+        if (input != nullptr && input->error < 0 && input->error != AVERROR_EOF)
+            return end_with(input->error);
         if (code == AVERROR_EOF || (input != nullptr && input->eof_reached != 0)) return false;
         if (code == AVERROR(EAGAIN)) return true;
         if (code != AVERROR_INVALIDDATA) return end_with(code);
@@ -211,12 +238,13 @@ private:
         return true;
     }
 
-    bool open_decoder(const AVStream& stream) {
+    /// 0 threads are as many as suit the machine.
+    bool open_decoder(const AVStream& stream, int threads) {
         const AVCodec* codec = avcodec_find_decoder(stream.codecpar->codec_id);
         Owned<AVCodecContext> decoder(codec != nullptr ? avcodec_alloc_context3(codec) : nullptr);
         if (decoder && avcodec_parameters_to_context(decoder.get(), stream.codecpar) >= 0) {
             decoder->max_pixels = kMostPixels;
-            decoder->thread_count = 2;  // Each further thread holds back one frame.
+            decoder->thread_count = threads;
             if (avcodec_open2(decoder.get(), codec, nullptr) == 0) decoder_ = std::move(decoder);
         }
         if (!decoder_) {
@@ -249,14 +277,21 @@ private:
 
 }  // namespace
 
+std::unique_ptr<Source> open_file(const char* path) {
+    auto source = std::make_unique<FfmpegSource>(Patience{});
+    if (!source->open_file(path)) return nullptr;
+    return source;
+}
+
 std::unique_ptr<Source> open_stream(const char* url, Patience patience, std::string& fault) {
     auto source = std::make_unique<FfmpegSource>(patience);
-    if (source->open(url)) return source;
+    if (source->open_stream(url)) return source;
     fault = source->fault;
     return nullptr;
 }
 
-// Its messages would go past the MessageSink, and can hold a URL's password. OpenCV would undo a change of level.
+// Its messages would go past the MessageSink, and can hold a URL's password. OpenCV would undo a change of
+// level.
 void silence_ffmpeg() {
     av_log_set_callback([](void*, int, const char*, va_list) {});
 }

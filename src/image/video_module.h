@@ -30,14 +30,16 @@ public:
 };
 
 /// Paths come from name_for_library(): a relative one such as `pipe:0` would mean something else.
-/// All return null if they fail.
+/// Those that open something return null if they fail.
 struct Functions {
-    std::unique_ptr<Source> (*open)(const char* path);
+    std::unique_ptr<Source> (*open_file)(const char* path);
     /// By its number if `device` is empty.
     std::unique_ptr<Source> (*open_camera)(const char* device, int number);
     /// `url` is as FFmpeg spells it, so `pipe:0` or `file:PATH` for a pipe.
     std::unique_ptr<Source> (*open_stream)(const char* url, Patience patience, std::string& fault);
     std::unique_ptr<Sink> (*create)(const char* path, const char* codec, Size size, double frames_per_second);
+    /// As a written file's header has it; negative if it cannot be read.
+    double (*count_frames)(const char* path);
 };
 
 /// A function that returns the Functions. Its number rises with any change to this file.
@@ -46,7 +48,9 @@ constexpr const char* kEntry = "stoker_video_2";
 /// Throws if the module is missing.
 const Functions& load();
 
-// Inside the module, from video_ffmpeg.cpp or video_no_ffmpeg.cpp.
+// Inside the module. All but the first are from video_ffmpeg.cpp or video_no_ffmpeg.cpp.
+std::unique_ptr<Source> open_with_opencv(const char* path);
+std::unique_ptr<Source> open_file(const char* path);
 std::unique_ptr<Source> open_stream(const char* url, Patience patience, std::string& fault);
 void silence_ffmpeg();
 

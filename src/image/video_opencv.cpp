@@ -1,4 +1,5 @@
-// The video module: its entry, and files and cameras through OpenCV.
+// The video module: its entry, and what OpenCV does. That is to read cameras, and to write files.
+// It reads them too in a build without FFmpeg.
 
 #include <array>
 #include <opencv2/core/utils/logger.hpp>
@@ -29,7 +30,8 @@ public:
         if (!capture_.open(path, backend)) return false;
         frames_per_second = capture_.get(cv::CAP_PROP_FPS);
         frame_count = capture_.get(cv::CAP_PROP_FRAME_COUNT);
-        // Frames are turned by us, since OpenCV 4.11 leaves them as they are and 4.6 turns them the wrong way.
+        // Frames are turned by us, since OpenCV 4.11 leaves them as they are and 4.6 turns them the wrong
+        // way.
         capture_.set(cv::CAP_PROP_ORIENTATION_AUTO, 0);
         if (capture_.get(cv::CAP_PROP_ORIENTATION_AUTO) > 0) return true;
         const bool reversed =
@@ -47,7 +49,8 @@ public:
     }
 
     ImageView next_frame() override {
-        // OpenCV reports a bad frame as it does the end of a file, and only the next frames tell which it was.
+        // OpenCV reports a bad frame as it does the end of a file, and only the next frames tell which it
+        // was.
         constexpr size_t kMostBadFrames = 250;
         for (size_t bad = 0; bad < kMostBadFrames; ++bad) {
             const bool grabbed = guarded([&] { return capture_.grab(); });
@@ -89,12 +92,9 @@ private:
     cv::Mat bgr_;
 };
 
-std::unique_ptr<Source> open(const char* path) {
-    auto source = std::make_unique<OpenCvSource>();
-    for (const int backend : kBackends) {
-        if (guarded([&] { return source->open_file(path, backend); })) return source;
-    }
-    return nullptr;
+double count_frames(const char* path) {
+    const std::unique_ptr<Source> source = open_with_opencv(path);
+    return source ? source->frame_count : -1;
 }
 
 std::unique_ptr<Source> open_camera(const char* device, int number) {
@@ -117,8 +117,16 @@ std::unique_ptr<Sink> create(const char* path, const char* codec, Size size, dou
 
 }  // namespace
 
+std::unique_ptr<Source> open_with_opencv(const char* path) {
+    auto source = std::make_unique<OpenCvSource>();
+    for (const int backend : kBackends) {
+        if (guarded([&] { return source->open_file(path, backend); })) return source;
+    }
+    return nullptr;
+}
+
 extern "C" const Functions* stoker_video_2() {
-    static constexpr Functions kFunctions{open, open_camera, open_stream, create};
+    static constexpr Functions kFunctions{open_file, open_camera, open_stream, create, count_frames};
     silence_ffmpeg();
     cv::utils::logging::setLogLevel(cv::utils::logging::LOG_LEVEL_SILENT);
     cv::setNumThreads(0);

@@ -4,6 +4,7 @@
 
 #include "stoker/base/error.h"
 #include "stoker/base/files.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
@@ -48,6 +49,9 @@ VideoSource VideoSource::named(std::string_view text) {
     if (text == "-") return {.kind = Kind::standard_input, .name = "standard input"};
     const size_t colon = text.find("://");
     if (colon == kNowhere) {
+        // Its name would show a password.
+        if (text.find('@', text.find(':', 2)) != kNowhere && !path_exists(to_path(text)))
+            throw UsageError("the source is no file. A stream's URL starts with rtsp:// or http://");
         const Kind kind = text.starts_with("/dev/video") || text.starts_with("/dev/v4l/") ? Kind::camera
                           : is_stream(to_path(text))                                      ? Kind::named_pipe
                                                                                           : Kind::file;

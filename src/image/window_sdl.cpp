@@ -38,7 +38,8 @@ public:
         SDL_SetMainReady();
         // Without a desktop, SDL goes on to drivers that show nothing or take over the console.
         const std::string_view driver = SDL_Init(SDL_INIT_VIDEO) == 0 ? SDL_GetCurrentVideoDriver() : "";
-        if (driver != "x11" && driver != "wayland" && driver != "windows") return "the display cannot be reached.";
+        if (driver != "x11" && driver != "wayland" && driver != "windows")
+            return "the display cannot be reached.";
         const Size size = window_size(picture);
         window_ = SDL_CreateWindow(title, SDL_WINDOWPOS_UNDEFINED, SDL_WINDOWPOS_UNDEFINED, size.width,
                                    size.height, SDL_WINDOW_RESIZABLE);
@@ -54,7 +55,8 @@ public:
                                          size_.width, size_.height);
             SDL_RenderSetLogicalSize(renderer_, size_.width, size_.height);
         }
-        if (texture_ != nullptr) SDL_UpdateTexture(texture_, nullptr, rgb.pixels, static_cast<int>(rgb.stride));
+        if (texture_ != nullptr)
+            SDL_UpdateTexture(texture_, nullptr, rgb.pixels, static_cast<int>(rgb.stride));
         paint();
     }
 

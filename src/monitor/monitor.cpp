@@ -9,11 +9,11 @@
 
 #include "monitor/chart.h"
 #include "monitor/metrics_file.h"
-#include "monitor/server.h"
 #include "stoker/base/console.h"
 #include "stoker/base/outputs.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/image/codec.h"
+#include "stoker/monitor/server.h"
 
 namespace stoker {
 namespace {
@@ -37,7 +37,7 @@ public:
     State(const MonitorOptions& options, int finished_iterations, std::string_view saved)
         : options_(options), max_batches_(options.max_batches) {
         // First, so that a run that cannot start leaves the files of the last one alone.
-        if (options.port) server_ = ChartServer::start(options.bind, *options.port);
+        if (options.port) server_ = StreamServer::start(StreamKind::chart, options.bind, *options.port);
         if (std::optional<History> history = History::from_text(saved)) {
             history_ = std::move(*history);
             history_.rewind(finished_iterations);
@@ -47,9 +47,7 @@ public:
         }
         if (server_) {
             publish(history_, false);
-            const bool is_ipv6 = options.bind.find(':') != std::string::npos;
-            print_note("The chart is at http://{}:{}/", is_ipv6 ? '[' + options.bind + ']' : options.bind,
-                       server_->port());
+            print_note("The chart is at {}", server_->url());
         }
         writer_ = std::thread([this] { write_until_closed(); });
     }
@@ -145,7 +143,8 @@ private:
         if (server_) {
             std::string jpeg;
             encode_jpeg(chart.view(), kJpegQuality, jpeg);
-            server_->show(png, jpeg);
+            server_->set_chart(png);
+            server_->send(std::move(jpeg));
         }
         if (!to_files) return;
         for (const std::string& name :
@@ -168,7 +167,7 @@ private:
 
     const MonitorOptions options_;
     std::atomic<int> max_batches_;
-    std::unique_ptr<ChartServer> server_;
+    std::unique_ptr<StreamServer> server_;
     std::optional<MetricsFile> metrics_;
     std::set<std::string> warnings_;
 

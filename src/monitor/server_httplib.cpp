@@ -1,16 +1,18 @@
 #include <httplib.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <thread>
 
-#include "monitor/server.h"
 #include "stoker/base/error.h"
 #include "stoker/base/sockets.h"
 #include "stoker/base/text.h"
+#include "stoker/monitor/server.h"
 
 namespace stoker {
 namespace {
@@ -53,67 +55,131 @@ bool is_loopback(const std::string& address) {
     return is_local_name(text) || text.starts_with("::ffff:127.");
 }
 
-struct Picture {
-    std::string png, frame;
+/// What stands around the items of a stream.
+struct Format {
+    const char* content_type;
+    std::string_view opening, separator, closing;
+    size_t backlog_bytes;  ///< How far a viewer may fall behind and miss nothing.
+};
+constexpr Format kMjpeg{"multipart/x-mixed-replace; boundary=mjpegstream", "--mjpegstream\r\n", "", "", 0};
+constexpr Format kJson{"application/json", "[\n", ", \n", "\n]", size_t{2} << 20};
+
+const char* flag_for(StreamKind kind) {
+    return kind == StreamKind::detections ? "-json_port" : "-mjpeg_port";
+}
+
+/// The latest items, numbered from 0. It keeps at least one.
+class Backlog {
+public:
+    using Item = std::shared_ptr<const std::string>;
+
+    void add(std::string item, size_t most_bytes) {
+        bytes_ += item.size();
+        items_.push_back(std::make_shared<const std::string>(std::move(item)));
+        ++end_;
+        for (; items_.size() > 1 && bytes_ > most_bytes; items_.pop_front()) bytes_ -= items_.front()->size();
+    }
+
+    void clear() {
+        items_.clear();
+        bytes_ = 0;
+    }
+
+    /// Where a new viewer starts.
+    uint64_t latest() const { return items_.empty() ? end_ : end_ - 1; }
+    bool has(uint64_t number) const { return number < end_; }
+
+    /// The first that is left from `number` on, which moves past it.
+    Item take(uint64_t& number) const {
+        const uint64_t first = end_ - items_.size();
+        number = std::max(number, first);
+        return items_[number++ - first];
+    }
+
+private:
+    std::deque<Item> items_;
+    size_t bytes_ = 0;
+    uint64_t end_ = 0;
 };
 
 /// All that the server's threads use. They share it, as one that a viewer has stalled may outlive the run.
 struct Site {
+    explicit Site(StreamKind its_kind)
+        : kind(its_kind), format(kind == StreamKind::detections ? kJson : kMjpeg) {}
+
+    StreamKind kind;
+    Format format;
     httplib::Server http;
     std::mutex mutex;
     std::condition_variable changed;
-    std::shared_ptr<const Picture> picture = std::make_shared<Picture>();
+    std::string chart;
+    Backlog backlog;
     int streams = 0;
     bool closing = false, closed = false;
 
-    void send_picture(httplib::Response& response) {
+    void send_chart(httplib::Response& response) {
         const std::scoped_lock lock(mutex);
-        response.set_content(picture->png, "image/png");
+        response.set_content(chart, "image/png");
     }
 
     void send_stream(httplib::Response& response) {
         const std::scoped_lock lock(mutex);
         if (streams == kMostStreams) {
             response.status = 503;
-            return response.set_content("Too many viewers. /chart.png still works.\n", "text/plain");
+            return response.set_content(kind == StreamKind::chart
+                                            ? "Too many viewers. /chart.png still works.\n"
+                                            : "Too many viewers.\n",
+                                        "text/plain");
         }
         ++streams;
         response.set_content_provider(
-            "multipart/x-mixed-replace; boundary=mjpegstream",
-            [this](size_t /*offset*/, httplib::DataSink& sink) { return send_frames(sink); },
+            format.content_type,
+            [this, first = backlog.latest()](size_t /*offset*/, httplib::DataSink& sink) {
+                return send_items(first, sink);
+            },
             [this](bool /*success*/) {
                 const std::scoped_lock relock(mutex);
-                --streams;
+                if (--streams == 0 && kind != StreamKind::chart) backlog.clear();
             });
     }
 
-    bool send_frames(httplib::DataSink& sink) {
-        constexpr std::string_view kFirstBoundary = "--mjpegstream\r\n";
-        if (!sink.write(kFirstBoundary.data(), kFirstBoundary.size())) return false;
-        std::shared_ptr<const Picture> sent;
-        for (bool last = false; !last;) {
+    bool send_items(uint64_t next, httplib::DataSink& sink) {
+        const auto write = [&](std::string_view text) {
+            return text.empty() || sink.write(text.data(), text.size());
+        };
+        if (!write(format.opening)) return false;
+        for (Backlog::Item item;;) {
             std::unique_lock lock(mutex);
-            changed.wait_for(lock, kRepeatAfter, [&] { return closing || picture != sent; });
-            sent = picture;
-            last = closing;
+            changed.wait_for(lock, kRepeatAfter, [&] { return closing || backlog.has(next); });
+            const bool is_first = !item;
+            if (backlog.has(next)) {
+                item = backlog.take(next);
+            } else if (closing) {
+                break;
+            } else if (is_first || kind == StreamKind::detections) {
+                continue;
+            }
             lock.unlock();
-            if (!sink.write(sent->frame.data(), sent->frame.size())) return false;
+            if (!write(is_first ? "" : format.separator) || !write(*item)) return false;
         }
+        if (!write(format.closing)) return false;
         sink.done();
         return true;
     }
 };
 
-class HttplibServer final : public ChartServer {
+class HttplibServer final : public StreamServer {
 public:
-    HttplibServer(const std::string& address, int port) {
+    HttplibServer(StreamKind kind, const std::string& address, int port)
+        : site_(std::make_shared<Site>(kind)), address_(address) {
         httplib::Server& http = site_->http;
         http.new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
         // The library's own choice would let two runs share a port and take turns with its viewers.
         http.set_socket_options([](socket_t socket) { allow_restart_only(socket); });
         http.set_keep_alive_max_count(1);
         http.set_payload_max_length(0);
-        http.set_default_headers({{"Cache-Control", "no-store"}});
+        http.set_tcp_nodelay(true);
+        http.set_default_headers({{"Cache-Control", "no-store"}, {"X-Content-Type-Options", "nosniff"}});
         http.set_pre_routing_handler(
             [site = site_.get(), own_name = lower_case(address), local = is_loopback(address)](
                 const httplib::Request& request, httplib::Response& response) {
@@ -127,8 +193,8 @@ public:
                         "text/plain");
                 } else if (request.method != "GET" && request.method != "HEAD") {
                     response.status = 405;
-                } else if (request.path == "/chart.png") {
-                    site->send_picture(response);
+                } else if (request.path == "/chart.png" && site->kind == StreamKind::chart) {
+                    site->send_chart(response);
                 } else if (request.path == "/favicon.ico") {
                     response.status = 404;
                 } else {
@@ -153,13 +219,31 @@ public:
 
     int port() const override { return port_; }
 
-    void show(std::string png, std::string jpeg) override {
-        std::string frame =
-            fmt::format("Content-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n{}\r\n--mjpegstream\r\n",
-                        jpeg.size(), jpeg);
+    std::string url() const override {
+        const bool is_ipv6 = address_.find(':') != std::string::npos;
+        return fmt::format("http://{}:{}/", is_ipv6 ? '[' + address_ + ']' : address_, port_);
+    }
+
+    bool has_viewers() const override {
         const std::scoped_lock lock(site_->mutex);
-        site_->picture = std::make_shared<Picture>(Picture{std::move(png), std::move(frame)});
+        return site_->streams > 0;
+    }
+
+    void send(std::string item) override {
+        if (site_->kind != StreamKind::detections) {
+            item =
+                fmt::format("Content-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n{}\r\n--mjpegstream\r\n",
+                            item.size(), item);
+        }
+        const std::scoped_lock lock(site_->mutex);
+        if (site_->streams == 0 && site_->kind != StreamKind::chart) return;
+        site_->backlog.add(std::move(item), site_->format.backlog_bytes);
         site_->changed.notify_all();
+    }
+
+    void set_chart(std::string png) override {
+        const std::scoped_lock lock(site_->mutex);
+        site_->chart = std::move(png);
     }
 
 private:
@@ -170,10 +254,14 @@ private:
         port_ = port == 0 ? http.bind_to_any_port(host) : http.bind_to_port(host, port) ? port : -1;
         if (port_ < 0) {
             const BindFault fault = find_bind_fault(address, port);
-            fail("the chart cannot be served on port {} of {}: {}", port, address,
-                 fault == BindFault::port_in_use ? "the port is in use. Give -mjpeg_port another."
+            const char* flag = flag_for(site_->kind);
+            const char* subject = site_->kind == StreamKind::chart   ? "chart"
+                                  : site_->kind == StreamKind::video ? "video"
+                                                                     : "detections";
+            fail("the {} cannot be served on port {} of {}: {}", subject, port, address,
+                 fault == BindFault::port_in_use ? fmt::format("the port is in use. Give {} another.", flag)
                  : fault == BindFault::port_reserved
-                     ? "the port is reserved. Give -mjpeg_port another, above 1023."
+                     ? fmt::format("the port is reserved. Give {} another, above 1023.", flag)
                      : "that is no address of this machine. Check -bind.");
         }
         listener_ = std::thread([site = site_] {
@@ -184,19 +272,21 @@ private:
         });
     }
 
-    std::shared_ptr<Site> site_ = std::make_shared<Site>();
+    std::shared_ptr<Site> site_;
+    std::string address_;
     int port_ = 0;
     std::thread listener_;
 };
 
 }  // namespace
 
-std::unique_ptr<ChartServer> ChartServer::start(const std::string& address, int port) {
+std::unique_ptr<StreamServer> StreamServer::start(StreamKind kind, const std::string& address, int port) {
     constexpr int kLastPort = 65535;
-    if (port < 0 || port > kLastPort) fail("-mjpeg_port is {}, but ports go from 0 to {}", port, kLastPort);
+    if (port < 0 || port > kLastPort)
+        fail("{} is {}, but ports go from 0 to {}", flag_for(kind), port, kLastPort);
     // To the library no address means all of them.
     if (address.empty()) fail("-bind is empty. Give an address, such as 0.0.0.0 for all of this machine's.");
-    return std::make_unique<HttplibServer>(address, port);
+    return std::make_unique<HttplibServer>(kind, address, port);
 }
 
 }  // namespace stoker

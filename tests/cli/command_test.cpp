@@ -27,7 +27,7 @@ TEST_CASE("a wrong command line is named, with what was likely meant") {
              {{"detector", "demo", "-outfilname", "a.avi"}, "Did you mean -out_filename?"},
              {{"detector", "map", "a.cfg", "a.weights"}, "DATA is required"},
              {{"detector", "map", "a", "b", "c", "-report", "-coco"}, "-report needs a value"},
-             {{"detector", "demo", "a", "b", "c", "-c", "0"}, "no camera"},
+             {{"detector", "demo", "a", "b", "c", "ftp://localhost/a.avi"}, "starts with one of these"},
              {{"partial", "a", "b", "c", "1", "-map"}, "has no flag -map"}}) {
         const Outcome outcome = run_darknet(arguments, folder.path());
         CHECK(outcome.status == 2);

@@ -38,7 +38,8 @@ Arguments demo_command(const Arguments& rest) {
                         shared_file("datasets/coco-val-sample/coco.data"),
                         shared_file("models/yolo-fastest-1.1.cfg"),
                         shared_file("models/yolo-fastest-1.1.weights"),
-                        "-nogpu"};
+                        "-nogpu",
+                        "-dont_show"};
     arguments.insert(arguments.end(), rest.begin(), rest.end());
     return arguments;
 }
@@ -58,7 +59,8 @@ Arguments blank_demo(const TempFolder& folder, int frames, const Arguments& rest
                  "[yolo]\nmask=0\nanchors=12,12\nclasses=1\nnum=1\n");
     // The header gives version 0.2, and 24 numbers follow.
     folder.write("a.weights", std::string(20 + 24 * 4, '\0').replace(4, 1, "\2"));
-    Arguments arguments{"detector", "demo", "a.data", "a.cfg", "a.weights", "-nogpu", "-thresh", "0.5"};
+    Arguments arguments{"detector", "demo",       "a.data",  "a.cfg", "a.weights",
+                        "-nogpu",   "-dont_show", "-thresh", "0.5"};
     arguments.insert(arguments.end(), rest.begin(), rest.end());
     return arguments;
 }
@@ -142,6 +144,14 @@ TEST_CASE("an interrupted demo leaves a video that plays") {
     CHECK(std::ssize(frames_of(folder / "out.avi")) == count_of(outcome.out, "Objects:"));
 }
 
+TEST_CASE("-s skips frames, and the video keeps its length") {
+    const TempFolder folder;
+    const Outcome outcome = run_darknet_ok(
+        blank_demo(folder, 10, {"in.avi", "-s", "3", "-out_filename", "out.avi"}), folder.path());
+    CHECK(count_of(outcome.out, "Objects:") == 3);
+    CHECK(VideoReader(folder / "out.avi").frames_per_second() == doctest::Approx(kRate / 4).epsilon(0.05));
+}
+
 TEST_CASE("demo keeps a copy of a person's file, and replaces its own") {
     const TempFolder folder;
     const std::array outputs{"out.avi", "out.json", "frame_00000002.jpg"};
@@ -160,6 +170,9 @@ TEST_CASE("demo refuses what it cannot read or write, and spares its input") {
     for (const auto& [arguments, cause] : std::vector<std::pair<Arguments, std::string>>{
              {{"text.mp4"}, "text.mp4: it is damaged"},
              {{"gone.mp4"}, "gone.mp4: cannot be opened"},
+             {{"-c", "9999"},
+              kOnWindows ? "camera 9999: it is no camera" : "/dev/video9999: there is no such camera"},
+             {{"in.avi", "-http_post_host", "localhost/a"}, "read -json_port"},
              {{"in.avi", "-out_filename", "./in.avi"}, "would write to ./in.avi"},
              {{"in.avi", "-out_filename", "out.gif"}, "must end in .avi"}}) {
         const Outcome outcome = run_darknet(blank_demo(folder, 2, arguments), folder.path());

@@ -20,8 +20,8 @@ struct VideoSource {
     std::string name;  ///< For messages.
 };
 
-/// Cuts each URL in the text down to its scheme, host and port. Cameras take passwords before the host, in the
-/// path and in the query, so no more can be shown safely.
+/// Cuts each URL in the text down to its scheme, host and port. Cameras take passwords before the host, in
+/// the path and in the query, so no more can be shown safely.
 std::string hide_credentials(std::string_view text);
 
 }  // namespace stoker

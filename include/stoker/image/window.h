@@ -9,7 +9,8 @@
 
 #include "stoker/image/image.h"
 
-// The program must start where there is no GUI library, so that is in a module that is loaded when first needed.
+// The program must start where there is no GUI library, so that is in a module that is loaded when first
+// needed.
 
 namespace stoker {
 
