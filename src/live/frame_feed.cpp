@@ -90,12 +90,11 @@ private:
             status_.bad = bad_before + video.bad_frames();
         }
         if (status_.decoded > decoded_before) return;
-        if (!fault_.empty()) fail("{}: {}", source_.name, fault_);
-        fail(
-            "{}: no frame of the video can be decoded{}", source_.name,
-            source_.kind == VideoSource::Kind::named_pipe || source_.kind == VideoSource::Kind::standard_input
-                ? ". A pipe needs a format that is read in order, such as Matroska, MPEG-TS or MJPEG."
-                : "");
+        const bool is_pipe = source_.kind == VideoSource::Kind::named_pipe ||
+                             source_.kind == VideoSource::Kind::standard_input;
+        fail("{}: {}{}", source_.name, fault_.empty() ? "no frame of the video can be decoded" : fault_,
+             is_pipe ? ". A pipe needs a format that is read in order, such as Matroska, MPEG-TS or MJPEG"
+                     : "");
     }
 
     void keep_reconnecting() {

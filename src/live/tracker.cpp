@@ -13,6 +13,9 @@ namespace {
 constexpr float kSureOverlap = 0.2F, kNewOverlap = 0.3F, kFaintOverlap = 0.5F;
 /// A detector wavers between like classes, so another class only needs more overlap.
 constexpr float kOtherClassOverlap = 0.3F;
+/// Where one object hides another, both tracks fit its box, which belongs to the one that was last seen
+/// clearly.
+constexpr float kCoveredWeight = 0.7F;
 /// 99% of a track's own sightings are nearer: chi-squared with four degrees of freedom.
 constexpr double kFarthestDistance2 = 13.28;
 /// How long a track outlives its last sighting: if frames came without it, and if none came at all.
@@ -26,6 +29,7 @@ struct Tracker::Track {
     double seen_at = 0;
     bool is_confirmed = false;  ///< Seen more than once.
     bool is_lost = false;       ///< Missing from the frame before.
+    bool is_faint = false;      ///< At its last sighting.
     bool is_matched = true;     ///< In this frame.
 
     float overlap_beyond(float least, const Sighting& sighting) const {
@@ -81,12 +85,15 @@ std::vector<int> Tracker::update(std::span<const Sighting> sightings, double sec
             track.filter.correct(sightings[i].box);
             track.class_id = sightings[i].class_id;
             track.seen_at = seconds;
+            track.is_faint = !sure;
             track.is_matched = track.is_confirmed = true;
             ids[i] = track.id;
         }
     };
     match(true, [](const Track& track, const Sighting& sighting) {
-        return track.is_confirmed ? track.overlap_beyond(kSureOverlap, sighting) : 0;
+        if (!track.is_confirmed) return 0.F;
+        return track.overlap_beyond(kSureOverlap, sighting) *
+               (track.is_lost || track.is_faint ? kCoveredWeight : 1);
     });
     match(true, [](const Track& track, const Sighting& sighting) {
         return track.is_confirmed ? 0 : track.overlap_beyond(kNewOverlap, sighting);
