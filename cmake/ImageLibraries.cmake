@@ -82,7 +82,7 @@ if(STOKER_VIDEO AND opencv_found)
 endif()
 stoker_settle(VIDEO videoio_found "OpenCV's videoio was not found (install libopencv-videoio-dev).")
 
-stoker_switch(STREAMS "Read network streams and pipes with FFmpeg, for `detector demo`")
+stoker_switch(STREAMS "Read files, network streams and pipes with FFmpeg, for `detector demo`")
 if(STOKER_STREAMS AND STOKER_VIDEO AND videoio_found)
   foreach(library avformat avcodec avutil swscale)
     find_path(FFMPEG_${library}_INCLUDE_DIR lib${library}/${library}.h PATH_SUFFIXES ffmpeg)

@@ -127,6 +127,7 @@ int demo(Command& command) {
     // What may never end must not go on for a reader that has gone, as in `| head`.
     const bool may_be_endless = options.source.kind != VideoSource::Kind::file || options.benchmark;
     options.stop = [may_be_endless] { return stop_signalled || (may_be_endless && output_was_lost()); };
+    if (may_be_endless) survive_failed_writes();
     catch_stop_signals();
     play(detector, names, options);
     return stop_signalled ? kInterrupted : kDone;

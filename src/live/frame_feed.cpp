@@ -39,7 +39,9 @@ public:
         try {
             read_connection();
             if (status_.is_live && source_.kind != VideoSource::Kind::standard_input) keep_reconnecting();
-            if (!fault_.empty()) fail("{}: {}", source_.name, fault_);
+            // A file that breaks off is known by the frames that it claims.
+            if (!fault_.empty() && source_.kind != VideoSource::Kind::file)
+                fail("{}: {}", source_.name, fault_);
         } catch (...) {
             error = std::current_exception();
         }
@@ -90,11 +92,9 @@ private:
             status_.bad = bad_before + video.bad_frames();
         }
         if (status_.decoded > decoded_before) return;
-        const bool is_pipe = source_.kind == VideoSource::Kind::named_pipe ||
-                             source_.kind == VideoSource::Kind::standard_input;
+        const bool is_read_in_order = !video.is_live() && source_.kind != VideoSource::Kind::file;
         fail("{}: {}{}", source_.name, fault_.empty() ? "no frame of the video can be decoded" : fault_,
-             is_pipe ? ". A pipe needs a format that is read in order, such as Matroska, MPEG-TS or MJPEG"
-                     : "");
+             is_read_in_order ? ". If it is an MP4, give it as a file, or as Matroska or MPEG-TS" : "");
     }
 
     void keep_reconnecting() {

@@ -171,10 +171,13 @@ TEST_CASE("of live input, only the newest frame is taken") {
     CHECK(feed.status().dropped == 4);
 }
 
-TEST_CASE("a pipe and a file lose no frame but the bad one, and -track follows the object") {
+TEST_CASE("a pipe and a file whose size changes lose only the bad frame, and -track follows the object") {
     std::string film;
     for (int frame = 0; frame < 60; ++frame)
-        film += (frame == 30 ? kBadFrame : "") + jpeg_with_red(128, 1 + frame / 20);
+        film += (frame == 30 ? kBadFrame : "") + jpeg_with_red(frame < 20   ? 128
+                                                               : frame < 40 ? 256
+                                                                            : 64,
+                                                               1 + frame / 20);
     for (const char* source : {"-", "in.mjpeg"}) {
         const TempFolder folder;
         folder.write("in.mjpeg", film);
