@@ -53,7 +53,7 @@ std::string describe(int code) {
         case AVERROR_HTTP_NOT_FOUND: return "the server has no stream at that path (404)";
         case AVERROR_INVALIDDATA: return "what it sends is no video that FFmpeg can read";
         case AVERROR_EOF: return "it ended before any video came";
-        case AVERROR(EIO): return "it cannot be reached, or the connection broke";
+        case AVERROR(EIO): return "it cannot be reached, or has broken off";
         default: break;
     }
     std::array<char, AV_ERROR_MAX_STRING_SIZE> text{};

@@ -39,9 +39,10 @@ public:
         try {
             read_connection();
             if (status_.is_live && source_.kind != VideoSource::Kind::standard_input) keep_reconnecting();
-            // A file that breaks off is known by the frames that it claims.
-            if (!fault_.empty() && source_.kind != VideoSource::Kind::file)
-                fail("{}: {}", source_.name, fault_);
+            if (!fault_.empty()) {
+                if (source_.kind != VideoSource::Kind::file) fail("{}: {}", source_.name, fault_);
+                print_warning("{} is not read to its end: {}", source_.name, fault_);
+            }
         } catch (...) {
             error = std::current_exception();
         }
