@@ -219,11 +219,10 @@ void Progress::sample_utilisation() {
 void Progress::print_head_figures(const FinishedStep& step) const {
     for (size_t i = 0; i < step.heads.size(); ++i) {
         const HeadFigures& head = step.heads[i];
-        print_note(
-            "head {}: {:.0f} assigned boxes, mean IoU {:.3f}, squared deltas {:.3f} of boxes and {:.3f} of "
-            "scores",
-            job_.model.heads[i], head.assignments, head.iou_sum / std::max(head.assignments, 1.F),
-            head.box_cost, head.score_cost);
+        print_note("head {}: {:.0f} assigned boxes, mean IoU {:.3f}, {} {:.3f} of boxes and {:.3f} of scores",
+                   job_.model.heads[i], head.assignments, head.iou_sum / std::max(head.assignments, 1.F),
+                   job_.model.head(i).anchors() != nullptr ? "squared deltas" : "loss", head.box_cost,
+                   head.score_cost);
     }
 }
 

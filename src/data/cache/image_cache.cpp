@@ -83,7 +83,9 @@ public:
 
     /// The recent photos come first in the budget, so they take their part before any is kept for good.
     void make_room_for_recent(const Path& file, const ImageRequest& request) {
-        const Size size = scaled(probe_image(file).size, request.scale);
+        const ImageProbe probe = probe_image(file);
+        if (!probe.fault.empty() || probe.cut_short) return;
+        const Size size = scaled(probe.size, request.scale);
         const uint64_t bytes = uint64_t{1} * size.width * size.height * request.channels;
         memory.set_aside(RecentPhotos::kMost * bytes);
         recent_room = std::clamp<uint64_t>(memory.stats().budget_bytes / bytes, RecentPhotos::kInUse,
@@ -188,7 +190,9 @@ std::shared_ptr<const SourceImage> ImageCache::share(std::string_view file, cons
                                                      FetchSpace& space) {
     const std::shared_ptr<RecentPhotos::Photo> photo =
         state_->recent.find_or_add(file, request, state_->recent_room);
+    const Stopwatch watch;
     const std::lock_guard lock(photo->loading);
+    space.seconds.decode += watch.seconds();  // another thread's
     if (photo->loaded) {
         ++state_->recent_hits;
     } else {
