@@ -21,7 +21,7 @@ add_executable(darknet
   demo.cpp
   export.cpp
   import.cpp
-  init.cpp
+  init.cpp project_flags.cpp
   map.cpp
   partial.cpp
   recall.cpp

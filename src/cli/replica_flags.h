@@ -22,6 +22,8 @@ public:
     OpenDevices open(Ranks& ranks) const;
     /// A device that is stuck ends the process.
     SyncOptions sync(Ranks& ranks) const;
+    /// -threads, or 0 for all.
+    int threads() const { return device_.threads(); }
 
 private:
     DeviceFlags device_;

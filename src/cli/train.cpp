@@ -1,14 +1,14 @@
-#include <array>
 #include <thread>
 
 #include "cli/loader_flags.h"
+#include "cli/project_flags.h"
 #include "cli/replica_flags.h"
 #include "cli/signals.h"
 #include "cli/verbs.h"
 #include "stoker/base/console.h"
 #include "stoker/base/system.h"
-#include "stoker/base/text.h"
 #include "stoker/cli/console.h"
+#include "stoker/project/train_folder.h"
 #include "stoker/train/trainer.h"
 
 namespace stoker {
@@ -24,26 +24,15 @@ void warn_of_binding(const Ranks& ranks) {
         usable_cores(), share);
 }
 
-/// Numbers with their units, as in 90s or 1h30m. A bare number could mean hours or seconds.
 double parse_time(const std::string& text) {
-    constexpr std::string_view kUnits = "smhd";
-    constexpr std::array kSeconds{1.0, 60.0, 3600.0, 86400.0};
-    constexpr double kLongest = 1e9;
-    double seconds = 0;
-    std::string_view rest = text;
-    while (!rest.empty()) {
-        const size_t unit = rest.find_first_of(kUnits);
-        const double count = parse_number(rest.substr(0, unit)).value_or(-1);
-        if (unit == std::string_view::npos || count < 0) break;
-        seconds += count * kSeconds[kUnits.find(rest[unit])];
-        rest.remove_prefix(unit + 1);
-    }
-    if (rest.empty() && seconds > 0 && seconds < kLongest) return seconds;
+    if (const std::optional<double> seconds = parse_duration(text)) return *seconds;
     throw UsageError(
         fmt::format("-time takes a time with its unit, such as 90s, 30m or 1h30m, and not '{}'", text));
 }
 
-int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
+/// With a `project`, which is then made first, the options need no cfg.
+int train_on(Ranks& ranks, const ReplicaFlags& replicas, const std::optional<ProjectOptions>& project,
+             TrainOptions options) {
     silence_console(!ranks.leads());
     options.sync = replicas.sync(ranks);
     try {
@@ -52,7 +41,10 @@ int train_on(Ranks& ranks, const ReplicaFlags& replicas, TrainOptions options) {
         const OpenDevices devices = replicas.open(ranks);
         warn_of_binding(ranks);
         options.type = devices.type;
-        return train({devices.backends, ranks}, options).interrupted ? kInterrupted : kDone;
+        const Machines machines{devices.backends, ranks};
+        const bool interrupted = project ? train_folder(machines, *project, options).interrupted
+                                         : train(machines, options).interrupted;
+        return interrupted ? kInterrupted : kDone;
     } catch (const SharedError& error) {
         if (ranks.size() == 1) throw;
         // Before the ranks part: a launcher kills the others once one has ended in failure.
@@ -70,8 +62,9 @@ int run_train(Command& command) {
     TrainOptions options;
     std::optional<int> chart_port;
     std::string scaling = "auto", time;
-    command.argument("DATA", options.data, "The .data file");
-    command.argument("CFG", options.cfg, "The network");
+    command.argument("DATA", options.data, "The .data file or, as anywhere, a data set's folder");
+    command.argument("CFG", options.cfg, "The network; without it, a project is made and all is chosen",
+                     false);
     command.argument("WEIGHTS", options.weights,
                      "A backbone or a detector to start from, or a checkpoint to resume", false);
     command.option("weights_names", options.weights_names,
@@ -104,11 +97,24 @@ int run_train(Command& command) {
     command.option("bind", options.chart_address, "ADDRESS", "The address to serve the chart on");
     command.choice("lr_scale", scaling, {"auto", "linear", "sqrt", "none"},
                    "How the rate grows with the replicas; auto is sqrt for AdamW, else linear");
+    const ProjectFlags project_flags(command, ProjectFlags::Verb::train);
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
 
     command.parse();
 
+    std::optional<ProjectOptions> project;
+    if (options.cfg.empty()) {
+        if (!options.backup.empty())
+            throw UsageError(
+                "without a CFG the checkpoints go into the project, so give -out in place of -backup");
+        project = project_flags.options();
+        project->source = options.data;
+        project->skip_unlabelled = options.skip_unlabelled;
+        project->threads = replicas.threads();
+    } else {
+        project_flags.refuse();
+    }
     if (chart_port >= 0) options.chart_port = chart_port;
     options.rate_scaling = scaling == "linear" ? RateScaling::linear
                            : scaling == "sqrt" ? RateScaling::sqrt
@@ -124,7 +130,7 @@ int run_train(Command& command) {
     options.on_start =
         catch_stop_signals;  // until then there is nothing to save, and Ctrl-C ends the process
     survive_failed_writes();
-    return train_on(*join_ranks(), replicas, options);
+    return train_on(*join_ranks(), replicas, project, options);
 }
 
 }  // namespace stoker

@@ -8,11 +8,10 @@
 #include <tuple>
 
 #include "project/cfg_editor.h"
+#include "project/choice.h"
 #include "project/recipes.h"
 #include "stoker/base/console.h"
-#include "stoker/base/path_finder.h"
-#include "stoker/base/text.h"
-#include "stoker/config/shipped.h"
+#include "stoker/base/unicode.h"
 #include "stoker/model/model.h"
 #include "stoker/project/anchors.h"
 
@@ -22,87 +21,83 @@ namespace {
 constexpr size_t kNet = 0;
 constexpr Size kShippedSize{416, 416};
 
-struct HeadSection {
-    size_t section = 0, convolution = 0;  ///< The layer's number + 1.
-    HeadTraits traits;
-    int anchors = 0;
-    int first_anchor = 0;
-    int stride = 0;
-};
-
-/// Read from the text, as a template that someone began to edit by hand may be no valid model.
-std::vector<HeadSection> find_heads(const std::vector<Section>& sections, Diagnostics& diagnostics) {
-    std::vector<HeadSection> heads;
-    size_t convolution = 0;
-    for (size_t i = 0; i < sections.size(); ++i) {
-        const std::string& name = sections[i].name;
-        if (name == "convolutional" || name == "conv") convolution = i;
-        const HeadTraits* traits = find_head_traits(name);
-        if (convolution == 0 || traits == nullptr) continue;
-        SectionReader keys(sections[i], diagnostics);
-        const std::vector<int> mask = keys.integers("mask");
-        heads.push_back({.section = i,
-                         .convolution = convolution,
-                         .traits = *traits,
-                         .anchors = mask.empty() ? keys.integer("num", 1, {1, kMaxAnchors})
-                                                 : static_cast<int>(mask.size()),
-                         .first_anchor = mask.empty() ? 0 : mask.front()});
-    }
-    return heads;
-}
+/// Pretrained heads keep their anchors if those fit the boxes this well.
+constexpr double kGoodAnchorIou = 0.55;
 
 /// Sets the keys of one cfg, step by step.
 class Customiser {
 public:
     Customiser(const Template& source, int classes)
-        : source_(source), classes_(classes), editor_(source.text) {
-        Diagnostics diagnostics;
-        const std::vector<Section> sections = parse_cfg(source.text, source.file, diagnostics);
-        heads_ = find_heads(sections, diagnostics);
-        if (heads_.empty())
-            diagnostics.error({source.file}, "this is no detector's cfg: it has no head, such as [yolo]");
-        diagnostics.report();
+        : source_(source), classes_(classes), editor_(source.text), heads_(find_heads(source)) {
+        Diagnostics reported, diagnostics;
+        const std::vector<Section> sections = parse_cfg(source.text, source.file, reported);
         SectionReader net(sections[kNet], diagnostics);
         published_ = read_net_settings(net);
-        diagnostics.report();
+        if (diagnostics.has_errors()) diagnostics.report();
     }
 
-    void set_shapes(std::optional<Size> size) {
-        const bool keeps_size = !source_.shipped || source_.name == "nano";
+    Model set_shapes(std::optional<Size> size) {
+        const bool keeps_size = !source_.shipped || source_.name == "nano" || !source_.backbone().empty();
         recipe_.size = size.value_or(keeps_size ? Size{published_.width, published_.height} : kShippedSize);
         editor_.set(kNet, "width", std::to_string(recipe_.size.width));
         editor_.set(kNet, "height", std::to_string(recipe_.size.height));
+        editor_.remove(kNet, "thresh");
         for (const HeadSection& head : heads_) {
             editor_.set(head.section, "classes", std::to_string(classes_));
-            editor_.set(head.convolution, "filters",
-                        std::to_string(head.anchors * (classes_ + head.traits.box_channels)));
+            for (const Feeder& feeder : head.feeders)
+                editor_.set(feeder.section, "filters",
+                            std::to_string(feeder.rows.filters(classes_, head.anchors)));
             // Both describe the template's own classes.
             editor_.remove(head.section, "counters_per_class");
             editor_.remove(head.section, "map");
         }
-        const Model model = checked_model();
+        Model model = checked_model();
         letter_box_ = model.net.augment.letter_box;
         max_boxes_ = model.net.augment.max_boxes;
         for (HeadSection& head : heads_) {
-            const int cells = model.layers[head.convolution - 1].shape.width;
+            const int cells = model.layers[head.section - 1].shape.width;
             head.stride = (recipe_.size.width + cells / 2) / cells;
         }
         std::ranges::sort(heads_, {}, [](const HeadSection& head) {
             return std::tuple(head.stride, head.first_anchor, head.section);
         });
+        return model;
     }
 
-    void set_anchors(std::span<const LabelledImage> training, uint64_t seed) {
+    void set_augmentation(const CfgPlan& plan) {
+        if (!plan.mirrors) editor_.set(kNet, "flip", "0", "Some classes are each other's mirror images");
+        recipe_.tile_scale = plan.tile_scale;
+        if (plan.tile_scale > 0) {
+            editor_.set(kNet, "tile", "1",
+                        "The objects are small, so the network is shown parts of each photo");
+            editor_.set(kNet, "tile_scale", fmt::format("{:g}", plan.tile_scale));
+            editor_.remove(kNet, "mosaic_share");
+        } else if (published_.augment.tile) {
+            for (const char* key : {"tile", "tile_scale"}) editor_.remove(kNet, key);
+        }
+    }
+
+    void set_anchors(std::span<const LabelledImage> training, const CfgPlan& plan, uint64_t seed) {
+        const std::vector<Anchor> boxes = plan.tile_scale > 0
+                                              ? box_sizes_in_tiles(training, plan.tile_scale)
+                                              : box_sizes(training, recipe_.size, letter_box_);
+        if (plan.tile_scale == 0 && !plan.has_chosen_size) warn_of_small_boxes(boxes);
+        std::vector<HeadSection> heads = heads_;
+        std::erase_if(heads, [](const HeadSection& head) { return !head.traits.has_anchors; });
+        if (heads.empty() || (plan.has_trained_heads && own_anchors_fit(boxes))) return;
+
         std::vector<int> strides, shares;
         int count = 0;
-        for (const HeadSection& head : heads_) {
+        bool can_move = true;
+        for (const HeadSection& head : heads) {
             strides.push_back(head.stride);
             shares.push_back(head.anchors);
             count += head.anchors;
+            for (const Feeder& feeder : head.feeders) can_move = can_move && feeder.rows.per_anchor;
         }
-        const std::vector<Anchor> boxes = box_sizes(training, recipe_.size, letter_box_);
+        // Anchors move only between heads of different strides.
+        if (!can_move) std::ranges::fill(strides, 1);
         const AnchorFit fit = fit_anchors(boxes, count, seed);
-        warn_of_small_boxes(boxes);
         std::vector<float> sides;
         std::vector<std::string> pairs;
         for (const auto [w, h] : fit.anchors) {
@@ -113,12 +108,12 @@ public:
         recipe_.anchor_iou = fit.mean_iou;
 
         const std::vector<size_t> owners = assign_anchors(sides, strides, shares);
-        for (size_t h = 0; h < heads_.size(); ++h) {
+        for (size_t h = 0; h < heads.size(); ++h) {
             std::vector<int> mask;
             for (int anchor = 0; anchor < count; ++anchor) {
                 if (owners[anchor] == h) mask.push_back(anchor);
             }
-            set_head(heads_[h], fit.anchors, mask);
+            set_head(heads[h], fit.anchors, mask);
         }
     }
 
@@ -133,34 +128,70 @@ public:
                         "The most boxes in one image");
     }
 
-    void set_schedule(size_t images, const ProjectOptions& options) {
-        const RecipeInput input{
-            published_, images, classes_, checked_model().trainable_count, options.batch, options.iterations};
-        const RunLength run =
-            options.modern ? write_modern_recipe(editor_, input) : write_darknet_recipe(editor_, input);
+    void set_schedule(const CfgPlan& plan, const ProjectOptions& options) {
+        RecipeInput input{published_,    plan.samples,      classes_, checked_model().trainable_count,
+                          options.batch, options.iterations};
+        const bool fine_tunes = options.modern && plan.backbone > 0;
+        const bool has_own_recipe = options.modern && !source_.backbone().empty();
+        if (fine_tunes) {
+            const int batch = options.batch.value_or(fine_tuning_batch(plan.samples));
+            input.batch = batch;
+            input.iterations = options.iterations.value_or(fine_tuning_iterations(plan.samples, batch));
+        }
+        const RecipeLength run = has_own_recipe   ? fit_own_recipe(editor_, input)
+                                 : options.modern ? write_modern_recipe(editor_, input)
+                                                  : write_darknet_recipe(editor_, input);
+        if (fine_tunes && !has_own_recipe) write_fine_tuning(editor_, plan.backbone);
+        if (plan.is_from_scratch) remove_fine_tuning(editor_);
         recipe_.batch = run.batch;
         recipe_.iterations = run.iterations;
-        editor_.set(kNet, "subdivisions", std::to_string(subdivisions()));
+        recipe_.epochs = 1.0 * run.iterations * run.batch / static_cast<double>(plan.samples);
+        editor_.set(kNet, "subdivisions", std::to_string(plan.is_undivided ? 1 : subdivisions()));
+        if (!options.modern || has_own_recipe) return;
         for (const HeadSection& head : heads_) {
-            if (options.modern && head.traits.takes_dense_loss)
-                write_modern_head(editor_, head.section, head.convolution);
+            if (head.traits.takes_dense_loss && head.feeders.size() == 1)
+                write_modern_head(editor_, head.section, head.feeders[0].section);
         }
     }
 
-    CustomCfg finish() {
+    CustomCfg finish(const CfgPlan& plan) {
         checked_model();
-        editor_.heading() = fmt::format(
+        std::string heading = fmt::format(
             "# Made from {} by `darknet detector init`, which worked out the classes, the anchors and\n"
-            "# the schedule for one data set. Any value may be changed.\n\n{}",
-            source_.name, source_.shipped ? "" : editor_.heading());
+            "# the schedule for one data set. Any value may be changed.\n",
+            source_.name);
+        if (!plan.start.empty())
+            heading += fmt::format("# Training starts from {}.\n", escape_controls(plan.start));
+        if (source_.shipped && !source_.backbone().empty())
+            heading += fmt::format("# backbone: {}\n", source_.backbone());
+        editor_.heading() = heading + '\n' + (source_.shipped ? "" : editor_.heading());
         return {editor_.text(), recipe_};
     }
 
 private:
+    bool own_anchors_fit(std::span<const Anchor> boxes) const {
+        const Model model = checked_model();
+        std::vector<Anchor> anchors;
+        for (size_t h = 0; h < model.heads.size(); ++h) {
+            const AnchorHead* head = model.head(h).anchors();
+            for (int slot = 0; head != nullptr && slot < head->mask_count; ++slot) {
+                const Box anchor = anchor_box(*head, model.grid(h), head->mask[slot]);
+                anchors.push_back({anchor.w * model.net.width, anchor.h * model.net.height});
+            }
+        }
+        double sum = 0;
+        for (const Anchor box : boxes) sum += best_iou(box, anchors);
+        return sum >= kGoodAnchorIou * static_cast<double>(boxes.size());
+    }
+
     void set_head(const HeadSection& head, std::span<const Anchor> anchors, const std::vector<int>& mask) {
-        editor_.set(head.convolution, "filters",
-                    std::to_string(mask.size() * (classes_ + head.traits.box_channels)),
-                    fmt::format("{} anchors * (classes + {})", mask.size(), head.traits.box_channels));
+        for (const Feeder& feeder : head.feeders) {
+            editor_.set(feeder.section, "filters",
+                        std::to_string(feeder.rows.filters(classes_, static_cast<int>(mask.size()))),
+                        feeder.rows.per_anchor && feeder.rows.rows_per_class == 1
+                            ? fmt::format("{} anchors * (classes + {})", mask.size(), feeder.rows.fixed_rows)
+                            : "");
+        }
         editor_.set(head.section, "classes", std::to_string(classes_), "As many as the .names file has");
         if (head.traits.anchors_in_cells) {
             std::vector<std::string> cells;
@@ -213,7 +244,7 @@ private:
             100.0 * (std::ranges::lower_bound(sides, least) - sides.begin()) / std::ssize(sides), least,
             recipe_.size.width, recipe_.size.height,
             std::max(width, height) > kLargestUsefulSide
-                ? "Cut the images into tiles."
+                ? "Run `init` again with -tile and another -name."
                 : fmt::format("Run `init` again with -size {:.0f}x{:.0f} and another -name.", width, height),
             heads_.front().stride > 8 ? " -model yolov4-tiny-3l has finer cells." : "");
     }
@@ -242,30 +273,19 @@ private:
 
 }  // namespace
 
-Template Template::find(const std::string& model) {
-    const Path path = expand_home(model);
-    const bool is_cfg = extension_of(path) == ".cfg";
-    const std::string name = to_text(is_cfg ? path.stem() : path.filename());
-    if (path_exists(path) && !is_folder(path)) return {name, model, read_text(path)};
-    const std::string file = fmt::format("cfg/{}.cfg", name);
-    if (const auto text = shipped_file(file); text && (!path.has_parent_path() || model == file)) {
-        return {name, file, normalize_text(*text), true};
-    }
-    const std::vector<std::string> models = shipped_models();
-    const std::optional<std::string> meant = nearest_word(model, models);
-    throw UsageError(fmt::format("-model {} is neither a file nor one of {}.{}", model,
-                                 fmt::join(models, ", "),
-                                 meant ? fmt::format(" Did you mean {}?", *meant) : ""));
+Model shaped_model(const Template& source, int classes, std::optional<Size> size) {
+    return Customiser(source, classes).set_shapes(size);
 }
 
 CustomCfg customise(const Template& source, std::span<const LabelledImage> training, int classes,
-                    const ProjectOptions& options) {
+                    const CfgPlan& plan, const ProjectOptions& options) {
     Customiser cfg(source, classes);
     cfg.set_shapes(options.size);
-    cfg.set_anchors(training, options.seed);
+    cfg.set_anchors(training, plan, options.seed);
     cfg.set_max_boxes(training);
-    cfg.set_schedule(training.size(), options);
-    return cfg.finish();
+    cfg.set_schedule(plan, options);
+    cfg.set_augmentation(plan);
+    return cfg.finish(plan);
 }
 
 std::vector<size_t> assign_anchors(std::span<const float> sides, std::span<const int> strides,

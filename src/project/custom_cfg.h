@@ -1,19 +1,22 @@
 #pragma once
 
+#include "project/template.h"
 #include "stoker/project/labelled_image.h"
 #include "stoker/project/project.h"
 
 namespace stoker {
 
-/// A cfg to start from.
-struct Template {
-    std::string name;  ///< Without folder and extension.
-    std::string file;  ///< For messages.
-    std::string text;
-    bool shipped = false;
-
-    /// `model` is one of shipped_models(), or a path.
-    static Template find(const std::string& model);
+/// What has been decided for a cfg, beside what the options say.
+struct CfgPlan {
+    size_t samples = 0;  ///< Of an epoch.
+    double tile_scale = 0;
+    bool mirrors = true;
+    bool has_chosen_size = false;  ///< With the objects' sizes in mind, so there is no advice to give on it.
+    bool is_undivided = false;     ///< The trainer raises `subdivisions` if it must.
+    std::string start;             ///< The pretrained weights, in words.
+    int backbone = 0;              ///< Their layers before the neck.
+    bool has_trained_heads = false;
+    bool is_from_scratch = false;  ///< Whatever the template expects.
 };
 
 struct CustomCfg {
@@ -21,9 +24,12 @@ struct CustomCfg {
     Recipe recipe;
 };
 
+/// The template with only its classes and its size set.
+Model shaped_model(const Template& source, int classes, std::optional<Size> size = std::nullopt);
+
 /// The template with its heads, anchors and schedule fitted to a training set.
 CustomCfg customise(const Template& source, std::span<const LabelledImage> training, int classes,
-                    const ProjectOptions& options);
+                    const CfgPlan& plan, const ProjectOptions& options);
 
 /// For each anchor, from the smallest, the head that gets it. Heads go from the finest stride to the
 /// coarsest, and had `shares` anchors each.

@@ -1,16 +1,15 @@
 #include "stoker/project/project.h"
-#include "stoker/config/set_files.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <set>
 
+#include "project/choice.h"
 #include "project/custom_cfg.h"
 #include "project/new_files.h"
 #include "project/read_back.h"
-#include "project/source.h"
-#include "project/split.h"
+#include "project/writer.h"
 #include "stoker/base/console.h"
 #include "stoker/base/fields.h"
 #include "stoker/base/path_finder.h"
@@ -18,6 +17,8 @@
 #include "stoker/base/process.h"
 #include "stoker/base/text.h"
 #include "stoker/base/unicode.h"
+#include "stoker/check/mirroring.h"
+#include "stoker/config/set_files.h"
 #include "stoker/project/anchors.h"
 
 namespace stoker {
@@ -151,18 +152,91 @@ std::string add_lists(const Source& source, const Split& split, const std::strin
     return lines;
 }
 
+std::string cfg_name(const ProjectData& data, const Basis& basis) {
+    return fmt::format("{}-{}.cfg", data.name, plain_name(basis.model.name));
+}
+
+/// Says what it decides on its own.
+CfgPlan plan_cfg(const ProjectData& data, const Basis& basis, const ProjectDesign& design,
+                 const ProjectOptions& options) {
+    const Model model = shaped_model(basis.model, data.classes(), options.size);
+    const Size input{model.net.width, model.net.height};
+    const bool expects_backbone = !basis.model.backbone().empty();
+    const bool decides_all = design.is_chosen || expects_backbone || !options.pretrained.empty();
+    CfgPlan plan{.has_chosen_size = design.is_chosen,
+                 .is_undivided = decides_all,
+                 .start = basis.backbone > 0 ? basis.description : "",
+                 .backbone = basis.backbone,
+                 .has_trained_heads = basis.has_heads,
+                 .is_from_scratch = decides_all && basis.backbone == 0};
+
+    const AugmentSettings& own = model.net.augment;
+    plan.tile_scale = design.is_chosen ? design.tile_scale
+                      : own.tile && options.tile.value_or(true)
+                          ? own.tile_scale
+                          : choose_tile_scale(data.facts, input, options.tile);
+    plan.samples = epoch_samples(data.facts, input, plan.tile_scale);
+    if (plan.tile_scale > 0) {
+        print_line(
+            "Tiles:     at {:.0f}% of the photos' resolution, where a small object has {:.0f} pixels. In a "
+            "whole "
+            "picture it would have {:.0f}. -no_tile refuses tiles.",
+            100 * plan.tile_scale, plan.tile_scale * data.facts.small_share * data.facts.photo_side(),
+            data.facts.small_pixels(input));
+    }
+
+    const std::vector<std::string>& names = data.source.class_names;
+    if (const auto mirrored = own.flip ? find_mirrored_classes(names) : std::nullopt;
+        mirrored && decides_all) {
+        print_line("Mirroring: off, as it would turn `{}` into `{}`.", mirrored->first, mirrored->second);
+        plan.mirrors = false;
+    } else if (mirrored) {
+        Diagnostics diagnostics;
+        warn_of_mirroring(names, {to_text(options.folder / to_path(cfg_name(data, basis)))}, diagnostics);
+        diagnostics.report();
+    }
+    return plan;
+}
+
 }  // namespace
 
-Project make_project(const ProjectOptions& options) {
-    const Template model = Template::find(options.model.empty() ? "yolov4-tiny" : options.model);
-    const std::string name = options.name.empty() ? name_of(options.source) : plain_name(options.name);
+std::string project_name(const ProjectOptions& options) {
+    std::string name = options.name.empty() ? name_of(options.source) : plain_name(options.name);
     if (name.empty()) throw UsageError("-name needs a letter or a digit");
-    Source source(options);
-    const Split split = split_images(source, options);
-    const size_t classes = source.class_names.size();
-    CustomCfg cfg = customise(model, split.training, static_cast<int>(classes), options);
+    return name;
+}
+
+Path start_file_of(const Path& cfg) {
+    return cfg.parent_path() / to_path(to_text(cfg.stem()) + "_start.weights");
+}
+
+ProjectData::ProjectData(const ProjectOptions& options)
+    : name(project_name(options)),
+      source(options),
+      split(split_images(source, options)),
+      facts(measure_set(split)) {}
+
+Project make_project(const ProjectOptions& options) {
+    // A slip in the name shows before a large set is read.
+    Template model = Template::find(options.model.empty() ? "yolov4-tiny" : options.model);
+    const ProjectData data(options);
+    return write_project(data,
+                         names_weights(options)
+                             ? load_named_basis(options, data.split.training, data.classes())
+                             : load_own_basis(std::move(model), options),
+                         {}, options);
+}
+
+Project write_project(const ProjectData& data, Basis basis, const ProjectDesign& design,
+                      const ProjectOptions& options) {
+    const std::string& name = data.name;
+    const Source& source = data.source;
+    const Split& split = data.split;
+    const int classes = data.classes();
+    CustomCfg cfg =
+        customise(basis.model, split.training, classes, plan_cfg(data, basis, design, options), options);
     Project project{.data_file = name + ".data",
-                    .cfg_file = fmt::format("{}-{}.cfg", name, plain_name(model.name)),
+                    .cfg_file = cfg_name(data, basis),
                     .training_images = split.training.size(),
                     .validation_images = split.validation.size(),
                     .kept_split = split.kept,
@@ -176,6 +250,13 @@ Project make_project(const ProjectOptions& options) {
               fmt::format("classes = {}\n{}names = {}.names\nbackup = backup\n{}", classes, lists, name,
                           source.first_pixel() == 0 ? "first_pixel = 0\n" : ""));
     files.add(options.folder / to_path(project.cfg_file), std::move(cfg.text));
+    if (basis.backbone > 0) {
+        Path start = start_file_of(to_path(project.cfg_file));
+        project.weights_file = to_text(start);
+        files.add(options.folder / start, start_weights(basis, cfg.recipe.size, split.training, options));
+        if (!basis.class_names.empty())
+            files.add(options.folder / start.replace_extension(".names"), names_file(basis.class_names));
+    }
     files.write();
     try {
         read_back(options.folder, project, source, split);

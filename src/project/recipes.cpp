@@ -1,11 +1,14 @@
 #include "project/recipes.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "project/choice.h"
 #include "stoker/base/error.h"
+#include "stoker/train/schedule.h"
 
 namespace stoker {
 namespace {
@@ -23,7 +26,15 @@ int in_hundreds(double iterations) {
     return 100 * static_cast<int>(std::ceil(std::min(iterations, 1e9) / 100));
 }
 
-void write_length(CfgEditor& cfg, RunLength run, double rate, int burn_in) {
+RecipeLength modern_length(const RecipeInput& input) {
+    constexpr double kEpochs = 100, kFewestIterations = 2000;
+    RecipeLength run{.batch = input.batch.value_or(input.images < 500 ? 8 : batch_for(input.images))};
+    run.iterations = input.iterations.value_or(
+        in_hundreds(std::max(kFewestIterations, kEpochs * static_cast<double>(input.images) / run.batch)));
+    return run;
+}
+
+void write_length(CfgEditor& cfg, RecipeLength run, double rate, int burn_in) {
     cfg.set(kNet, "batch", std::to_string(run.batch));
     cfg.set(kNet, "learning_rate", fmt::format("{:.7f}", rate));
     cfg.set(kNet, "burn_in", std::to_string(burn_in));
@@ -32,13 +43,13 @@ void write_length(CfgEditor& cfg, RunLength run, double rate, int burn_in) {
 
 }  // namespace
 
-RunLength write_darknet_recipe(CfgEditor& cfg, const RecipeInput& input) {
+RecipeLength write_darknet_recipe(CfgEditor& cfg, const RecipeInput& input) {
     if (input.published.optimizer.decoupled) {
         fail(
             "this cfg has the modern recipe, and Darknet's rate and loss cannot be recovered from it. With "
             "-recipe darknet, give -model a template's name or a cfg for Darknet.");
     }
-    RunLength run{.batch = input.batch.value_or(batch_for(input.images))};
+    RecipeLength run{.batch = input.batch.value_or(batch_for(input.images))};
     // Darknet's rule of thumb, as far as the set can bear it, and the 300 epochs that training without a
     // backbone needs.
     const double epoch = static_cast<double>(input.images) / run.batch;
@@ -55,15 +66,12 @@ RunLength write_darknet_recipe(CfgEditor& cfg, const RecipeInput& input) {
     return run;
 }
 
-RunLength write_modern_recipe(CfgEditor& cfg, const RecipeInput& input) {
-    constexpr double kEpochs = 100, kFewestIterations = 2000;
+RecipeLength write_modern_recipe(CfgEditor& cfg, const RecipeInput& input) {
     // Adam moves every weight by about the rate, so a wider layer needs a lower one.
     constexpr double kRate = 0.008, kSmallNetwork = 500'000;
     const double rate =
         kRate * std::sqrt(std::min(1.0, kSmallNetwork / static_cast<double>(input.parameters)));
-    RunLength run{.batch = input.batch.value_or(input.images < 500 ? 8 : batch_for(input.images))};
-    run.iterations = input.iterations.value_or(
-        in_hundreds(std::max(kFewestIterations, kEpochs * static_cast<double>(input.images) / run.batch)));
+    const RecipeLength run = modern_length(input);
 
     write_length(cfg, run, rate, std::min(500, run.iterations / 20));
     for (const char* key : {"steps", "scales", "sgdr_cycle", "ema_alpha"}) cfg.remove(kNet, key);
@@ -89,6 +97,27 @@ void write_modern_head(CfgEditor& cfg, size_t head, size_t convolution) {
     cfg.set(head, "iou_normalizer", "2");
     cfg.set(head, "obj_normalizer", "1");
     cfg.set(head, "cls_normalizer", "1");
+}
+
+RecipeLength fit_own_recipe(CfgEditor& cfg, const RecipeInput& input) {
+    const RecipeLength run = modern_length(input);
+    const ScheduleSettings& schedule = input.published.schedule;
+    write_length(cfg, run, schedule.learning_rate, std::min(schedule.burn_in, run.iterations / 10));
+    cfg.remove(kNet, "sgdr_cycle");  // without it, one cycle is the whole run
+    if (schedule.policy == Policy::steps && schedule.max_batches > 0)
+        cfg.set(kNet, "steps",
+                fmt::format("{}", fmt::join(with_length(schedule, run.iterations).steps, ",")));
+    return run;
+}
+
+void write_fine_tuning(CfgEditor& cfg, int backbone) {
+    cfg.set(kNet, "backbone", std::to_string(backbone), "The pretrained layers that come before the neck");
+    for (const auto& [key, value] : fine_tuning_keys()) cfg.set(kNet, key, value);
+}
+
+void remove_fine_tuning(CfgEditor& cfg) {
+    for (const char* key : {"backbone", "backbone_rate", "frozen_start", "frozen_layers"})
+        cfg.remove(kNet, key);
 }
 
 }  // namespace stoker

@@ -141,6 +141,7 @@ TEST_CASE("every template gets the set's classes, all of its anchors and a sched
     const TempFolder source, work;
     const Path set = write_labelled_pictures(source, "set", 20);
     for (const std::string& name : shipped_models()) {
+        if (name.starts_with("stoker-")) continue;  // these keep their own recipe
         INFO(name);
         const Path cfg =
             work /

@@ -12,6 +12,7 @@ TEST_CASE("OpenCV reads the cfg that init makes of every template") {
     const TempFolder folder;
     const Path source = write_labelled_pictures(folder, "set", 20);
     for (const std::string& name : shipped_models()) {
+        if (name.starts_with("stoker-")) continue;  // OpenCV has no [detect]
         INFO(name);
         const Path cfg = folder / make_project({.source = source,
                                                 .folder = folder.path(),

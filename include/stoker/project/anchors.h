@@ -11,6 +11,8 @@ namespace stoker {
 
 /// The sizes of a set's boxes in the pixels of `input`. With `letter_box` each picture keeps its shape.
 std::vector<Anchor> box_sizes(std::span<const LabelledImage> images, Size input, bool letter_box);
+/// The same in tiles, which have `scale` pixels for each of the picture's.
+std::vector<Anchor> box_sizes_in_tiles(std::span<const LabelledImage> images, double scale);
 
 /// The number of boxes of each class.
 std::vector<size_t> count_boxes(std::span<const LabelledImage> images, int classes);

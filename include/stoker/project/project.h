@@ -20,7 +20,7 @@ struct ProjectOptions {
     std::string model;  ///< One of shipped_models(), or a cfg's path.
     /// A hub's name; a .safetensors, .onnx or .weights file; or "none". Empty for the model's own start.
     std::string pretrained;
-    std::optional<bool> tile;
+    std::optional<bool> tile;  ///< Without it, the objects' size decides.
     std::optional<Size> size;
     std::optional<int> batch, iterations;
     std::optional<float> valid_share;  ///< Splits anew, even if the source has a split.
@@ -35,7 +35,9 @@ struct ProjectOptions {
 struct Recipe {
     Size size;
     int batch = 0, iterations = 0;
-    std::string anchors;
+    double epochs = 0;
+    double tile_scale = 0;  ///< 0 without tiles.
+    std::string anchors;    ///< Empty if it has none, or has kept those of pretrained heads.
     double anchor_iou = 0;
 };
 
@@ -46,15 +48,16 @@ struct ClassSummary {
 
 struct Project {
     std::string data_file, cfg_file;  ///< Within the folder.
+    std::string weights_file;         ///< There too: what training starts from. Empty for random weights.
     size_t training_images = 0, validation_images = 0;
     bool kept_split = false;
     std::vector<ClassSummary> classes;
     Recipe recipe;
 };
 
-/// Writes the lists, .names, .data and cfg that training needs. A file that is there with the same content
-/// stays; one with another content is an Error, before anything is written. The project is then read back and
-/// checked, and removed again if it is not the data set's faithful copy.
+/// Writes the lists, .names, .data, cfg and any pretrained weights that training needs. A file that is there
+/// with the same content stays; one with another content is an Error, before anything is written. The project
+/// is then read back and checked, and removed again if it is not the data set's faithful copy.
 Project make_project(const ProjectOptions& options);
 
 }  // namespace stoker

@@ -1,0 +1,187 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cli/darknet.h"
+#include "project/choice.h"
+#include "project/pictures.h"
+#include "project/results.h"
+#include "stoker/base/path_finder.h"
+#include "stoker/base/text.h"
+#include "stoker/check/mirroring.h"
+#include "stoker/model/weights.h"
+#include "stoker/train/saved_names.h"
+
+namespace stoker::test {
+namespace {
+
+/// A backbone of four layers with the strides 8, 8, 16 and 32, and two heads. The first has a convolution
+/// each for its boxes and its classes.
+constexpr const char* kTemplate =
+    "# backbone: absent.safetensors\n"
+    "[net]\nwidth=64\nheight=64\nchannels=3\nbatch=16\nmax_batches=9000\nburn_in=500\nlearning_rate=0.0033\n"
+    "optimizer=adamw\npolicy=sgdr\nbackbone=4\nfrozen_start=0.1\n"
+    "[conv]\nfilters=4\nstride=8\n[conv]\nfilters=4\n[conv]\nfilters=4\nstride=2\n[conv]\nfilters=4\nstride="
+    "2\n"
+    "# neck\n[conv]\nfilters=84\nactivation=linear\n[detect]\nclasses=80\nreg_max=1\n"
+    "[route]\nlayers=1\n[conv]\nfilters=4\nactivation=linear\n[route]\nlayers=-7\n[conv]\nfilters=80\n"
+    "activation=linear\n[route]\nlayers=7,-1\n[detect]\nclasses=80\nreg_max=1\n";
+
+RunRequest request_for(double images_per_second_at_320, double seconds, double small_share) {
+    return {.set = SetFacts{1000, 100, 5, 1280, 960, small_share},
+            .models = 2,
+            .seconds = seconds,
+            .measure = [=](size_t model, Size size, int, double) {
+                return images_per_second_at_320 / (model == 0 ? 1 : 3) * 320 * 320 / size.width / size.height;
+            }};
+}
+
+int area(const RunChoice& choice) {
+    return choice.size.width * choice.size.height;
+}
+
+Arguments one_command(const char* source, const Arguments& more) {
+    Arguments words{"detector", "train",       source, "-size",    "64", "-batch",
+                    "2",        "-iterations", "4",    "-threads", "1",  "-nogpu"};
+    words.insert(words.end(), more.begin(), more.end());
+    return words;
+}
+
+}  // namespace
+
+TEST_CASE("more time or smaller objects give a larger input, and the run fits the time") {
+    const RunChoice brief = choose_run(request_for(80, 120, 0.1)),
+                    usual = choose_run(request_for(80, 600, 0.1)),
+                    on_small = choose_run(request_for(80, 600, 0.02)),
+                    ample = choose_run(request_for(80, 36000, 0.1));
+    CHECK(area(brief) < area(usual));
+    CHECK(area(usual) < area(on_small));
+    CHECK(usual.size.width > usual.size.height);
+    CHECK((usual.model == 0 && ample.model == 1));
+    CHECK(usual.iterations * usual.batch / usual.images_per_second == doctest::Approx(600).epsilon(0.02));
+    CHECK((usual.check_epochs > 0 && usual.tile_scale == 0 && on_small.tile_scale == 0));
+
+    RunRequest huge = request_for(80, 600, 30 / 3464.0);
+    huge.set.photo_width = 4000;
+    huge.set.photo_height = 3000;
+    const RunChoice tiled = choose_run(huge);
+    CHECK(30 * tiled.tile_scale >= 20);
+    CHECK(tiled.check_epochs == 0);
+    huge.tile = false;
+    CHECK(choose_run(huge).tile_scale == 0);
+}
+
+TEST_CASE("the threshold is the lowest that leaves out the false detections") {
+    const Box object{0.2F, 0.2F, 0.1F, 0.1F}, elsewhere{0.8F, 0.8F, 0.1F, 0.1F};
+    const Truth truths[] = {{object, 0}};
+    MapAccumulator matches(1, {});
+    CHECK_FALSE(choose_threshold(matches, 1));
+    matches.add_image({{object, elsewhere}, {{{0, 0.125F}, {1, 0.045F}}}}, {.truths = truths});
+    CHECK(choose_threshold(matches, 1).value_or(0) == doctest::Approx(0.05));
+}
+
+TEST_CASE("names match across spellings, and show when a mirror would swap them") {
+    using Names = std::vector<std::string>;
+    CHECK(match_classes(Names{"Dining_Table", "airplane", "class_2", "cow", "A"},
+                        Names{"aeroplane", "diningtable", "class_2", "a", "A"}) ==
+          std::vector{1, 0, -1, -1, 4});
+    CHECK(find_mirrored_classes(Names{"stop", "Turn-Left", "turn right"}));
+    CHECK(find_mirrored_classes(Names{"hand_R", "hand_L"}));
+    CHECK_FALSE(find_mirrored_classes(Names{"L", "R", "leftover", "upright"}));
+}
+
+TEST_CASE("one command trains, goes on after a stop, and ends with what `map` says") {
+    const TempFolder work;
+    const Path set = write_labelled_pictures(work, "set", 10);
+    const auto before = list_folder(set);
+    const Arguments words = one_command(".", {"-model", "example"});
+    Arguments stopping = words;
+    stopping.insert(stopping.end(), {"-stop_at", "2"});
+    run_darknet_ok(stopping, set);
+    CHECK_FALSE(path_exists(work / "runs/set/report.html"));
+
+    const std::string out = run_darknet_ok(words, set).out;
+    CHECK_CONTAINS(out, "iterations 3 to 4");
+    CHECK(list_folder(set) == before);
+    for (const char* file : {"report.html", "set.names", "set-example.onnx"})
+        CHECK(path_exists(work / "runs/set" / file));
+    const Outcome map = run_darknet_ok(
+        {"detector", "map", "set.data", "set-example.cfg", "set-example.weights", "-coco", "-nogpu"},
+        work / "runs/set");
+    CHECK_CONTAINS(out, map.out);
+    Arguments detect;
+    for (const std::string_view word :
+         split(trim(std::string_view(out).substr(out.rfind("detector test"))), ' '))
+        detect.emplace_back(word);
+    run_darknet_ok(detect, work / "runs");
+
+    work.write("runs/set/report.html", "my notes");
+    CHECK_CONTAINS(run_darknet_ok(words, set).err, "has ended");
+    CHECK(read_file(work / "runs/set/report.html.bak") == "my notes");
+
+    // Other labels make another run, which here starts from the first.
+    work.write("set/classes.txt", "left\nright\nneither\n");
+    const Outcome next =
+        run_darknet_ok(one_command("set", {"-pretrained", "runs/set/set-example.weights"}), work.path());
+    CHECK_CONTAINS(next.err, "from 2 classes to 3");
+    CHECK_CONTAINS(next.out, "Mirroring: off");
+    CHECK_FALSE(read_model(work / "runs/set-2/set-set-example.cfg").net.augment.flip);
+    CHECK_CONTAINS(
+        run_darknet(one_command("set", {"-model", "example", "-out", "runs/set"}), work.path()).err,
+        "holds an earlier run");
+}
+
+TEST_CASE("a template keeps its recipe and its neck, on another backbone or on none") {
+    const TempFolder work;
+    const Path set = write_labelled_pictures(work, "set", 10);
+    ProjectOptions options{.source = set,
+                           .folder = work / "p",
+                           .model = to_text(work.write("mine.cfg", kTemplate)),
+                           .iterations = 50,
+                           .modern = true};
+    CHECK_CONTAINS(error_of([&] { make_project(options); }), "-pretrained none");
+    CHECK_FALSE(path_exists(work / "p"));
+
+    options.pretrained = "none";
+    const Model scratch = read_detector(work / "p" / make_project(options).cfg_file);
+    CHECK((scratch.layers[4].shape.channels == 6 && scratch.layers[9].shape.channels == 2));
+    CHECK(scratch.net.schedule.learning_rate == doctest::Approx(0.0033));
+    CHECK(scratch.net.schedule.burn_in == 5);
+    CHECK(scratch.net.fine_tune.frozen_start == 0);
+
+    const Model backbone = read_model(work.write("other.cfg",
+                                                 "[net]\nwidth=64\nheight=64\nchannels=3\n[conv]\nfilters="
+                                                 "5\nstride=8\n[conv]\nfilters=7\nstride=4\n"));
+    const Parameters saved = initial_parameters(backbone, 5);
+    write_weights(work / "other.weights", backbone, saved, 100);
+    options.pretrained = to_text(work / "other.weights");
+    const Project project = make_project(options);
+    const Model joined = read_detector(work / "p" / project.cfg_file);
+    CHECK(joined.layers[4].inputs == std::vector{0});
+    CHECK(joined.layers[6].inputs == std::vector{0});
+    CHECK(joined.layers[8].inputs == std::vector{5, 7});
+    CHECK(joined.net.fine_tune.backbone == 2);
+    Parameters start;
+    const WeightsInfo info = read_weights(work / "p" / project.weights_file, joined, start);
+    CHECK((info.layers == 2 && info.seen == 0));
+    CHECK(std::equal(saved.begin(), saved.end(), start.begin()));
+}
+
+TEST_CASE("init chooses tiles for tiny objects, and fits the anchors to them") {
+    const TempFolder work;
+    for (int i = 0; i < 3; ++i) {
+        work.write(fmt::format("set/{}.pgm", i),
+                   "P5 1000 800 255\n" + std::string(800'000, static_cast<char>(i)));
+        work.write(fmt::format("set/{}.txt", i), "0 .5 .5 .016 .02\n");
+    }
+    ProjectOptions options{.source = work / "set", .folder = work.path(), .model = "nano", .modern = true};
+    const Model tiled = read_detector(work / make_project(options).cfg_file);
+    CHECK((tiled.net.augment.tile && tiled.net.augment.tile_scale == 1));
+    CHECK(tiled.head(0).anchors()->anchors[0].w == 16);
+
+    options.name = "whole";
+    options.tile = false;
+    CHECK_FALSE(read_detector(work / make_project(options).cfg_file).net.augment.tile);
+}
+
+}  // namespace stoker::test
