@@ -20,8 +20,8 @@ endif()
 # Builds cfg/ and data/ into the executable, as arrays: some compilers refuse long strings. The files are named
 # one by one because users keep their own in both folders.
 set(STOKER_SHIPPED_FILES
-  cfg/coco.data cfg/example.cfg cfg/nano.cfg cfg/yolov3.cfg cfg/yolov3-tiny.cfg cfg/yolov4.cfg cfg/yolov4-tiny.cfg
-  cfg/yolov4-tiny-3l.cfg cfg/yolov7-tiny.cfg data/coco.names data/voc.names)
+  cfg/coco.data cfg/example.cfg cfg/nano.cfg cfg/stoker-n.cfg cfg/stoker-s.cfg cfg/yolov3.cfg cfg/yolov3-tiny.cfg
+  cfg/yolov4.cfg cfg/yolov4-tiny.cfg cfg/yolov4-tiny-3l.cfg cfg/yolov7-tiny.cfg data/coco.names data/voc.names)
 set(STOKER_SHIPPED_FILES ${STOKER_SHIPPED_FILES} PARENT_SCOPE)
 foreach(file ${STOKER_SHIPPED_FILES})
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/${file}")

@@ -152,8 +152,10 @@ std::string add_lists(const Source& source, const Split& split, const std::strin
     return lines;
 }
 
-std::string cfg_name(const ProjectData& data, const Basis& basis) {
-    return fmt::format("{}-{}.cfg", data.name, plain_name(basis.model.name));
+std::string cfg_name(const ProjectData& data, const Basis& basis, const ProjectDesign& design) {
+    const std::string prefix = data.name + '-', model = plain_name(basis.model.name);
+    // An earlier project's cfg has the name already. `init` repeats it, as both may share a folder.
+    return (design.is_chosen && model.starts_with(prefix) ? model : prefix + model) + ".cfg";
 }
 
 /// Says what it decides on its own.
@@ -192,7 +194,8 @@ CfgPlan plan_cfg(const ProjectData& data, const Basis& basis, const ProjectDesig
         plan.mirrors = false;
     } else if (mirrored) {
         Diagnostics diagnostics;
-        warn_of_mirroring(names, {to_text(options.folder / to_path(cfg_name(data, basis)))}, diagnostics);
+        warn_of_mirroring(names, {to_text(options.folder / to_path(cfg_name(data, basis, design)))},
+                          diagnostics);
         diagnostics.report();
     }
     return plan;
@@ -236,7 +239,7 @@ Project write_project(const ProjectData& data, Basis basis, const ProjectDesign&
     CustomCfg cfg =
         customise(basis.model, split.training, classes, plan_cfg(data, basis, design, options), options);
     Project project{.data_file = name + ".data",
-                    .cfg_file = cfg_name(data, basis),
+                    .cfg_file = cfg_name(data, basis, design),
                     .training_images = split.training.size(),
                     .validation_images = split.validation.size(),
                     .kept_split = split.kept,

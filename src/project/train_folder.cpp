@@ -55,6 +55,12 @@ std::string hash_request(const ProjectData& data, const ProjectOptions& options,
     return hash_text(request.bytes);
 }
 
+/// Of an input that grows during the run, as a share of its full area.
+double mean_area(const AugmentSettings& augment) {
+    const double start = augment.size_start;
+    return 1 - augment.size_grown * (1 - (start * start + start + 1) / 3);
+}
+
 int coarsest_stride(const Model& model) {
     int stride = 32;
     for (const int head : model.heads) {
@@ -143,7 +149,8 @@ private:
             Model model = shaped_model(models[which], data.classes(), size);
             model.net.mini_batch = batch;
             model.net.subdivisions = 1;
-            return machines_.replicas() * time_compute(backend, model, training_.type, seconds);
+            return machines_.replicas() * time_compute(backend, model, training_.type, seconds) /
+                   mean_area(model.net.augment);
         };
         return choose_run(request);
     }

@@ -4,6 +4,7 @@
 
 #include "cli/darknet.h"
 #include "project/choice.h"
+#include "project/neck.h"
 #include "project/pictures.h"
 #include "project/results.h"
 #include "stoker/base/path_finder.h"
@@ -125,7 +126,7 @@ TEST_CASE("one command trains, goes on after a stop, and ends with what `map` sa
         run_darknet_ok(one_command("set", {"-pretrained", "runs/set/set-example.weights"}), work.path());
     CHECK_CONTAINS(next.err, "from 2 classes to 3");
     CHECK_CONTAINS(next.out, "Mirroring: off");
-    CHECK_FALSE(read_model(work / "runs/set-2/set-set-example.cfg").net.augment.flip);
+    CHECK_FALSE(read_model(work / "runs/set-2/set-example.cfg").net.augment.flip);
     CHECK_CONTAINS(
         run_darknet(one_command("set", {"-model", "example", "-out", "runs/set"}), work.path()).err,
         "holds an earlier run");
@@ -165,6 +166,19 @@ TEST_CASE("a template keeps its recipe and its neck, on another backbone or on n
     const WeightsInfo info = read_weights(work / "p" / project.weights_file, joined, start);
     CHECK((info.layers == 2 && info.seen == 0));
     CHECK(std::equal(saved.begin(), saved.end(), start.begin()));
+}
+
+TEST_CASE("the shipped models fit a set, and say where their backbones end") {
+    const TempFolder work;
+    const Path set = write_labelled_pictures(work, "set", 10);
+    for (const std::string& name : default_models(true)) {
+        const Template source = Template::find(name);
+        CHECK(source.backbone().starts_with("timm/"));
+        CHECK(backbone_layers(source) == read_model(work.write("a.cfg", source.text)).net.fine_tune.backbone);
+        const Project project = make_project(
+            {.source = set, .folder = work.path(), .model = name, .pretrained = "none", .modern = true});
+        CHECK(read_detector(work / project.cfg_file).classes == 2);
+    }
 }
 
 TEST_CASE("init chooses tiles for tiny objects, and fits the anchors to them") {
