@@ -9,6 +9,7 @@
 #include "stoker/base/text.h"
 #include "stoker/check/copies.h"
 #include "stoker/check/score.h"
+#include "stoker/model/refit.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -66,6 +67,7 @@ FaultLog check_sets(const CheckInput& input, int classes, Diagnostics& diagnosti
 void check_weights(const Path& path, const Model& model, Diagnostics& diagnostics) {
     const Location where{to_text(path)};
     try {
+        if (find_other_heads(path, model)) return;  // Training fine-tunes these.
         Parameters parameters;
         const WeightsInfo info = read_weights(path, model, parameters);
         if (info.layers == 0) {

@@ -5,9 +5,24 @@
 
 #include "check/parts.h"
 #include "stoker/model/convolution_layer.h"
+#include "stoker/model/refit.h"
 
 namespace stoker {
 namespace {
+
+/// For a head that a [route] feeds: the layers behind that which score its classes.
+std::string filter_edits(const Model& model, size_t head, int classes) {
+    std::string edits;
+    for (const HeadLayer& source : find_head_layers(model)) {
+        if (source.head != head || source.rows_per_class == 0) continue;
+        const Layer& layer = model.layers[source.layer];
+        if (layer.as<ConvolutionLayer>() == nullptr) continue;
+        edits += fmt::format(", and set filters={} in the [convolutional] at {}",
+                             source.filters(classes, head_sizes(model).anchors[head]), layer.where.text());
+    }
+    return edits.empty() ? fmt::format(", and give it {} channels", model.head(head).channels_for(classes))
+                         : edits;
+}
 
 /// The edits that give the network so many classes.
 std::string cfg_edits(const Model& model, int classes) {
@@ -22,7 +37,7 @@ std::string cfg_edits(const Model& model, int classes) {
         if (head.weighs_classes()) edit += ", remove its counters_per_class";
         edit += index > 0 && model.layers[index - 1].as<ConvolutionLayer>() != nullptr
                     ? fmt::format(", and set filters={} in the [convolutional] before it", channels)
-                    : fmt::format(", and give it {} channels", channels);
+                    : filter_edits(model, i, classes);
         edits.push_back(std::move(edit));
     }
     return fmt::format("To train {} class{}:{}", classes, classes == 1 ? "" : "es", fmt::join(edits, ""));

@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <map>
+#include <utility>
 #include <vector>
 
 #include "check/parts.h"
@@ -16,12 +18,27 @@ constexpr float kEnoughPixels = 8;
 /// The anchors fit badly if the mean of each box's best IoU is below the first, or many are below the second.
 constexpr double kLeastMeanIou = 0.45, kPoorIou = 0.25, kManyBoxes = 0.2;
 
-/// The pixels that the whole picture takes in the network's input.
+/// The pixels that the whole picture takes as the network sees it.
 Box extent_in_input(const NetSettings& net, Size image) {
+    if (net.augment.tile)
+        return {0, 0, net.augment.tile_scale * image.width, net.augment.tile_scale * image.height};
     const auto width = static_cast<float>(net.width), height = static_cast<float>(net.height);
     if (!net.augment.letter_box || image.width == 0) return {0, 0, width, height};
     const float scale = std::min(width / image.width, height / image.height);
     return {0, 0, scale * image.width, scale * image.height};
+}
+
+/// The most boxes that one sample of this image has. With tiles, that is about the fullest of a grid of them.
+size_t most_in_a_sample(const NetSettings& net, std::span<const Truth> truths, const Box& extent) {
+    if (!net.augment.tile) return truths.size();
+    std::map<std::pair<int, int>, size_t> counts;
+    size_t most = 0;
+    for (const Truth& truth : truths) {
+        const std::pair tile(static_cast<int>(truth.box.x * extent.w / net.width),
+                             static_cast<int>(truth.box.y * extent.h / net.height));
+        most = std::max(most, ++counts[tile]);
+    }
+    return most;
 }
 
 struct Heads {
@@ -49,6 +66,7 @@ struct Heads {
 
 struct BoxSizes {
     std::vector<Anchor> all, learnable;
+    std::vector<Box> extents;  ///< With tiles, that of each box's picture.
 };
 
 struct Fit {
@@ -88,14 +106,22 @@ std::string anchor_advice(const Model& model, const std::string& data, const Hea
     }
 
     // Anchors in cells have no mask.
-    const Shape units =
-        head.anchors_in_cells ? model.shape_of(model.heads[heads.first]) : model.input_shape();
+    const Shape input = model.input_shape();
+    Shape units = head.anchors_in_cells ? model.shape_of(model.heads[heads.first]) : input;
+    const AugmentSettings& augment = model.net.augment;
+    if (augment.tile) {
+        // calc_anchors stretches each picture to the size that it is given, so that is a typical photo's.
+        std::vector<Box> extents = boxes.extents;
+        const auto middle = extents.begin() + std::ssize(extents) / 2;
+        std::ranges::nth_element(extents, middle, {}, &Box::area);
+        units.width = std::max(1, static_cast<int>(std::lround(middle->w * units.width / input.width)));
+        units.height = std::max(1, static_cast<int>(std::lround(middle->h * units.height / input.height)));
+    }
     std::string advice = fmt::format(
         "`darknet detector calc_anchors {} -num_of_clusters {} -width {} -height {}{}` finds better ones. "
-        "Put "
-        "them in every head",
+        "Put them in every head",
         shell_word(data), count, units.width, units.height,
-        model.net.augment.letter_box ? " -letter_box" : "");
+        augment.letter_box && !augment.tile ? " -letter_box" : "");
     if (count == listed && Fit(boxes.learnable, masked).is_good()) return advice + '.';
     if (count > listed) advice += fmt::format(" with num={}, as {} cannot cover these sizes", count, listed);
     return advice + (head.anchors_in_cells
@@ -112,21 +138,27 @@ void check_fit(const CheckInput& input, std::span<const ImageFacts> facts, Fault
     const NetSettings& net = model.net;
     const Heads heads(model);
     const float least_length = std::min(heads.finest_cell / 2, kEnoughPixels);
+    const std::string scale = net.augment.tile ? fmt::format("tile_scale={}", net.augment.tile_scale)
+                                               : fmt::format("{}x{}", net.width, net.height);
     BoxSizes boxes;
     for (size_t i = 0; i < train.size(); ++i) {
         const std::span<const Truth> truths = train.truths(i);
-        if (truths.size() > static_cast<size_t>(net.augment.max_boxes)) {
-            faults.add(Fault::past_max, train.image_file(i),
-                       fmt::format("{} boxes, and max={}", truths.size(), net.augment.max_boxes));
-        }
+        if (net.augment.tile && facts[i].size.width == 0) continue;
         const Box extent = extent_in_input(net, facts[i].size);
+        if (const size_t most = most_in_a_sample(net, truths, extent);
+            std::cmp_greater(most, net.augment.max_boxes)) {
+            faults.add(Fault::past_max, train.image_file(i),
+                       fmt::format("{} boxes{}, and max={}", most, net.augment.tile ? " in one tile" : "",
+                                   net.augment.max_boxes));
+        }
         for (const Truth& truth : truths) {
             const Anchor box{truth.box.w * extent.w, truth.box.h * extent.h};
             boxes.all.push_back(box);
+            if (net.augment.tile) boxes.extents.push_back(extent);
             if (std::min(box.w, box.h) < kLeastPixels || std::max(box.w, box.h) < least_length) {
-                faults.add(Fault::tiny_box, train.image_file(i),
-                           fmt::format("class {}, {:.1f}x{:.1f} pixels at {}x{}", truth.class_id, box.w,
-                                       box.h, net.width, net.height));
+                faults.add(
+                    Fault::tiny_box, train.image_file(i),
+                    fmt::format("class {}, {:.1f}x{:.1f} pixels at {}", truth.class_id, box.w, box.h, scale));
             } else {
                 boxes.learnable.push_back(box);
             }

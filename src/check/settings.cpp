@@ -9,10 +9,11 @@ namespace {
 /// A size that the layers do not fit must not turn up hours into the run.
 void check_random_sizes(const Model& model, Diagnostics& diagnostics) {
     const NetSettings& net = model.net;
-    if (net.augment.random == 0) return;
-    const SizeSchedule sizes{{net.width, net.height}, net.augment, 0, INT_MAX};
+    if (net.augment.random == 0 && net.augment.size_start >= 1) return;
+    constexpr int kIterations = 20'000;
+    const SizeSchedule sizes{{net.width, net.height}, net.augment, 0, kIterations};
     std::vector<Size> checked;
-    for (int64_t iteration = 0; iteration < 20000; iteration += 10) {
+    for (int64_t iteration = 0; iteration < kIterations; iteration += 10) {
         const Size size = sizes.at(iteration);
         if (std::ranges::find(checked, size) != checked.end()) continue;
         checked.push_back(size);
@@ -20,9 +21,15 @@ void check_random_sizes(const Model& model, Diagnostics& diagnostics) {
             model.resized(size.width, size.height);
         } catch (const Error& error) {
             Finding finding = Finding::from(error);
-            finding.message +=
-                "\nThat size comes from `random`. Set random=0, or resize_step in [net] to the network's "
-                "largest stride.";
+            const bool is_random = net.augment.random != 0, grows = net.augment.size_start < 1;
+            finding.message += fmt::format(
+                "\nThat size comes from {}. Set {}, or resize_step in [net] to the network's largest stride.",
+                !grows      ? "`random`"
+                : is_random ? "`random` and `size_start`"
+                            : "`size_start`",
+                !grows      ? "random=0"
+                : is_random ? "random=0 and size_start=1"
+                            : "size_start=1");
             return diagnostics.add(std::move(finding));
         }
     }

@@ -13,7 +13,7 @@ elseif(STOKER_HAS_OPENMP AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
 endif()
 
 add_executable(darknet
-  command.cpp detector_flags.cpp device_flags.cpp inputs.cpp loader_flags.cpp main.cpp replica_flags.cpp
+  command.cpp detector_flags.cpp device_flags.cpp foreign_flags.cpp inputs.cpp loader_flags.cpp main.cpp replica_flags.cpp
   signals_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp
   bench.cpp bench_inference.cpp bench_profile.cpp bench_report.cpp
   calc_anchors.cpp
@@ -25,7 +25,7 @@ add_executable(darknet
   map.cpp
   partial.cpp
   recall.cpp
-  test.cpp
+  test.cpp test_output.cpp
   selftest.cpp
   train.cpp
   valid.cpp
@@ -38,6 +38,8 @@ foreach(module stoker_video stoker_window)
     add_dependencies(darknet ${module})
   endif()
 endforeach()
+
+set_property(SOURCE device_flags.cpp PROPERTY COMPILE_DEFINITIONS STOKER_HAS_GPU=$<BOOL:${STOKER_HAS_GPU}>)
 
 set(label_formats "Darknet")
 if(STOKER_HAS_JSON)

@@ -5,6 +5,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/process.h"
 #include "stoker/base/text.h"
+#include "stoker/model/refit.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/checkpoint_space.h"
 #include "stoker/train/stated_classes.h"
@@ -62,7 +63,7 @@ void check_files(const CheckOptions& options, Dataset& train, Dataset& valid, Di
         return;
     }
     try {
-        if (!options.weights.empty() && !options.clear)
+        if (!options.weights.empty() && !options.clear && !find_other_heads(options.weights, model))
             check_iteration(options.weights, model.net, diagnostics);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): check_training() says what is wrong with them.
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "cli/foreign_flags.h"
 #include "stoker/base/console.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/path_finder.h"
@@ -14,54 +15,11 @@
 namespace stoker {
 namespace {
 
-/// A flag that a verb accepts, and warns of, if it has no use for it.
-struct IdleFlag {
-    const char* name;
-    bool takes_value;
-};
-
-constexpr IdleFlag kForkFlags[] = {{"skip_classes", true}, {"save_weights", true}};
-constexpr IdleFlag kDarknetFlags[] = {{"avgframes", true},
-                                      {"benchmark", false},
-                                      {"benchmark_layers", false},
-                                      {"c", true},
-                                      {"chart", true},
-                                      {"clear", false},
-                                      {"dontdraw_bbox", false},
-                                      {"ext_output", false},
-                                      {"gpus", true},
-                                      {"height", true},
-                                      {"hier", true},
-                                      {"http_post_host", true},
-                                      {"i", true},
-                                      {"iou_thresh", true},
-                                      {"json_file_output", true},
-                                      {"json_port", true},
-                                      {"letter_box", false},
-                                      {"map", false},
-                                      {"mAP_epochs", true},
-                                      {"mjpeg_port", true},
-                                      {"nogpu", false},
-                                      {"num_of_clusters", true},
-                                      {"out", true},
-                                      {"out_filename", true},
-                                      {"points", true},
-                                      {"prefix", true},
-                                      {"s", true},
-                                      {"save_labels", false},
-                                      {"show", false},
-                                      {"show_imgs", false},
-                                      {"thresh", true},
-                                      {"time_limit_sec", true},
-                                      {"width", true}};
-
-constexpr std::pair<std::string_view, std::string_view> kAliases[] = {
-    {"h", "help"}, {"noshow", "dontshow"}, {"nocolor", "nocolour"}, {"trace", "verbose"}};
-
 struct Flag {
     std::string name;
     bool takes_value = false;
-    bool is_listed = true;  ///< In the help, and in suggestions.
+    /// Set if the verb has no use for it. It is then in neither the help nor suggestions.
+    const ForeignFlag* foreign = nullptr;
 };
 
 struct PathWord {
@@ -102,6 +60,7 @@ std::vector<std::string> in_declared_order(std::vector<std::string> words,
     const bool writes = std::ranges::count(arguments, "OUT") > 0;
     std::vector<std::optional<std::string>> placed(arguments.size());
     for (size_t i = 0; i < arguments.size(); ++i) {
+        if (i > 0 && arguments[i] == arguments[i - 1]) break;  // One argument takes all the rest.
         if ((writes && arguments[i] == "WEIGHTS") ||
             std::ranges::count(words, arguments[i], argument_for) != 1)
             continue;
@@ -152,6 +111,8 @@ struct Command::State {
     std::vector<Flag> flags{{"help"}};
     std::vector<std::string> arguments;
     std::vector<PathWord> paths;
+    std::vector<Path>* last_words = nullptr;           ///< Of the argument that takes any number.
+    std::string replaceable_argument, replacing_flag;  ///< See argument_or_flag().
     Inputs inputs;
     Path log;
     bool unused = false;
@@ -171,19 +132,19 @@ struct Command::State {
     }
 
     const Flag* find_flag(std::string_view written) const {
-        std::string wanted = normalized_name(written);
-        for (const auto& [alias, name] : kAliases) {
-            if (wanted == alias) wanted = name;
+        const std::string name = normalized_name(written);
+        for (const std::string_view wanted : {std::string_view(name), usual_flag_name(name)}) {
+            const auto flag = std::ranges::find_if(
+                flags, [&](const Flag& known) { return normalized_name(known.name) == wanted; });
+            if (flag != flags.end()) return &*flag;
         }
-        const auto flag =
-            std::ranges::find(flags, wanted, [](const Flag& known) { return normalized_name(known.name); });
-        return flag == flags.end() ? nullptr : &*flag;
+        return nullptr;
     }
 
     [[noreturn]] void refuse_flag(const std::string& written) const {
         std::vector<std::string> names;
         for (const Flag& flag : flags) {
-            if (flag.is_listed) names.push_back(flag.name);
+            if (flag.foreign == nullptr) names.push_back(flag.name);
         }
         const auto meant =
             nearest_word(written.substr(std::min(written.find_first_not_of('-'), written.size())), names);
@@ -191,9 +152,14 @@ struct Command::State {
                                      meant ? fmt::format("Did you mean -{}?", *meant) : "-help lists them."));
     }
 
-    void add_idle_flags(std::span<const IdleFlag> idle) {
-        for (const auto& [name, takes_value] : idle) {
-            if (find_flag(name) == nullptr) flags.push_back({name, takes_value, false});
+    void add_foreign_flags() {
+        using enum ForeignFlag::Scope;
+        for (const ForeignFlag& flag : foreign_flags()) {
+            const bool is_in_scope =
+                flag.scope == all_verbs ||
+                (flag.scope == export_verb ? call.name == "export" : call.takes_darknet_flags);
+            if (is_in_scope && find_flag(flag.name) == nullptr)
+                flags.push_back({std::string(flag.name), flag.takes_value, &flag});
         }
     }
 
@@ -207,6 +173,8 @@ struct Command::State {
                 files.push_back(*path.value);
             }
         }
+        if (last_words != nullptr)
+            std::ranges::remove_copy_if(*last_words, std::back_inserter(files), is_folder);
         inputs = {data, files};
     }
 
@@ -228,18 +196,38 @@ struct Command::State {
         }
     }
 
-    /// The maintained fork takes a switch without its dash, too.
-    bool is_bare_switch(const std::string& word) const {
+    /// The maintained fork takes a flag without its dash, too. `next` is the word after it, if any.
+    bool is_bare_flag(const std::string& word, std::string_view next) const {
+        if (!call.takes_darknet_flags || word.size() < 2) return false;
         const Flag* flag = find_flag(word);
-        return call.takes_darknet_flags && flag != nullptr && !flag->takes_value && word.size() > 1 &&
-               !path_exists(to_path(word));
+        return flag != nullptr && (!flag->takes_value || parse_number(next)) && !path_exists(to_path(word));
+    }
+
+    /// Takes the argument away if its flag is given and no word is plainly meant for it. As in the maintained
+    /// fork, a file such as obj.names needs no -names before it.
+    void settle_replaceable_argument(std::vector<std::string>& translated, std::vector<std::string>& given) {
+        const auto names = std::ranges::find_if(
+            given, [](const std::string& word) { return extension_of(to_path(word)) == ".names"; });
+        if (names != given.end() && find_flag("names") != nullptr) {
+            translated.push_back("--names=" + *names);
+            given.erase(names);
+        }
+        const bool has_flag = std::ranges::any_of(translated, [&](const std::string& word) {
+            return word.substr(0, word.find('=')) == "--" + replacing_flag;
+        });
+        if (replaceable_argument.empty() || !has_flag ||
+            std::ranges::count(given, replaceable_argument, argument_for) > 0)
+            return;
+        std::erase(arguments, replaceable_argument);
+        app.remove_option(app.get_option(replaceable_argument));
     }
 
     /// The words as CLI11 wants them: flags in its spelling, then the arguments, and all in reverse.
-    std::vector<std::string> translate(std::vector<std::string>& idle) const {
+    std::vector<std::string> translate(std::vector<const ForeignFlag*>& idle) {
         std::vector<std::string> translated, given;
-        for (auto word = call.words.begin(); word != call.words.end(); ++word) {
-            if (!looks_like_flag(*word) && !is_bare_switch(*word)) {
+        for (auto word = call.words.cbegin(); word != call.words.cend(); ++word) {
+            if (!looks_like_flag(*word) &&
+                !is_bare_flag(*word, word + 1 == call.words.cend() ? "" : word[1])) {
                 given.push_back(*word);
                 continue;
             }
@@ -255,14 +243,27 @@ struct Command::State {
             } else if (flag->name == "clear" && has_next && word[1] == "1") {
                 ++word;  // A habit from tutorials; Darknet never reads the 1.
             }
-            if (flag->is_listed) {
+            if (flag->foreign == nullptr) {
                 translated.insert(translated.end(), spelled.begin(), spelled.end());
+            } else if (flag->foreign->is_refused) {
+                throw UsageError(
+                    fmt::format("`{}` cannot do -{}: {}", call.name, flag->name, flag->foreign->remark));
             } else {
-                idle.push_back(flag->name);
+                idle.push_back(flag->foreign);
             }
         }
         if (std::ranges::count(translated, "--help") > 0) return {"--help"};
-        for (std::string& word : in_declared_order(given, arguments)) translated.push_back(std::move(word));
+        if (call.takes_darknet_flags) settle_replaceable_argument(translated, given);
+        std::vector<std::string> places = arguments;
+        if (last_words != nullptr && places.size() < given.size())
+            places.resize(given.size(), arguments.back());
+        for (size_t place = 0; std::string & word : in_declared_order(given, places)) {
+            if (last_words == nullptr || ++place < arguments.size()) {
+                translated.push_back(std::move(word));
+            } else if (!word.empty()) {
+                last_words->push_back(to_path(word));
+            }
+        }
         std::ranges::reverse(translated);
         return translated;
     }
@@ -293,9 +294,18 @@ void Command::argument(const std::string& name, int& value, Range<int> range, co
     state_->app.add_option_function<std::string>(name, set, help)->type_name("")->required();
 }
 
-void Command::argument_or_flag(const std::string& name, Path& value, const std::string& /*flag*/,
+void Command::argument_or_flag(const std::string& name, Path& value, const std::string& flag,
                                const std::string& help) {
     argument(name, value, help);
+    state_->replaceable_argument = name;
+    state_->replacing_flag = flag;
+}
+
+void Command::arguments(const std::string& name, std::vector<Path>& values, const std::string& help) {
+    state_->arguments.push_back(name);
+    state_->last_words = &values;
+    // Only for the help: translate() takes the words itself, as CLI11 would read a name such as [a,b] as two.
+    state_->app.add_option(name)->description(help)->type_name("")->expected(0, -1);
 }
 
 void Command::flag(const std::string& name, bool& value, const std::string& help) {
@@ -365,13 +375,12 @@ void Command::parse() {
         if (state.find_flag(name) == nullptr) flag(name, state.unused, help);
     };
     output("log", state.log, "Also append all output to this file");
-    common_switch("verbose", "Say more; also -trace");
-    common_switch("dont_show", "Accepted, as is -noshow; no window is ever opened");
+    common_switch("verbose", "Say more; also -trace and -show_details");
+    common_switch("dont_show", "Accepted, as is -noshow; this verb opens no window");
     common_switch("nocolour", "Accepted, as is -nocolor; output has no colour");
-    state.add_idle_flags(kForkFlags);
-    if (state.call.takes_darknet_flags) state.add_idle_flags(kDarknetFlags);
+    state.add_foreign_flags();
 
-    std::vector<std::string> idle;
+    std::vector<const ForeignFlag*> idle;
     try {
         state_->app.parse(state_->translate(idle));
     } catch (const CLI::CallForHelp&) {
@@ -387,7 +396,9 @@ void Command::parse() {
         outputs().claim_log(state.log);
         log_console_to(state.log);
     }
-    for (const std::string& name : idle) print_warning("-{} has no effect on `{}`", name, state.call.name);
+    for (const ForeignFlag* flag : idle)
+        print_warning("-{} has no effect on `{}`{}{}", flag->name, state.call.name,
+                      flag->remark.empty() ? "" : ". ", flag->remark);
 }
 
 bool Command::verbose() const {

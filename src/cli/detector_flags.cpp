@@ -3,8 +3,11 @@
 #include <charconv>
 
 #include "stoker/base/console.h"
+#include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
+#include "stoker/config/shipped.h"
+#include "stoker/detect/class_names.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/stated_classes.h"
 
@@ -30,11 +33,20 @@ int class_number(std::string_view text) {
 DetectorFlags::DetectorFlags(Command& command, CfgUse use) : command_(command), use_(use), device_(command) {
     command.argument("CFG", cfg_, "The network");
     command.argument("WEIGHTS", weights_, "Its weights");
+    command.flag("tile", tile_, "Detect in overlapping tiles too, for small objects in large pictures");
+    command.option("tile_scale", tile_scale_, {0.01F, 4},
+                   "The same, at this size: 1 is full resolution (default: the cfg's tile_scale, or 1)");
+    command.flag("no_tile", no_tile_, "Use no tiles, whatever the cfg says");
 }
 
 const Model& DetectorFlags::model() {
     if (!model_) {
-        model_ = read_detector(cfg_, {use_, [this] { return stated_classes(command_.inputs().data()); }});
+        if (no_tile_ && (tile_ || tile_scale_))
+            throw UsageError("-no_tile contradicts -tile and -tile_scale");
+        DetectorOptions tiles{.tile_scale = tile_scale_};
+        if (tile_ || no_tile_) tiles.tile = tile_;
+        model_ = with_options(
+            read_detector(cfg_, {use_, [this] { return stated_classes(command_.inputs().data()); }}), tiles);
         if (command_.verbose()) write_text(Stream::err, format_layer_table(*model_));
     }
     return *model_;
@@ -73,21 +85,28 @@ void SkippedClasses::read(const Model& model) {
     }
 }
 
-Detections SkippedClasses::remove_from(Detections found) const {
-    for (const int number : classes_) found.by_class[number].clear();
-    return found;
-}
-
-NameFlags::NameFlags(Command& command, bool takes_data) {
+NameFlags::NameFlags(Command& command, bool takes_data) : takes_data_(takes_data) {
     if (takes_data)
         command.argument_or_flag("DATA", data_, "names", "The .data file, for the names of the classes");
     command.option("names", names_, "A file with the name of each class on a line, in place of a .data file");
 }
 
 std::vector<std::string> NameFlags::read(const Model& model) const {
+    if (!names_.empty()) return read_names_file(names_, model);
+    // `detect` has COCO's: from where Darknet has them, or else our own copy.
+    const Path file = takes_data_ ? data_ : "cfg/coco.data";
+    if (!takes_data_ && !path_exists(file)) {
+        std::vector<std::string> names =
+            parse_class_names(shipped_file("data/coco.names").value_or(""), model.classes);
+        if (std::ssize(names) == model.classes) return names;
+        fail(
+            "`detect` has COCO's {} classes, but {} has classes={}. Add -names FILE, or use `darknet "
+            "detector test DATA CFG WEIGHTS`.",
+            names.size(), model.file, model.classes);
+    }
     Diagnostics diagnostics;
     std::vector<std::string> names =
-        read_class_names(read_data_file(data_, diagnostics), model.classes, diagnostics);
+        read_class_names(read_data_file(file, diagnostics), model.classes, diagnostics);
     diagnostics.report();
     return names;
 }

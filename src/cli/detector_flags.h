@@ -53,7 +53,6 @@ public:
 
     /// Call after parsing. Throws UsageError unless each is one of the model's.
     void read(const Model& model);
-    Detections remove_from(Detections found) const;
     std::span<const int> classes() const { return classes_; }
 
 private:
@@ -72,6 +71,7 @@ public:
     std::vector<std::string> read(const Model& model) const;
 
 private:
+    bool takes_data_;
     Path data_, names_;
 };
 

@@ -1,14 +1,17 @@
 #include "cli/device_flags.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "stoker/backend/devices.h"
+#include "stoker/base/console.h"
 #include "stoker/base/text.h"
 
 namespace stoker {
 namespace {
 
 constexpr int kMostGpus = 1024;
+constexpr bool kHasCuda = STOKER_HAS_GPU != 0;
 
 }  // namespace
 
@@ -47,6 +50,14 @@ DeviceOptions DeviceFlags::options() const {
     const bool wants_cpu = device_ == "cpu" || no_gpu_ || (index_ == -1 && gpus_.empty());
     if (wants_cpu && device_ == "cuda") throw UsageError("-device cuda contradicts -nogpu and -i -1");
     if (wants_cpu) return {.kind = DeviceKind::cpu, .threads = threads()};
+    // Darknet's build without CUDA takes -i too, and scripts that run on both count on that.
+    if (!kHasCuda && index_ && gpus_.empty() && device_ == "auto") {
+        static std::once_flag warned;
+        std::call_once(warned, [&] {
+            print_warning("-i {} is passed over, and the CPU is used: {}", index_.value_or(0), why_no_cuda());
+        });
+        return {.kind = DeviceKind::cpu, .threads = threads()};
+    }
     const std::vector<int> ids = named_gpus();
     return {.kind = device_ == "cuda" || !gpus_.empty() ? DeviceKind::cuda : DeviceKind::automatic,
             .gpu = ids.empty() ? std::nullopt : std::optional(ids[0]),

@@ -57,12 +57,14 @@ int run_valid(Command& command) {
         coco ? make_coco_results(target, images, model.classes) : make_voc_results(target, images, names);
     for (const Path& file : files->paths()) command.inputs().protect(file, "`valid`");
 
+    DetectionRule rule = kResultsRule;
+    rule.skipped_classes = skipped.classes();
     const Stopwatch watch;
     size_t unreadable = 0;
     PassSetup pass(network, loader, images);
     run_pass(detector.predictor(), input_format(model), images, pass.cache, pass.options,
              [&](const ImageOutput& image) -> FollowUp {
-                 const Detections found = skipped.remove_from(image.detect(kResultsRule));
+                 const Detections found = image.detect(rule);
                  return [&, texts = files->format(image.index, image.size(), found)] {
                      files->append(texts);
                      unreadable += !image.placement;

@@ -9,7 +9,7 @@ stoker_part(data
           sets/annotation_set.cpp sets/annotations.cpp sets/box_table.cpp sets/class_lists.cpp
           sets/class_names.cpp sets/coco_set.cpp sets/dataset.cpp sets/dataset_builder.cpp
           sets/dataset_review.cpp sets/faults.cpp sets/folder_set.cpp sets/image_folder.cpp sets/image_list.cpp
-          sets/label_path.cpp sets/labels.cpp sets/listed_images.cpp
+          sets/label_path.cpp sets/label_writer.cpp sets/labels.cpp sets/listed_images.cpp sets/picture_list.cpp
   USES stoker_image stoker_config)
 
 stoker_switch(JSON "Read COCO and LabelMe JSON")

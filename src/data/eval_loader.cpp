@@ -142,13 +142,19 @@ std::optional<EvalBatch> EvalLoader::next() {
     return state_->take();
 }
 
-Placement load_network_input(const Path& file, const InputFormat& format, float* input) {
+DecodedImage load_for_network(const Path& file, const InputFormat& format) {
     const ImageRequest request =
         ImageCache({.budget_bytes = 0})
             .evaluation_request({format.width, format.height}, checked(format).channels);
-    const DecodedImage decoded = load_image(file, format.channels, request.reduction);
+    DecodedImage decoded =
+        load_image(file, format.channels, format.tile_scale > 0 ? Reduction{} : request.reduction);
     if (!decoded.damage.empty())
         print_warning("{}: part of the image is lost ({}).", to_text(file), decoded.damage);
+    return decoded;
+}
+
+Placement load_network_input(const Path& file, const InputFormat& format, float* input) {
+    const DecodedImage decoded = load_for_network(file, format);
     return write_network_input(decoded.image.view(), decoded.original, format, input);
 }
 

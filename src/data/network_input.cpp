@@ -1,6 +1,9 @@
 #include "stoker/data/network_input.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <span>
 #include <vector>
 
 namespace stoker {
@@ -20,18 +23,45 @@ Between locate(int index, int source, int target) {
     return {before, std::min(before + 1, source - 1), position - before};
 }
 
-void resize_row(const uint8_t* source, const std::vector<Between>& columns, int channels, float* target) {
-    static const auto kUnit = [] {
-        std::array<float, 256> unit{};
-        for (size_t i = 0; i < unit.size(); ++i) unit[i] = static_cast<float>(i) / 255;
-        return unit;
-    }();
-    for (const auto [before, after, share] : columns) {
-        for (int c = 0; c < channels; ++c) {
-            *target++ = (1 - share) * kUnit[source[before * channels + c]] +
-                        share * kUnit[source[after * channels + c]];
-        }
+/// Mixes two rows of bytes into floats in 0..1. It is the bulk of a resize, in a form that becomes vector
+/// code.
+void blend_rows(const uint8_t* upper, const uint8_t* lower, float share, size_t count, float* target) {
+    const float of_upper = (1 - share) / 255, of_lower = share / 255;
+    for (size_t i = 0; i < count; ++i) target[i] = of_upper * upper[i] + of_lower * lower[i];
+}
+
+/// Each pixel is worked out as one vector of four floats, whose last the next pixel overwrites. So `source`
+/// has a spare float at its end. `columns` count floats, not pixels.
+template <ChannelOrder kOrder>
+void resize_colour_row(const float* source, std::span<const Between> columns, float* target) {
+    using Lanes = std::array<float, 4>;
+    const auto mix = [source](const Between& column) {
+        Lanes before, after, mixed;
+        std::memcpy(before.data(), source + column.before, sizeof before);
+        std::memcpy(after.data(), source + column.after, sizeof after);
+        for (size_t c = 0; c < 4; ++c) mixed[c] = before[c] + column.share * (after[c] - before[c]);
+        return kOrder == ChannelOrder::rgb ? mixed : Lanes{mixed[2], mixed[1], mixed[0], mixed[3]};
+    };
+    for (const Between& column : columns.first(columns.size() - 1)) {
+        std::memcpy(target, mix(column).data(), sizeof(Lanes));
+        target += 3;
     }
+    std::memcpy(target, mix(columns.back()).data(), 3 * sizeof(float));
+}
+
+void resize_grey_row(const float* source, std::span<const Between> columns, int channels, float* target) {
+    for (const auto [before, after, share] : columns)
+        target = std::fill_n(target, channels, source[before] + share * (source[after] - source[before]));
+}
+
+/// With the weights and the rounding of to_grey().
+const uint8_t* grey_row(Pixels pixels, int y, uint8_t* target) {
+    const int red = pixels.order == ChannelOrder::rgb ? 0 : 2;
+    const uint8_t* pixel = pixels.view.row(y);
+    for (int x = 0; x < pixels.view.width; ++x, pixel += pixels.view.channels)
+        target[x] =
+            static_cast<uint8_t>((299 * pixel[red] + 587 * pixel[1] + 114 * pixel[2 - red] + 500) / 1000);
+    return target;
 }
 
 Size fit(Size picture, Size input) {
@@ -58,16 +88,30 @@ Placement write_network_input(Pixels pixels, Size original, const InputFormat& f
     const Size fitted = format.letter_box ? fit(original, whole) : whole;
     if (fitted != whole) std::fill_n(input, format.values(), 0.5F);
 
+    const bool drops_colour = format.channels == 1 && image.channels > 1;
+    const int channels = drops_colour ? 1 : image.channels;
     std::vector<Between> columns(fitted.width);
-    for (int x = 0; x < fitted.width; ++x) columns[x] = locate(x, image.width, fitted.width);
-    std::vector<float> lower(columns.size() * format.channels);
+    for (int x = 0; x < fitted.width; ++x) {
+        const auto [before, after, share] = locate(x, image.width, fitted.width);
+        columns[x] = {before * channels, after * channels, share};
+    }
+    const size_t row_values = static_cast<size_t>(image.width) * channels;
+    std::vector<float> blended(row_values + 1);
+    std::vector<uint8_t> greys(drops_colour ? 2 * row_values : 0);
     const size_t left = (whole.width - fitted.width) / 2, top = (whole.height - fitted.height) / 2;
     for (int y = 0; y < fitted.height; ++y) {
         const auto [above, below, share] = locate(y, image.height, fitted.height);
+        blend_rows(drops_colour ? grey_row(pixels, above, greys.data()) : image.row(above),
+                   drops_colour ? grey_row(pixels, below, &greys[row_values]) : image.row(below), share,
+                   row_values, blended.data());
         float* row = input + ((top + y) * whole.width + left) * format.channels;
-        resize_row(image.row(above), columns, format.channels, row);
-        resize_row(image.row(below), columns, format.channels, lower.data());
-        for (size_t i = 0; i < lower.size(); ++i) row[i] = (1 - share) * row[i] + share * lower[i];
+        if (channels == 1) {
+            resize_grey_row(blended.data(), columns, format.channels, row);
+        } else if (pixels.order == ChannelOrder::rgb) {
+            resize_colour_row<ChannelOrder::rgb>(blended.data(), columns, row);
+        } else {
+            resize_colour_row<ChannelOrder::bgr>(blended.data(), columns, row);
+        }
     }
     return {original, fitted, whole};
 }

@@ -59,10 +59,11 @@ std::string DetectionReport::listing(Size image, bool with_boxes) const {
 std::string DetectionReport::video_listing(Size image, bool with_boxes) const {
     std::string text;
     for (const auto& [box, claims, track_id] : objects_) {
-        if (track_id > 0) text += fmt::format("(id = {}) ", track_id);
         for (const Claim& claim : claims) {
-            text += fmt::format("{}{}: {:.0f}% ", &claim == claims.data() ? "" : ", ", names_[claim.class_id],
+            const bool is_first = &claim == claims.data();
+            text += fmt::format("{}{}: {:.0f}% ", is_first ? "" : ", ", names_[claim.class_id],
                                 100 * claim.score);
+            if (is_first && track_id > 0) text += fmt::format("(track = {}) ", track_id);
         }
         text += (with_boxes ? pixel_text(visible_part(box), image) : "") + '\n';
     }
@@ -107,6 +108,17 @@ std::string DetectionReport::labels() const {
     return text;
 }
 
+std::string DetectionReport::training_labels() const {
+    constexpr float kLastDigit = 1e-6F;
+    std::string text;
+    for (const Object& object : objects_) {
+        const auto [x, y, w, h] = visible_part(object.box);
+        if (w >= kLastDigit && h >= kLastDigit)
+            text += fmt::format("{} {:.6f} {:.6f} {:.6f} {:.6f}\n", object.claims[0].class_id, x, y, w, h);
+    }
+    return text;
+}
+
 void DetectionReport::draw(MutableImageView image, BoxStyle style) const {
     // The surest are drawn last, so that nothing covers them.
     std::vector<Object> ordered = objects_;
@@ -121,9 +133,10 @@ void DetectionReport::draw(MutableImageView image, BoxStyle style) const {
         const Box part = visible_part(box);
         const Rect area = pixel_rect(part.x, part.y, part.w, part.h, image.size());
         if (area.empty()) continue;
-        const Colour colour = class_colour(claims[0].class_id);
+        const Colour colour = class_colour(track_id > 0 ? track_id : claims[0].class_id);
         if (style == BoxStyle::thin) {
-            draw_rectangle(image, area, colour);
+            // It must still show when a large photo is seen whole.
+            draw_rectangle(image, area, colour, 1 + std::max(image.width, image.height) / 2500);
         } else {
             draw_labelled_box(image, area, track_id > 0 ? fmt::format("#{} {}", track_id, label) : label,
                               colour);

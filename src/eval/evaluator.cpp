@@ -1,5 +1,9 @@
 #include "stoker/eval/evaluator.h"
 
+#include <algorithm>
+#include <utility>
+
+#include "eval/tile_pass.h"
 #include "stoker/engine/image_loss.h"
 
 namespace stoker {
@@ -31,6 +35,34 @@ float loss_of(const ImageOutput& image, const Placement& placement, std::span<co
     }
     return static_cast<float>(image_loss(image.model, image.heads, image.place, placed).total());
 }
+
+/// The mean loss of one image's tiles, which are what training sees.
+class TileLoss {
+public:
+    /// `area` is the part of the picture that the tile shows. A label counts if most of it lies there.
+    void add(const Model& model, std::span<const HeadOutput> heads, int place, const Box& area,
+             std::span<const Truth> truths) {
+        std::vector<Truth> placed;
+        for (const auto& [box, class_id] : truths) {
+            const Overlap overlap(box, area);
+            if (overlap.intersection() <= box.area() / 2) continue;
+            const float left = std::max(box.left(), area.left()) - area.left();
+            const float top = std::max(box.top(), area.top()) - area.top();
+            const Box part{(left + overlap.inner_w / 2) / area.w, (top + overlap.inner_h / 2) / area.h,
+                           overlap.inner_w / area.w, overlap.inner_h / area.h};
+            placed.push_back({part, class_id});
+        }
+        sum_ += image_loss(model, heads, place, placed).total();
+        ++tiles_;
+    }
+
+    /// Starts the next image.
+    float take_mean() { return static_cast<float>(std::exchange(sum_, 0) / std::exchange(tiles_, 0)); }
+
+private:
+    double sum_ = 0;
+    int tiles_ = 0;
+};
 
 }  // namespace
 
@@ -65,20 +97,30 @@ MapAccumulator evaluate_share(Predictor& predictor, const ValidationSet& set, Im
                               const EvaluationOptions& options) {
     const Model& model = predictor.model();
     MapAccumulator accumulator(model.classes, options.map);
+    TileLoss tile_loss;
     const auto inspect = [&](const ImageOutput& image) -> FollowUp {
         Detections found = image.detect(kMapRule);
         FollowUp other = options.inspect ? options.inspect(image, found) : nullptr;
         std::optional<float> loss;
         if (options.with_loss && image.placement)
-            loss = loss_of(image, *image.placement, set.images.truths(image.index));
+            loss = image.tiles != nullptr ? tile_loss.take_mean()
+                                          : loss_of(image, *image.placement, set.images.truths(image.index));
         return [&, loss, found = std::move(found), other = std::move(other)] {
             accumulator.add_image(found, set.labels(image.index));
             if (loss) accumulator.add_loss(*loss);
             if (other) other();
         };
     };
-    run_pass(predictor, input_format(model), set.images, cache,
-             {options.threads, options.loader_threads, options.on_progress, share}, inspect);
+    const InputFormat format = input_format(model);
+    const PassOptions pass{options.threads, options.loader_threads, options.on_progress, share};
+    if (options.with_loss && format.tile_scale > 0) {
+        run_tile_pass(predictor, format, set.images, cache, pass, inspect,
+                      [&](size_t index, std::span<const HeadOutput> heads, int place, const Box& area) {
+                          tile_loss.add(model, heads, place, area, set.images.truths(index));
+                      });
+    } else {
+        run_pass(predictor, format, set.images, cache, pass, inspect);
+    }
     return accumulator;
 }
 

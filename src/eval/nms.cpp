@@ -1,8 +1,10 @@
 #include "stoker/eval/nms.h"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
+#include <vector>
+
+#include "eval/centre_index.h"
 
 namespace stoker {
 namespace {
@@ -15,12 +17,7 @@ namespace {
 class Rivals {
 public:
     Rivals(const std::vector<Box>& boxes, const NmsRule& rule)
-        : boxes_(boxes), rule_(rule), known_(boxes.size()) {
-        by_x_.reserve(boxes.size());
-        for (const Box& box : boxes)
-            by_x_.push_back({box.x, box.y, box.area(), static_cast<int>(by_x_.size())});
-        std::sort(by_x_.begin(), by_x_.end(), [](const Centre& a, const Centre& b) { return a.x < b.x; });
-    }
+        : boxes_(boxes), rule_(rule), index_(boxes), known_(boxes.size()) {}
 
     const std::vector<int>& of(int box) {
         std::optional<std::vector<int>>& rivals = known_[box];
@@ -28,11 +25,6 @@ public:
     }
 
 private:
-    struct Centre {
-        float x, y, area;
-        int box;
-    };
-
     // For an IoU above t, the areas differ by less than a factor of t, and the centres by less than
     // (1 - t) / 2t of either box's side. A slightly lower t covers the rounding.
     std::vector<int> search(const Box& box) const {
@@ -41,13 +33,10 @@ private:
         const float least_area = box.area() * t, most_area = box.area() / t;
 
         std::vector<int> rivals;
-        auto other = std::partition_point(by_x_.begin(), by_x_.end(),
-                                          [&](const Centre& centre) { return centre.x < box.x - reach_x; });
-        for (; other != by_x_.end() && other->x <= box.x + reach_x; ++other) {
-            const bool close = std::abs(other->y - box.y) <= reach_y && other->area >= least_area &&
-                               other->area <= most_area;
-            if (close && suppresses(box, boxes_[other->box])) rivals.push_back(other->box);
-        }
+        index_.around(box.x, box.y, reach_x, reach_y, [&](const CentreIndex::Centre& other) {
+            if (other.area >= least_area && other.area <= most_area && suppresses(box, boxes_[other.box]))
+                rivals.push_back(other.box);
+        });
         return rivals;
     }
 
@@ -58,7 +47,7 @@ private:
 
     const std::vector<Box>& boxes_;
     NmsRule rule_;
-    std::vector<Centre> by_x_;
+    CentreIndex index_;
     std::vector<std::optional<std::vector<int>>> known_;
 };
 
@@ -79,6 +68,26 @@ void suppress_overlaps(Detections& found, const NmsRule& rule) {
         }
         ranked.resize(kept);
     }
+}
+
+void suppress_across_classes(Detections& found, const NmsRule& rule) {
+    std::vector<int> best_class(found.boxes.size(), -1);
+    std::vector<float> best_score(found.boxes.size());
+    for (int class_id = 0; class_id < std::ssize(found.by_class); ++class_id) {
+        for (const auto [box, score] : found.by_class[class_id]) {
+            if (best_class[box] >= 0 && score <= best_score[box]) continue;
+            best_class[box] = class_id;
+            best_score[box] = score;
+        }
+        found.by_class[class_id].clear();
+    }
+    Detections objects{std::move(found.boxes), std::vector<std::vector<Detection>>(1)};
+    for (int box = 0; box < std::ssize(best_class); ++box) {
+        if (best_class[box] >= 0) objects.by_class[0].push_back({box, best_score[box]});
+    }
+    suppress_overlaps(objects, rule);
+    found.boxes = std::move(objects.boxes);
+    for (const Detection& kept : objects.by_class[0]) found.by_class[best_class[kept.box]].push_back(kept);
 }
 
 }  // namespace stoker

@@ -4,10 +4,12 @@
 #include <atomic>
 #include <future>
 
+#include "eval/selection.h"
+#include "eval/tile_pass.h"
 #include "stoker/base/system.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/eval/decode.h"
-#include "stoker/eval/nms.h"
+#include "stoker/eval/tile_claims.h"
 
 namespace stoker {
 namespace {
@@ -29,18 +31,30 @@ void share_out(int jobs, int threads, const std::function<void(int)>& job) {
     for (std::future<void>& other : others) other.get();
 }
 
+NearMiss best_claim(const Detections& found) {
+    NearMiss best;
+    for (int class_id = 0; class_id < std::ssize(found.by_class); ++class_id) {
+        const std::vector<Detection>& ranked = found.by_class[class_id];
+        if (!ranked.empty() && ranked[0].score > best.score) best = {class_id, ranked[0].score};
+    }
+    return best;
+}
+
 }  // namespace
 
 Detections ImageOutput::detect(const DetectionRule& rule) const {
     Detections found;
-    if (placement) found = decode_heads(heads, place, *placement, rule.score_above);
-    found.by_class.resize(model.classes);
-    for (const int skipped : rule.skipped_classes) found.by_class.at(skipped).clear();
-    if (std::ranges::any_of(heads, [](const HeadOutput& output) { return output.head->needs_nms(); })) {
-        suppress_overlaps(found, {model.nms_kind, model.beta_nms, rule.nms_threshold});
+    if (tiles != nullptr) {
+        found = tiles->merge(model, rule);
     } else {
-        for (std::vector<Detection>& claims : found.by_class) std::ranges::sort(claims, ranks_before);
+        if (placement) found = decode_heads(heads, place, *placement, rule.score_above);
+        select_claims(found, model, rule, repeats_objects(model));
     }
+    const auto is_empty = [](const std::vector<Detection>& claims) { return claims.empty(); };
+    if (rule.wants_near_miss && rule.score_above > kLeastNearMiss &&
+        std::ranges::all_of(found.by_class, is_empty))
+        found.near_miss =
+            best_claim(detect({.score_above = kLeastNearMiss, .skipped_classes = rule.skipped_classes}));
     return found;
 }
 
@@ -49,11 +63,14 @@ float default_threshold(const Model& model, float fallback) {
 }
 
 InputFormat input_format(const Model& model) {
-    return {model.net.width, model.net.height, model.net.channels, model.net.augment.letter_box};
+    const NetSettings& net = model.net;
+    return {net.width, net.height, net.channels, net.augment.letter_box,
+            net.augment.tile ? net.augment.tile_scale : 0};
 }
 
 void run_pass(Predictor& predictor, const InputFormat& format, const Dataset& images, ImageCache& cache,
               const PassOptions& options, const std::function<FollowUp(const ImageOutput&)>& inspect) {
+    if (format.tile_scale > 0) return run_tile_pass(predictor, format, images, cache, options, inspect);
     const auto [share, shares] = options.share;
     if (share < 0 || share >= shares) throw std::logic_error("a share that is not among the shares");
     const size_t begin = start_of(share, shares, images.size(), predictor.batch());

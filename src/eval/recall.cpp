@@ -23,10 +23,17 @@ RecallCounts& RecallCounts::operator+=(const RecallCounts& other) {
 
 std::vector<Box> propose_boxes(const ImageOutput& image) {
     if (!image.placement) return {};
-    Detections found = decode_proposals(image.heads, image.place, *image.placement, kLeastObjectness);
-    suppress_overlaps(found, {.threshold = kNmsThreshold});
+    Detections found;
+    if (image.tiles != nullptr) {
+        found = image.detect({kLeastObjectness, kNmsThreshold, true});
+    } else {
+        found = decode_proposals(image.heads, image.place, *image.placement, kLeastObjectness);
+        suppress_overlaps(found, {.threshold = kNmsThreshold});
+    }
     std::vector<Box> boxes;
-    for (const Detection& kept : found.by_class.at(0)) boxes.push_back(found.boxes[kept.box]);
+    for (const std::vector<Detection>& claims : found.by_class) {
+        for (const Detection& kept : claims) boxes.push_back(found.boxes[kept.box]);
+    }
     return boxes;
 }
 

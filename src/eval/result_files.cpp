@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
-#include <set>
 
+#include "eval/file_names.h"
 #include "eval/pixel_box.h"
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
@@ -30,22 +30,13 @@ void warn_of_shared_ids(const Dataset& images, Id (*id_of)(const Dataset&, size_
     }
 }
 
-/// A class's name must not lead out of the folder, nor to the file of another class, on any system.
 std::vector<Path> class_files(const Path& prefix, std::span<const std::string> names) {
-    constexpr size_t kLongest = 150;
     std::vector<Path> files;
-    std::set<std::string> taken;
-    for (const std::string& name : names) {
-        std::string safe = name.size() > kLongest ? fmt::format("class_{}", files.size()) : name;
-        for (char& letter : safe) {
-            if (static_cast<uint8_t>(letter) < ' ' ||
-                std::string_view(R"(/\:*?"<>|)").find(letter) != std::string_view::npos)
-                letter = '_';
-        }
-        while (!taken.insert(lower_case(safe)).second) safe += fmt::format("_{}", files.size());
+    for (const std::string& safe : class_name_parts(names)) {
+        const size_t class_id = files.size();
         files.push_back(to_path(to_text(prefix) + safe + ".txt"));
-        if (safe != name)
-            print_note("The results of class {} go to {}", files.size() - 1, to_text(files.back()));
+        if (safe != names[class_id])
+            print_note("The results of class {} go to {}", class_id, to_text(files.back()));
     }
     return files;
 }

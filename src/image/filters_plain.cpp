@@ -107,8 +107,9 @@ void apply(ImageView source, WorkSpace& space, MutableImageView target) {
             const uint8_t* from = source.row(tap.index);
             for (size_t i = 0; i < bytes; ++i) row[i] += tap.weight * from[i];
         }
-        (source.channels == 3 ? filter_across<3> : filter_across<1>)(row, space.across, target.width,
-                                                                     target.row(y));
+        (source.channels == 1   ? filter_across<1>
+         : source.channels == 3 ? filter_across<3>
+                                : filter_across<4>)(row, space.across, target.width, target.row(y));
     }
 }
 

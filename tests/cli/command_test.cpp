@@ -1,4 +1,5 @@
 #include "cli/darknet.h"
+#include "stoker/base/text.h"
 
 namespace stoker::test {
 namespace {
@@ -17,6 +18,57 @@ TEST_CASE("the maintained fork's spellings work, and -log keeps both streams") {
     CHECK_CONTAINS(outcome.err, "warning: -map has no effect on `detector test`");
     CHECK_CONTAINS(outcome.err, "dropout");
     CHECK(read_file(folder / "all.txt") == outcome.err + outcome.out);
+}
+
+// From the sources of AlexeyAB's Darknet and of hank-ai's.
+constexpr std::string_view kBothProgramsFlags =
+    "-avgframes 3 -benchmark -benchmark_layers -c 0 -chart c.png -clear -cuda_debug_sync -dont_show "
+    "-dontdraw_bbox "
+    "-ext_output -gpus 0 -height 416 -hier 0.5 -i 0 -iou_thresh 0.5 -json_file_output j.json -json_port 8070 "
+    "-http_post_host localhost -letter_box -map -mAP_epochs 4 -mjpeg_port 8090 -nogpu -num_of_clusters 6 "
+    "-out o.json -out_filename o.avi "
+    "-points 11 -prefix p -s 1 -save_labels -show -show_imgs -thresh 0.3 -time_limit_sec 5 -width 416 "
+    "-boxes -camera 0 -color -colour -dontfuse -fp16 -fp32 -fuse -heatmap -heatmaps -log l.txt -nms 0.4 "
+    "-nmsthresh 0.4 -noboxes -nocolor -nocolour -nofuse -noshow -random -saveweights 500 -show_details "
+    "-skipclasses 1 -threshold 0.3 -trace -verbose numofclusters 6";
+
+TEST_CASE("every flag of both programs is taken by every verb of theirs") {
+    const TempFolder folder;
+    for (const std::string verb : {"train", "test", "map", "valid", "recall", "calc_anchors", "detect"}) {
+        CAPTURE(verb);
+        Arguments command = verb == "detect" ? Arguments{verb} : Arguments{"detector", verb, "gone.data"};
+        if (verb != "calc_anchors") command.insert(command.end(), {"gone.cfg", "gone.weights"});
+        for (const std::string_view word : split(kBothProgramsFlags, ' ')) command.emplace_back(word);
+        // It gets as far as reading its files.
+        const Outcome outcome = run_darknet(command, folder.path());
+        CHECK_MESSAGE(outcome.status == 1, outcome.err);
+        CHECK_CONTAINS(outcome.err, "error: gone.");
+        CHECK_CONTAINS(outcome.err, "warning: -heatmaps has no effect");
+    }
+    CHECK_CONTAINS(
+        run_darknet({"partial", "gone.cfg", "a", "b", "1", "-i", "0", "-cuda_debug_sync"}, folder.path()).err,
+        "error: gone.cfg");
+    const Outcome refused =
+        run_darknet({"export", "a.cfg", "a.weights", "a.onnx", "-fuse", "-fp16"}, folder.path());
+    CHECK(refused.status == 2);
+    CHECK_CONTAINS(refused.err, "cannot do -fp16: the file is always fp32");
+}
+
+TEST_CASE("a build without CUDA passes over -i, but not a plain demand for a GPU") {
+    if (!have_shared()) return;
+    const TempFolder folder;
+    if (run_darknet_ok({"version"}, folder.path()).out.find("CUDA: not in this build") == std::string::npos)
+        return;
+    Arguments command{"detector",
+                      "test",
+                      shared_file("models/yolo-fastest-1.1.cfg"),
+                      shared_file("models/coco.names"),
+                      shared_file("models/yolo-fastest-1.1.weights"),
+                      "-i",
+                      "0"};
+    CHECK_CONTAINS(run_darknet_ok(command, folder.path()).err, "warning: -i 0 is passed over");
+    command.insert(command.end(), {"-device", "cuda"});
+    CHECK_CONTAINS(run_darknet(command, folder.path()).err, "a GPU was asked for");
 }
 
 TEST_CASE("a wrong command line is named, with what was likely meant") {

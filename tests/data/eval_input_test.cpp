@@ -3,6 +3,7 @@
 #include "data/samples.h"
 #include "image/pictures.h"
 #include "stoker/data/eval_loader.h"
+#include "stoker/image/transform.h"
 
 using namespace stoker;
 using namespace stoker::test;
@@ -27,6 +28,31 @@ TEST_CASE("the resize aligns corners, so a ramp stays a ramp from end to end") {
                 worst = std::max(worst, std::abs(input[3 * i + c] - expected[c] / 255));
         }
         CHECK(worst < 1e-6);
+    }
+}
+
+TEST_CASE("pixels in any order, with or without alpha, give the input of the same picture in RGB") {
+    Image rgb({13, 7}, 3), grey({13, 7}, 1);
+    for (size_t i = 0; i < rgb.bytes(); ++i) rgb.mutable_view().pixels[i] = static_cast<uint8_t>(37 * i);
+    to_grey(rgb.view(), grey.mutable_view());
+    const auto input_of = [](Pixels pixels, int channels) {
+        const InputFormat format{9, 10, channels};
+        std::vector<float> input(format.values());
+        write_network_input(pixels, pixels.view.size(), format, input.data());
+        return input;
+    };
+    for (const int channels : {3, 4}) {
+        for (const ChannelOrder order : {ChannelOrder::rgb, ChannelOrder::bgr}) {
+            Image other(rgb.size(), channels);
+            for (int i = 0; i < 13 * 7; ++i) {
+                uint8_t* pixel = other.mutable_view().at(i % 13, i / 13);
+                pixel[channels - 1] = 200;
+                std::copy_n(rgb.view().at(i % 13, i / 13), 3, pixel);
+                if (order == ChannelOrder::bgr) std::swap(pixel[0], pixel[2]);
+            }
+            CHECK((input_of({other.view(), order}, 3) == input_of(rgb.view(), 3)));
+            CHECK((input_of({other.view(), order}, 1) == input_of(grey.view(), 1)));
+        }
     }
 }
 

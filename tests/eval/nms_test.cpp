@@ -69,6 +69,26 @@ TEST_CASE("NMS keeps what a comparison of all pairs keeps") {
     }
 }
 
+TEST_CASE("NMS across classes is that of one class with each box's best claim") {
+    Random random(8);
+    const Detections before = random_crowd(random);
+    std::vector<Detection> best;
+    for (const std::vector<Detection>& claims : before.by_class)
+        best.insert(best.end(), claims.begin(), claims.end());
+    std::erase_if(best, [&](const Detection& claim) { return before.boxes[claim.box].area() == 0; });
+    Kept expected = by_comparing_all_pairs(before.boxes, best, {}), kept;
+    Detections after = before;
+    suppress_across_classes(after, {});
+    for (const std::vector<Detection>& claims : after.by_class) {
+        for (const Detection& claim : claims) {
+            if (after.boxes[claim.box].area() > 0) kept.push_back(claim.box);
+        }
+    }
+    std::ranges::sort(expected);
+    std::ranges::sort(kept);
+    CHECK(kept == expected);
+}
+
 TEST_CASE("each kind of NMS has its own measure") {
     // The IoU is 0.538 and S/D is 0.0335, so DIoU(0.6) is 0.408 and DIoU(1) is 0.505.
     constexpr float kShift = 0.06F;

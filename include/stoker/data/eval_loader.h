@@ -36,7 +36,9 @@ private:
     std::unique_ptr<State> state_;
 };
 
-/// Loads one file just as EvalLoader would with a default cache, and writes its input.
+/// Loads one file just as a pass would with a default cache. It warns if part of the picture is lost.
+DecodedImage load_for_network(const Path& file, const InputFormat& format);
+/// The same, and writes its input.
 Placement load_network_input(const Path& file, const InputFormat& format, float* input);
 
 }  // namespace stoker

@@ -20,6 +20,9 @@ struct DetectorOptions {
     std::optional<float> tile_scale{};
 };
 
+/// The model as those options change it. Throws for a `tile_scale` that no cfg may have.
+Model with_options(Model model, const DetectorOptions& options);
+
 /// Pictures as the network takes them. One that is cleared and used again allocates nothing.
 struct DetectorInput {
     std::vector<float> values;
@@ -52,7 +55,9 @@ public:
 
     // The same in two stages, for any number of pictures. Other threads may prepare while one detects.
     void prepare(Pixels pixels, DetectorInput& input) const;
-    void prepare(const Path& file, DetectorInput& input) const;
+    /// Returns the picture if it was decoded whole and in colour, and `input` did not take it. Otherwise, an
+    /// empty image.
+    Image prepare(const Path& file, DetectorInput& input) const;
     std::vector<Detections> detect(const DetectorInput& input, const DetectionRule& rule);
 
     /// What the network alone took in the latest detect().
@@ -63,11 +68,14 @@ public:
 private:
     Detector(const Model& model, const Path& weights, const DetectorOptions& options);
 
+    Detections detect_in_tiles(Pixels pixels, const DetectionRule& rule);
+    void detect_whole(const DetectorInput& input, const DetectionRule& rule, std::vector<Detections>& found);
+
     std::unique_ptr<Backend> backend_;
     std::unique_ptr<Predictor> predictor_;
     InputFormat format_;
     DetectorInput own_input_;
-    std::vector<float> tile_values_;
+    Image shrunk_;
     double forward_seconds_ = 0;
 };
 

@@ -38,6 +38,8 @@ public:
     std::string json_frame(int frame, std::string_view file) const;
     /// A label file, with the best class of each box.
     std::string labels() const;
+    /// The same with the boxes cut to the picture, and with enough digits for small objects in a large one.
+    std::string training_labels() const;
     void draw(MutableImageView image, BoxStyle style = BoxStyle::labelled) const;
 
 private:

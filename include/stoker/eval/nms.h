@@ -20,5 +20,7 @@ struct NmsRule {
 /// Greedy non-maximum suppression, class by class. Leaves each class in the order of ranks_before().
 /// The boxes must be finite.
 void suppress_overlaps(Detections& found, const NmsRule& rule);
+/// The same as if there were one class. Each box keeps only its best claim.
+void suppress_across_classes(Detections& found, const NmsRule& rule);
 
 }  // namespace stoker

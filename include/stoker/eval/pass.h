@@ -31,6 +31,8 @@ struct DetectionRule {
     std::span<const int> skipped_classes{};
     bool wants_near_miss = false;
 };
+/// A lower score is no NearMiss.
+inline constexpr float kLeastNearMiss = 0.01F;
 inline constexpr DetectionRule kMapRule{0.005F};
 /// That of `detector valid`, and so of COCO's figures.
 inline constexpr DetectionRule kResultsRule{0.001F, 0.6F};
@@ -47,7 +49,7 @@ struct ImageOutput {
     int place = 0;                       ///< In the batch.
     size_t index = 0;                    ///< In the set.
     std::optional<Placement> placement;  ///< Empty if the image could not be decoded; nothing is then found.
-    const TileClaims* tiles = nullptr;   ///< What was found in its tiles, if it was cut into any.
+    const TileClaims* tiles = nullptr;   ///< With tiles, this takes the place of `heads`.
 
     Size size() const { return placement ? placement->original : Size{}; }
     /// With the cfg's kind of NMS, and one list for each class.

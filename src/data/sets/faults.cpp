@@ -69,7 +69,8 @@ constexpr std::array<Words, static_cast<size_t>(Fault::count)> kWords{{
      "must be above 0."},
     {"repeated_box", "repeated boxes", "Training takes each once, but mAP counts a miss. Remove the copies."},
     {"tiny_box", "objects too small for the network",
-     "They will hardly be found. Raise width and height in the cfg, or cut the images into tiles."},
+     "They will hardly be found. Raise width and height in [net], or set tile=1 there to work in tiles. "
+     "If it is set, raise tile_scale."},
     {"past_max", "images with more boxes than `max`",
      "The rest are trained as background. Raise max= in the last head."},
 }};

@@ -11,6 +11,7 @@
 #include "stoker/base/text.h"
 #include "stoker/base/text_reader.h"
 #include "stoker/config/set_files.h"
+#include "stoker/data/picture_list.h"
 
 namespace stoker {
 namespace {
@@ -27,13 +28,18 @@ bool is_our_folder(const Path& folder, const std::string& name) {
 }
 
 struct Scan : FolderFiles {
-    std::set<std::string> visited;  ///< Links may lead in circles.
+    std::set<std::string> visited;               ///< Links may lead in circles.
+    std::vector<std::string>* faults = nullptr;  ///< Without it, a folder that cannot be read throws.
 
     FolderFiles& scan(const Path& folder) {
         if (!visited.insert(comparable_name(real_path(folder))).second) return *this;
         std::vector<FolderEntry> entries;
-        if (const std::error_code error = scan_folder(folder, entries))
-            fail("{}: the folder cannot be read: {}", to_text(folder), error.message());
+        if (const std::error_code error = scan_folder(folder, entries)) {
+            const std::string fault =
+                fmt::format("{}: the folder cannot be read: {}", to_text(folder), error.message());
+            if (faults == nullptr) throw Error(fault);
+            faults->push_back(fault);
+        }
         std::vector<std::string> folders;
         for (const FolderEntry& entry : entries) {
             const std::string name = to_text(entry.name);
@@ -41,7 +47,8 @@ struct Scan : FolderFiles {
                 name == "SegmentationObject")
                 continue;
             if (entry.is_folder) {
-                if (!is_our_folder(folder, name)) folders.push_back(name);
+                if (!is_our_folder(folder, name) && !path_exists(folder / entry.name / kResultsMarker))
+                    folders.push_back(name);
             } else if (is_image_name(entry.name)) {
                 images.push_back(to_text(folder / entry.name));
             } else if (const std::string extension = extension_of(entry.name); extension == ".xml") {
@@ -95,6 +102,14 @@ std::string PathKeys::of(const Path& path) const {
 
 bool is_image_name(const Path& path) {
     return std::ranges::find(kImageExtensions, extension_of(path)) != kImageExtensions.end();
+}
+
+std::vector<std::string> images_in(const Path& folder, std::vector<std::string>& faults) {
+    Scan search;
+    search.faults = &faults;
+    std::vector<std::string> images = std::move(search.scan(folder).images);
+    std::ranges::sort(images);
+    return images;
 }
 
 ImageFolderContent::ImageFolderContent(const Path& folder) : FolderFiles(std::move(Scan().scan(folder))) {

@@ -40,6 +40,9 @@ struct FolderFiles {
     std::vector<std::string> images, xml_files, text_files, json_files, csv_files;
 };
 
+/// Sorted. A subfolder that cannot be read adds to `faults`.
+std::vector<std::string> images_in(const Path& folder, std::vector<std::string>& faults);
+
 /// Those of a set, sorted, with the labels that it keeps in a folder apart.
 class ImageFolderContent : public FolderFiles {
 public:

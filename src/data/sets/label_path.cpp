@@ -33,8 +33,7 @@ size_t name_start(std::string_view path) {
     return path.find_last_of(Path::preferred_separator == '/' ? "/" : "/\\") + 1;
 }
 
-/// Whether one of the .txt files in `labels` is named like an image in `images`.
-bool holds_labels_of(const Path& labels, const Path& images) {
+bool share_a_name(const Path& labels, const Path& images) {
     std::unordered_set<std::string> stems;
     for (const Path& file : list_folder(labels)) {
         if (extension_of(file) == ".txt") stems.insert(to_text(file.stem()));
@@ -266,6 +265,13 @@ std::vector<std::string> LabelFinder::places_tried(std::string_view image) const
     return folders;
 }
 
+bool LabelFinder::holds_labels_of(const std::string& labels, const std::string& images) const {
+    const std::lock_guard lock(mutex_);
+    const auto [known, is_new] = labelled_folders_.try_emplace({labels, images});
+    if (is_new) known->second = share_a_name(to_path(labels), to_path(images));
+    return known->second;
+}
+
 Path LabelFinder::expected_path(std::string_view image) const {
     const std::string folder(image.substr(0, name_start(image)));
     const std::string_view name = image.substr(folder.size());
@@ -274,10 +280,10 @@ Path LabelFinder::expected_path(std::string_view image) const {
     for (const Place& place : places_of(folder)) {
         const auto has_namesake = [&](const Path& rival) { return path_exists(rival / to_path(name)); };
         if (place.folder != folder && std::ranges::none_of(place.rivals, has_namesake) &&
-            holds_labels_of(to_path(place.folder), to_path(folder)))
+            holds_labels_of(place.folder, folder))
             return to_path(place.folder) / file;
     }
-    if (holds_labels_of(to_path(folder), to_path(folder))) return to_path(folder) / file;
+    if (holds_labels_of(folder, folder)) return to_path(folder) / file;
 
     // A new folder of images, in a set that has `images` and `labels`.
     const std::string text = to_text(whole_path(to_path(folder)) / "");

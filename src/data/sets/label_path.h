@@ -1,9 +1,11 @@
 #pragma once
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "stoker/base/files.h"
@@ -44,6 +46,8 @@ private:
     const std::vector<Place>& places_of(std::string_view folder) const;
     const std::vector<const Siblings*>& siblings_around(std::string_view folder) const;
     const FilesByStem& label_files_in(const std::string& folder) const;
+    /// Whether one of the .txt files in `labels` is named like an image in `images`, when first asked.
+    bool holds_labels_of(const std::string& labels, const std::string& images) const;
     /// In folders of any name. `is_contested` becomes true if a namesake of the image lies as near.
     std::vector<Path> find_further(std::string_view image, std::string_view extension,
                                    bool& is_contested) const;
@@ -53,6 +57,7 @@ private:
     mutable std::unordered_map<std::string, Siblings> siblings_;
     mutable std::unordered_map<std::string, std::vector<const Siblings*>> surroundings_;
     mutable std::unordered_map<std::string, FilesByStem> listings_;
+    mutable std::map<std::pair<std::string, std::string>, bool> labelled_folders_;
 };
 
 /// Where Darknet looks for the labels of an image.
