@@ -26,8 +26,8 @@ THRESHOLD, NMS = 0.25, 0.45
 # Darknet's resize blackens the last row of these pictures, and Stoker's does not.
 DAMAGED = {16, 34, 45}
 DAMAGED_IN_LETTERBOX = {5, 6, 11, 18, 19, 20, 21, 27, 28, 30, 35, 36, 37, 38, 41, 42, 46}
-# darknet.detect_image() rounds scores to 1e-4. Pictures that go through a file are rounded to 8 bits.
-EXACT, ROUNDED = 2e-4, 0.02
+# darknet.detect_image() rounds scores to 1e-4. darknet_images.py prints whole pixels.
+EXACT, PRINTED = 2e-4, 2e-3
 
 
 class Claim(NamedTuple):
@@ -116,8 +116,6 @@ class Checks:
         golden = shared / "golden/coco-val-sample"
         self.golden = read_golden(golden / "test-out.json", DAMAGED, count)
         self.golden_letterbox = read_golden(golden / "test-out-letter-box.json", DAMAGED_IN_LETTERBOX, count)
-        self.by_iou: Found = {}
-        """What plain() leaves for the checks that go through do_nms_sort."""
         self.network, self.names, self.colours = self.darknet.load_network(
             self.cfg, self.data, self.weights, 4
         )
@@ -125,9 +123,12 @@ class Checks:
             self.darknet.network_width(self.network),
             self.darknet.network_height(self.network),
         )
-        # darknet_images.py resizes with OpenCV, unlike Darknet. It leaves pictures of this size as they are.
         self.planes = [self.load_resized(file) for file in self.files]
-        self.frames = [np.rint(255 * one[::-1].transpose(1, 2, 0)).astype(np.uint8) for one in self.planes]
+        # darknet_images.py takes 8-bit pictures and resizes them with OpenCV, so it has no golden values. It
+        # gets pictures of the network's size, and must agree with the call that batch() checks.
+        rounded = [np.rint(255 * one).astype(np.uint8) for one in self.planes]
+        self.frames = [one[::-1].transpose(1, 2, 0).copy() for one in rounded]
+        self.in_frames = suppress(self.predict_batch([one / 255 for one in rounded]), iou)
 
     def load_resized(self, file: Path) -> Any:  # noqa: ANN401
         image = self.darknet.load_image(bytes(file), *self.size)
@@ -148,7 +149,6 @@ class Checks:
                 claim(name, float(cent) / 100, box, image.w, image.h) for name, cent, box in listed
             ]
             self.darknet.free_image(image)
-        self.by_iou = suppress(found, iou)
         return compare("darknet.detect_image", suppress(found, diou), self.golden, EXACT)
 
     def letterbox(self) -> bool:
@@ -164,28 +164,35 @@ class Checks:
             self.darknet.free_image(image)
         return compare("darknet.predict_image_letterbox", suppress(found, diou), self.golden_letterbox, EXACT)
 
-    def batch(self) -> bool:
-        values, count = np.stack(self.planes), len(self.planes)
+    def predict_batch(self, planes: list[Any]) -> Found:
+        values, count = np.ascontiguousarray(planes, np.float32), len(planes)
         images = self.darknet.IMAGE(*self.size, 3, values.ctypes.data_as(self.darknet.FloatPtr))
         pairs = self.darknet.network_predict_batch(
             self.network, images, count, 1, 1, THRESHOLD, 0.5, None, 0, 0
         )
         found = {number: self.claims(pairs[number].dets, pairs[number].num) for number in range(count)}
         self.darknet.free_batch_detections(pairs, count)
+        return found
+
+    def batch(self) -> bool:
+        found = self.predict_batch(self.planes)
         return compare("darknet.network_predict_batch", suppress(found, diou), self.golden, EXACT)
 
     def batch_detection(self) -> bool:
         # At that commit it uses two names that darknet.py no longer imports, and so fails on Darknet too.
         self.darknet.POINTER, self.darknet.c_float = ctypes.POINTER, ctypes.c_float
-        frames = [np.ascontiguousarray(frame).copy() for frame in self.frames]
+        frames = [frame.copy() for frame in self.frames]
         # It suppresses with do_nms_obj, across classes, for which there are no golden values.
         by_objectness, self.darknet.do_nms_obj = self.darknet.do_nms_obj, self.darknet.do_nms_sort
         _, listed = self.images.batch_detection(
             self.network, frames, self.names, self.colours, batch_size=len(frames)
         )
         self.darknet.do_nms_obj = by_objectness
-        found = {number: [claim(*one, *self.size) for one in some] for number, some in enumerate(listed)}
-        return compare("darknet_images.batch_detection", found, self.by_iou, ROUNDED)
+        found = {
+            number: [claim(name, score, box, *self.size) for name, score, box in some]
+            for number, some in enumerate(listed)
+        }
+        return compare("darknet_images.batch_detection", found, self.in_frames, EXACT)
 
     def command_line(self) -> bool:
         files = [self.folder / f"{number}.png" for number in range(len(self.frames))]
@@ -210,7 +217,7 @@ class Checks:
             ]
             for number, text in enumerate(output.stdout.split("Objects:")[1:])
         }
-        return compare("python darknet_images.py", found, self.by_iou, ROUNDED)
+        return compare("python darknet_images.py", found, self.in_frames, PRINTED)
 
 
 def main() -> None:

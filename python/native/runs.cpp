@@ -141,6 +141,7 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     project.iterations = iterations;
     project.tile = tile;
     project.seed = seed.value_or(0);
+    project.threads = hardware.device.threads;
 
     std::atomic<bool> stop = false;
     Reports reports;
