@@ -123,7 +123,7 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
                 const std::optional<Path>& model, const std::optional<Path>& pretrained,
                 std::optional<std::pair<int, int>> size, std::optional<int> batch,
                 std::optional<int> iterations, std::optional<bool> tile, std::optional<uint64_t> seed,
-                const nb::callable& on_progress) {
+                bool resume, bool clear, const nb::callable& on_progress) {
     check_argument("time, in seconds,", seconds.value_or(1), 0.001, 1e9);
     check_argument("batch", batch.value_or(1), 1, 65536);
     check_argument("iterations", iterations.value_or(1), 1, INT_MAX);
@@ -148,6 +148,8 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     TrainOptions options;
     options.seconds = seconds;
     options.seed = seed;
+    options.resume = resume;
+    options.clear = clear;
     options.stop = StopToken(stop);
     options.on_progress = [&](const TrainProgress& progress) { reports.add(progress); };
 
@@ -169,7 +171,8 @@ void define_runs(nb::module_& module) {
     module.def("parse_duration", [](const std::string& text) { return parse_duration(text); });
     module.def("train", &train, "source"_a, "hardware"_a, "seconds"_a.none(), "folder"_a.none(),
                "names"_a.none(), "model"_a.none(), "pretrained"_a.none(), "size"_a.none(), "batch"_a.none(),
-               "iterations"_a.none(), "tile"_a.none(), "seed"_a.none(), "on_progress"_a);
+               "iterations"_a.none(), "tile"_a.none(), "seed"_a.none(), "resume"_a, "clear"_a,
+               "on_progress"_a);
 }
 
 }  // namespace stoker::python

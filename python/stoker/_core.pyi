@@ -51,5 +51,7 @@ def train(
     iterations: int | None,
     tile: bool | None,
     seed: int | None,
+    resume: bool,
+    clear: bool,
     on_progress: Callable[[int, int, float, float, float, float | None, float | None], object],
 ) -> tuple[Path, Path, Path, Path, Path, Path | None, Path | None, EvaluationRow | None]: ...

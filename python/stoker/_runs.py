@@ -55,7 +55,7 @@ def train(
     *,
     time: str | timedelta | None = None,
     on_progress: Callable[[Progress], object] | None = None,
-    folder: File | None = None,
+    out: File | None = None,
     model: File | None = None,
     pretrained: File | None = None,
     names: File | None = None,
@@ -64,6 +64,8 @@ def train(
     iterations: int | None = None,
     tile: bool | None = None,
     seed: int | None = None,
+    resume: bool = False,
+    clear: bool = False,
     device: str = "auto",
     precision: Precision = "auto",
     threads: int | None = None,
@@ -76,16 +78,18 @@ def train(
     source: a data set's folder, a data.yaml or a .data file.
     time: the run's length, such as "10m".
     on_progress: called for each step, on this thread. Training does not wait for it.
-    folder: for all that the run writes. Without it, one under runs/.
+    out: the folder for all that the run writes. Without it, one under runs/.
     model: the name of one of Stoker's, or a cfg.
     pretrained: a name on the hub, a file, or "none".
     size: of the network's input: one side, or the width and height.
+    resume: goes on with the latest run of this source, whatever the other arguments are.
+    clear: trains anew, where the same call would go on with its earlier run or give its results.
     """
     row = core.train(
         path_text("source", source),
         hardware(device, precision, threads),
         _seconds(time),
-        _optional_path("folder", folder),
+        _optional_path("out", out),
         _optional_path("names", names),
         _optional_path("model", model),
         _optional_path("pretrained", pretrained),
@@ -94,6 +98,8 @@ def train(
         iterations,
         tile,
         seed,
+        resume,
+        clear,
         lambda *figures: on_progress(Progress(*figures)) if on_progress is not None else None,
     )
     return Run(*row[:-1], _evaluation(row[-1]) if row[-1] else None)

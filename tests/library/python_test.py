@@ -208,16 +208,15 @@ class Runs(InFolder):
         self.assertRaisesRegex(ValueError, ".onnx", stoker.export, CFG, WEIGHTS, "colours.engine")
 
     def train(self, **keywords: object) -> stoker.Run:
-        Path("net.cfg").write_text(CFG.read_text())
         small = {
-            "model": "net.cfg",
+            "model": CFG,
             "pretrained": "none",
             "size": 32,
             "batch": 2,
             "device": "cpu",
             "threads": 1,
         }
-        return stoker.train("set", folder="run", names=NAMES, seed=1, **small, **keywords)
+        return stoker.train("set", out="run", names=NAMES, seed=1, **small, **keywords)
 
     def test_train(self) -> None:
         steps: list[stoker.Progress] = []
