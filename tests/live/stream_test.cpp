@@ -56,7 +56,9 @@ std::string jpeg_with_red(int side, int column, uint8_t red = 255) {
 }
 
 /// It starts and ends as a JPEG does.
-const std::string kBadFrame = std::string("\xff\xd8\xff\xc0\x00\x11", 6) + std::string(300, 'x') + "\xff\xd9";
+std::string bad_frame() {
+    return std::string("\xff\xd8\xff\xc0\x00\x11", 6) + std::string(300, 'x') + "\xff\xd9";
+}
 
 /// Serves one picture over and over as MJPEG, on the loopback address.
 class NetworkCamera {
@@ -108,7 +110,7 @@ TEST_CASE("a stream outlasts a bad frame, a new size and a lost server, and Ctrl
                                           "-json_file_output", "out.json", "-timeout_sec", "0"}),
                         folder.path());
     REQUIRE(demo.wait_for_output("width:   96"));
-    camera->show(kBadFrame);
+    camera->show(bad_frame());
     std::this_thread::sleep_for(100ms);
     camera->show(jpeg_with_red(256, 1));
     REQUIRE(demo.wait_for_output("width:  192"));
@@ -174,10 +176,10 @@ TEST_CASE("of live input, only the newest frame is taken") {
 TEST_CASE("a pipe and a file whose size changes lose only the bad frame, and -track follows the object") {
     std::string film;
     for (int frame = 0; frame < 60; ++frame)
-        film += (frame == 30 ? kBadFrame : "") + jpeg_with_red(frame < 20   ? 128
-                                                               : frame < 40 ? 256
-                                                                            : 64,
-                                                               1 + frame / 20);
+        film += (frame == 30 ? bad_frame() : "") + jpeg_with_red(frame < 20   ? 128
+                                                                 : frame < 40 ? 256
+                                                                              : 64,
+                                                                 1 + frame / 20);
     for (const char* source : {"-", "in.mjpeg"}) {
         const TempFolder folder;
         folder.write("in.mjpeg", film);

@@ -89,8 +89,8 @@ float always_sure(size_t /*walker*/, int /*frame*/) {
 }
 
 TEST_CASE("the assignment is the best of all") {
-    std::mt19937 random(1);
     for (int round = 0; round < 490; ++round) {
+        std::mt19937 random(round);
         const int rows = round % 7, columns = round / 7 % 7;
         std::vector<float> gains(static_cast<size_t>(rows) * columns);
         // Coarse ones make ties.
