@@ -115,6 +115,38 @@ Message child(Message parent, int number) {
     return parent.next(number) ? message_of(parent) : Message();
 }
 
+/// ONNX asks that a node follow those that it reads, but the usual converter to FP16 appends its casts. Nodes
+/// that are in order stay so.
+std::vector<Node> in_running_order(std::vector<Node> nodes) {
+    std::map<std::string_view, size_t> makers;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+        for (const std::string& name : nodes[i].outputs) makers.emplace(name, i);
+    }
+    makers.erase("");
+    std::vector<size_t> order, path, next_input(nodes.size());
+    std::vector<bool> seen(nodes.size());
+    const auto enter = [&](size_t index) {
+        if (!seen[index]) path.push_back(index);
+        seen[index] = true;
+    };
+    for (size_t i = 0; i < nodes.size(); ++i) {
+        for (enter(i); !path.empty();) {
+            const size_t index = path.back();
+            if (next_input[index] == nodes[index].inputs.size()) {
+                order.push_back(index);
+                path.pop_back();
+            } else if (const auto maker = makers.find(nodes[index].inputs[next_input[index]++]);
+                       maker != makers.end()) {
+                enter(maker->second);
+            }
+        }
+    }
+    std::vector<Node> sorted;
+    sorted.reserve(nodes.size());
+    for (const size_t index : order) sorted.push_back(std::move(nodes[index]));
+    return sorted;
+}
+
 class Parser {
 public:
     explicit Parser(std::optional<Path> folder) : folder_(std::move(folder)) {}
@@ -134,6 +166,7 @@ public:
         if (document_.operator_set < 1) fail("it names no operator set, so it is cut short or damaged");
         std::erase_if(document_.inputs,
                       [&](const Input& input) { return document_.initializers.contains(input.name); });
+        document_.nodes = in_running_order(std::move(document_.nodes));
         return std::move(document_);
     }
 

@@ -59,7 +59,7 @@ struct Document {
     std::vector<Input> inputs;  ///< Without those that are initializers.
     std::vector<std::string> outputs;
     std::map<std::string, Array> initializers;
-    std::vector<Node> nodes;
+    std::vector<Node> nodes;  ///< Each follows those that it reads, unless they form a cycle.
 };
 
 /// Throws an Error that starts with `file`. Time and memory are in proportion to the bytes. Weights that lie

@@ -1,8 +1,10 @@
 #include "import/onnx/cfg_writer.h"
 
 #include <algorithm>
+#include <initializer_list>
 #include <map>
 #include <numeric>
+#include <optional>
 #include <utility>
 
 #include "stoker/base/error.h"
@@ -50,25 +52,31 @@ public:
         numbers_[plan.whole(kNetworkInput)] = kNetworkInput;
     }
 
-    /// Writes what the head needs and no earlier head did, in the source's order.
+    /// Writes what the head needs and no earlier head did. It goes depth first, which keeps each branch
+    /// together, where a simplifier may have interleaved them.
     void write_up_to(int head) {
-        std::vector<bool> needed(plan_.layers.size());
-        needed[head] = true;
-        for (int index = head; index >= 0; --index) {
-            for (const View& view : plan_.layers[index].inputs) {
-                for (const Piece& piece : view) {
-                    if (needed[index] && piece.layer != kNetworkInput) needed[piece.layer] = true;
-                }
+        for (std::vector<int> path = {head}; !path.empty();) {
+            const int index = path.back();
+            if (const std::optional<int> input = unwritten_input(index)) {
+                path.push_back(*input);
+                continue;
             }
-        }
-        for (int index = 0; index <= head; ++index) {
-            if (!needed[index] || numbers_.contains(plan_.whole(index))) continue;
             const int number = write(plan_.layers[index], index == head);
             numbers_[plan_.whole(index)] = number;
+            path.pop_back();
         }
     }
 
 private:
+    std::optional<int> unwritten_input(int index) const {
+        for (const View& view : plan_.layers[index].inputs) {
+            for (const Piece& piece : view) {
+                if (!numbers_.contains(plan_.whole(piece.layer))) return piece.layer;
+            }
+        }
+        return std::nullopt;
+    }
+
     /// The cfg's layer that puts out this view. It adds the routes that are missing.
     int number_of(const View& view) {
         if (const auto found = numbers_.find(view); found != numbers_.end()) return found->second;

@@ -108,7 +108,7 @@ struct Reading {
 };
 
 /// Those that fit the numbers of channels, boxes and columns.
-std::vector<Reading> possible_readings(int channels, int slots, int columns) {
+std::vector<Reading> possible_readings(int channels, int slots, int columns, bool is_one_output) {
     std::vector<Reading> readings;
     const auto add_forms = [&](Reading reading) {
         using enum BoxForm;
@@ -127,7 +127,9 @@ std::vector<Reading> possible_readings(int channels, int slots, int columns) {
         if (slots == 1) add_forms(reading);
         if (box_channels != 4) continue;
         reading.family = HeadFamily::centre;
-        if (slots == 1) add_forms(reading);
+        // No number tells a column of objectness from one more class. In YOLOX's one output, it is the
+        // former.
+        if (slots == 1 && (has || !is_one_output)) add_forms(reading);
         if (slots == 1 && shows) readings.emplace_back(reading).form = BoxForm::raw;
         reading.family = HeadFamily::anchors;
         for (int variant = 0; has && variant < 4; ++variant) {
@@ -315,8 +317,9 @@ HeadFamily add_heads(TracedGraph& graph) {
         const Table table = make_table(graph.outputs, row_axis);
         const size_t slots = table.rows / cells;
         if (slots == 0 || slots > kMaxAnchors || table.rows % cells != 0) continue;
-        for (const Reading& reading : possible_readings(scales[0].shape.channels, static_cast<int>(slots),
-                                                        static_cast<int>(table.columns))) {
+        for (const Reading& reading :
+             possible_readings(scales[0].shape.channels, static_cast<int>(slots),
+                               static_cast<int>(table.columns), graph.outputs.size() == 1)) {
             const Hypothesis hypothesis(reading, table, scales, graph.body.input);
             if (!hypothesis.holds()) continue;
             for (size_t i = 0; i < scales.size(); ++i)

@@ -36,8 +36,8 @@ void refuse_what_we_lack(const Document& document) {
                  describe(node));
         if (is_named_like(node, {"NonMaxSuppression", "NMS", "TopK"})) {
             fail(
-                "it chooses among its own boxes, in {}. Export it without that step: for Ultralytics, with "
-                "nms=False and end2end=False.",
+                "it picks its best boxes itself, in {}. Export it without that step: for Ultralytics, leave "
+                "out the option nms.",
                 describe(node));
         }
     }
@@ -63,16 +63,25 @@ PixelForm find_pixel_form(const Document& document, const onnx::Plan& plan, onnx
     return {is_yolox || divides, is_yolox && plan.input.channels == 3};
 }
 
+/// A convolution that scales each of three channels, as one that can also mix them.
+void ungroup(ImportedConvolution& c) {
+    c.kernel = {c.kernel[0], 0, 0, 0, c.kernel[1], 0, 0, 0, c.kernel[2]};
+    c.groups = 1;
+}
+
 void convert_pixels(onnx::Plan& plan, PixelForm form) {
+    constexpr const char* kCannot =
+        "it takes other pixels than RGB from 0 to 1, and its first layer cannot make up for that";
     for (onnx::PlannedLayer& layer : plan.layers) {
         if (!form.is_bytes || layer.inputs[0][0].layer != kNetworkInput) continue;
-        if (!layer.convolution || (form.is_bgr && layer.convolution->groups != 1))
-            fail("it takes other pixels than RGB from 0 to 1, and its first layer cannot make up for that");
-        std::vector<float>& kernel = layer.convolution->kernel;
-        for (float& weight : kernel) weight *= 255;
-        const size_t cells = static_cast<size_t>(layer.convolution->size) * layer.convolution->size;
-        for (size_t start = 0; form.is_bgr && start + 3 * cells <= kernel.size(); start += 3 * cells)
-            std::swap_ranges(&kernel[start], &kernel[start + cells], &kernel[start + 2 * cells]);
+        if (!layer.convolution) throw Error(kCannot);
+        ImportedConvolution& c = *layer.convolution;
+        if (form.is_bgr && layer.is_affine && c.filters == 3) ungroup(c);
+        if (form.is_bgr && c.groups != 1) throw Error(kCannot);
+        for (float& weight : c.kernel) weight *= 255;
+        const size_t cells = static_cast<size_t>(c.size) * c.size;
+        for (size_t start = 0; form.is_bgr && start + 3 * cells <= c.kernel.size(); start += 3 * cells)
+            std::swap_ranges(&c.kernel[start], &c.kernel[start + cells], &c.kernel[start + 2 * cells]);
     }
 }
 

@@ -10,13 +10,10 @@
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/base/unicode.h"
+#include "stoker/config/shipped.h"
 
 namespace stoker::onnx {
 namespace {
-
-constexpr std::string_view kCocoNames =
-#include "coco_names.inc"
-    ;
 
 constexpr int64_t kUsualSide = 640, kMaxSide = 16'384;
 
@@ -106,7 +103,8 @@ Shape read_input_shape(const Document& document) {
 std::vector<std::string> read_class_names(const Document& document, int classes, const std::string& file) {
     std::vector<std::string> names =
         read_strings(property(document, "names"), static_cast<size_t>(classes) + 1);
-    const std::vector<std::string_view> coco = split(trim(kCocoNames), '\n');
+    const std::vector<std::string_view> coco =
+        split(trim(shipped_file("data/coco.names").value_or("")), '\n');
     if (std::ssize(names) != classes) {
         const bool as_coco = std::ssize(coco) == classes;
         print_note("{} does not name its {} classes, so {}.", file, classes,
