@@ -48,11 +48,12 @@ int layers_before_neck(const Template& source, const Model& model) {
 }
 
 /// Takes the first of the models that is made for this backbone, or else fits the first one's neck to it.
-Basis under_neck(const ImportedNetwork& backbone, std::span<const Template> models) {
+Basis under_neck(ImportedNetwork backbone, const std::string& source, std::span<const Template> models) {
     const auto own = std::ranges::find_if(
         models, [&](const Template& model) { return has_backbone(model, backbone.model); });
     Basis basis{.model = own != models.end() ? *own : models.front(),
                 .description = describe(backbone.origin)};
+    backbone.origin.source = source;  // as the cfg can name it
     if (backbone_layers(basis.model) == 0) {
         throw UsageError(
             fmt::format("{} is a backbone, and {} has no line `# neck` that says where its own ends. Leave "
@@ -145,7 +146,7 @@ Basis from_weights(const Path& weights, const ProjectOptions& options, int class
         backbone.parameters = read_complete_weights(weights, backbone.model, ExtraBytes::refuse);
         backbone.origin.source = to_text(weights);
         backbone.stage_ends = find_stage_ends(backbone.model);
-        return under_neck(backbone, necks_for(options));
+        return under_neck(std::move(backbone), to_text(weights), necks_for(options));
     }
     if (!options.model.empty()) return from_detector_weights(weights, Template::find(options.model), classes);
     if (beside) return from_detector_weights(weights, *beside, classes);
@@ -172,7 +173,7 @@ Basis load_named_basis(const ProjectOptions& options, std::span<const LabelledIm
         to_text(path), {.fold_normalization = true,
                         .images = files_of_images(training.first(std::min(training.size(), kFirstImages))),
                         .stop = options.stop});
-    if (network.model.heads.empty()) return under_neck(network, necks_for(options));
+    if (network.model.heads.empty()) return under_neck(std::move(network), to_text(path), necks_for(options));
     Basis basis{.model = Template{short_name_of(options.pretrained), options.pretrained, network.cfg},
                 .description = describe(network.origin),
                 .has_heads = true,
@@ -197,7 +198,7 @@ Basis load_own_basis(Template model, const ProjectOptions& options) {
             "train from random weights with -pretrained none.",
             error.what(), model.name);
     }
-    return under_neck(backbone, std::span(&model, 1));
+    return under_neck(std::move(backbone), source, std::span(&model, 1));
 }
 
 std::string start_weights(Basis& basis, Size input, std::span<const LabelledImage> training,

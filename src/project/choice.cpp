@@ -41,7 +41,8 @@ constexpr int kTileTestSide = 512, kTileSideOnCpu = 320, kTileSideOnGpu = 640;
 constexpr double kStepShare = 0.85;
 constexpr double kCheckShare = 0.04, kMostChecks = 10;
 constexpr double kInferenceSpeedup = 2.5, kTileOverlapFactor = 1.6, kDecodedPixelsPerSecond = 150e6;
-constexpr double kReportSeconds = 1.5;
+/// For the ONNX file and the report, and for COCO's figures of one image.
+constexpr double kReportSeconds = 2, kCocoSeconds = 0.004;
 constexpr int kProbeSideOnCpu = 256, kProbeSideOnGpu = 512;
 constexpr double kProbeSeconds = 0.3;
 
@@ -163,7 +164,8 @@ private:
         // A single check, at the end, would have nothing to choose from.
         if (checks >= 2)
             choice_.check_epochs = samples / checks / (static_cast<double>(set_.training_images) * tiles);
-        choice_.result_seconds = check + kReportSeconds;
+        choice_.result_seconds =
+            check + kReportSeconds + kCocoSeconds * static_cast<double>(set_.measured_images);
     }
 
     const RunRequest& request_;

@@ -160,14 +160,14 @@ private:
                    to_text(options_.folder), data.split.training.size(), data.split.validation.size(),
                    data.classes(), data.classes() == 1 ? "" : "es");
         print_line("Model:     {}, from {}", basis.model.name, basis.description);
-        print_line("Input:     {} x {}{}. {}", choice.size.width, choice.size.height,
+        print_line("Input:     {} x {}{}.{}", choice.size.width, choice.size.height,
                    choice.tile_scale > 0
                        ? ""
                        : fmt::format(", where a quarter of the objects are under {:.0f} pixels",
                                      data.facts.small_pixels(choice.size)),
-                   choice.reason);
+                   choice.reason.empty() ? "" : ' ' + choice.reason);
         print_line(
-            "Length:    about {:.0f} epochs in {}, at batch {} and the {:.0f} images/s that were measured",
+            "Length:    about {:.1f} epochs in {}, at batch {} and the {:.0f} images/s that were measured",
             choice.epochs, format_duration(1.0 * choice.iterations * choice.batch / choice.images_per_second),
             choice.batch, choice.images_per_second);
         if (training_.seconds && choice.result_seconds > (1 - kLeastTrainingShare) * *training_.seconds) {
