@@ -25,7 +25,7 @@ std::optional<Path> folder_of_set(const Path& source) {
     const std::string extension = extension_of(source);
     if (extension == ".data" || extension == ".txt") return std::nullopt;
     // A data.yaml may as well lie in a folder of the user's, and point elsewhere.
-    const Path folder = absolute_path(source).parent_path();
+    Path folder = absolute_path(source).parent_path();
     for (const char* name : {"images", "train", "train2017", "JPEGImages"}) {
         if (is_folder(folder / name)) return folder;
     }

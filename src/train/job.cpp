@@ -6,7 +6,6 @@
 #include "stoker/base/text.h"
 #include "stoker/check/check.h"
 #include "stoker/check/mirroring.h"
-#include "stoker/model/refit.h"
 #include "stoker/train/stated_classes.h"
 #include "train/earlier_run.h"
 #include "train/settings.h"
@@ -60,14 +59,6 @@ void claim_backup(Job& job, const TrainOptions& options) {
     job.lock = claim_checkpoints(job.checkpoints);
 }
 
-bool has_other_heads(const Job& job, const TrainOptions& options) {
-    try {
-        return find_other_heads(options.weights, job.model).has_value();
-    } catch (const Error&) {
-        return false;  // the check says why, with all else that it finds
-    }
-}
-
 Job read_job(const Machines& machines, const TrainOptions& options) {
     Job job;
     Diagnostics diagnostics;
@@ -95,14 +86,12 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
     claim_backup(job, options);
     if (!options.output_folder.empty() && !is_folder(options.output_folder))
         prepare_folder(options.output_folder);
-    // Fine-tuning reads weights with other heads in its own way.
-    const bool checks_weights = !resumes_last(job, options) && !has_other_heads(job, options);
     if (job.model.net.augment.flip) warn_of_mirroring(known_class_names(job), {job.model.file}, diagnostics);
     check_training({.data = job.data,
                     .model = job.model,
                     .train = job.images,
                     .valid = job.validation ? &job.validation->images : nullptr,
-                    .weights = checks_weights ? options.weights : Path(),
+                    .weights = resumes_last(job, options) ? Path() : options.weights,
                     .backup = backup,
                     .checkpoint_bytes = job.checkpoints.bytes_needed(job.model, machines.replicas()),
                     .strict = options.strict,
