@@ -104,17 +104,20 @@ def detect(darknet: Path, path: Path, picture: np.ndarray, threshold: float) -> 
         )
     objects = json.loads(path.with_suffix(".json").read_text(encoding="utf-8"))[0]["objects"]
     rows = [[o["class_id"], *o["relative_coordinates"].values(), o["confidence"]] for o in objects]
-    return np.array(rows).reshape(-1, 6)
+    detections: np.ndarray = np.array(rows).reshape(-1, 6)
+    return detections
 
 
 def claims_above(boxes: np.ndarray, scores: np.ndarray, threshold: float) -> np.ndarray:
     slots, classes = np.nonzero(scores > threshold)
-    return np.column_stack([classes, boxes[slots], scores[slots, classes]])
+    claims: np.ndarray = np.column_stack([classes, boxes[slots], scores[slots, classes]])
+    return claims
 
 
 def suppress(claims: np.ndarray) -> np.ndarray:
     corners = np.column_stack([claims[:, 1:3] - claims[:, 3:5] / 2, claims[:, 3:5]])
-    return claims[cv2.dnn.NMSBoxesBatched(corners, claims[:, 5], claims[:, 0].astype(int), 0, NMS_THRESHOLD)]
+    scores, classes = claims[:, 5].tolist(), claims[:, 0].astype(int).tolist()
+    return claims[list(cv2.dnn.NMSBoxesBatched(corners.tolist(), scores, classes, 0, NMS_THRESHOLD))]
 
 
 def check(darknet: Path, path: Path, photo: np.ndarray) -> bool:

@@ -104,8 +104,8 @@ std::optional<Rearrangement> find_rearrangement(const Plan& plan, const Trial& t
 
     const Array source = trial_array(plan, order.source, 1);
     const auto value = [&](const Rearrangement::Tap& tap, int y, int x) {
-        return source.floats[(static_cast<size_t>(tap.channel) * in.height + y * block + tap.row) * in.width +
-                             static_cast<size_t>(x * block + tap.column)];
+        const int row = y * block + tap.row, column = x * block + tap.column;
+        return source.floats[(static_cast<size_t>(tap.channel) * in.height + row) * in.width + column];
     };
     std::unordered_multimap<float, Rearrangement::Tap> by_first_value;
     for (int i = 0; i < in.channels * block * block; ++i) {
