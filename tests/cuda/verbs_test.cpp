@@ -65,6 +65,21 @@ TEST_CASE("the modern recipe ends with the CPU's weight average and statistics" 
     CHECK(from_average < from_last / 10);
 }
 
+TEST_CASE("a [detect] behind an [attention] follows the CPU in fp16" * ALSO_ON_A_CARD) {
+    const stand_in::Installed machine;
+    const Project project;
+    write_file(
+        project.cfg(),
+        "[net]\nbatch=4\nsubdivisions=2\nwidth=32\nheight=32\nchannels=3\nmax_batches=5\nlearning_rate=0."
+        "001\n"
+        "[conv]\nfilters=16\nsize=4\nstride=4\nbatch_normalize=1\nactivation=swish\n[attention]\nkey_dim=4\n"
+        "[conv]\nfilters=19\nactivation=linear\n[detect]\nclasses=3\nreg_max=4\nmax=4\n");
+    const std::vector<double> found = losses_of(project.train({}));
+    const std::vector<double> expected = losses_of(project.train({"-device", "cpu", "-precision", "fp32"}));
+    REQUIRE(found.size() == 5);
+    for (size_t i = 0; i < found.size(); ++i) CHECK(found[i] == doctest::Approx(expected[i]).epsilon(0.02));
+}
+
 TEST_CASE("more iterations, with their checkpoints, add no blocking and no allocation") {
     const Project project;
     const stand_in::Installed machine;

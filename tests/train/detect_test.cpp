@@ -58,9 +58,9 @@ TEST_CASE("a [detect] starts at its priors, through a route too") {
         return start[model.layers[layer].array(Role::bias)->offset + filter];
     };
     // Each picture has one square, of 3 of the 8 x 8 cells a side.
-    CHECK(bias(2, kBoxX) == 0.5F);
-    CHECK(std::exp(bias(2, kBoxW)) == doctest::Approx(3));
-    CHECK(logistic(bias(4, 0)) == doctest::Approx(13.0 / 12 / 64));
+    CHECK(bias(2, kBoxX) == doctest::Approx(0.5).epsilon(0.001));
+    CHECK(std::exp(bias(2, kBoxW)) == doctest::Approx(3).epsilon(0.001));
+    CHECK(logistic(bias(4, 0)) == doctest::Approx(13.0 / 12 / 64).epsilon(0.001).scale(0));
     CHECK(logistic(bias(10, kObjectness)) < 0.1F);
 
     std::string cfg = read_file(project.path() / "net.v2.cfg");

@@ -56,7 +56,7 @@ void set_box_priors(const DetectHead& head, float width, float height, float* bi
 }  // namespace
 
 std::string DetectLayer::explain_channels(int count) const {
-    return fmt::format("{}{} + {} classes",
+    return fmt::format("{}{} + {} for the classes",
                        head.reg_max > 1 ? fmt::format("4 x {} in reg_max", head.reg_max) : "4 for the box",
                        head.objectness ? " + 1 for objectness" : "", count);
 }

@@ -172,7 +172,8 @@ __global__ void __launch_bounds__(kAlignedThreads, kAlignedBlocks)
         if (target != 0)
             figures.add(AssignedCell(loss, scale, image, first + thread, target * factor).learn());
     }
-    store_block_sum(figures, partial + (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x);
+    store_block_sum(figures,
+                    partial + (size_t{blockIdx.z} * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x);
 }
 
 /// A block takes a scale, which has `count` partial figures.
