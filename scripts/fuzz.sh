@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Runs libFuzzer, with ASan and UBSan, on each parser for a fixed amount of CPU time.
 #
-#   scripts/fuzz.sh [TARGET...]    cfg data weights yaml labels disk_cache json xml labelme cvat csv state (default: all)
+#   scripts/fuzz.sh [TARGET...]    cfg data weights yaml labels disk_cache json xml labelme cvat csv state
+#                                  safetensors onnx (default: all)
 #
 # FUZZ_SECONDS (300) is the time for each, CXX the clang to use, BUILD (build/fuzz) the folder and JOBS (2) the
 # compilers at once. The corpora stay in that folder for the next run, and so does any input that fails.
@@ -10,7 +11,7 @@ cd "$(dirname "$0")/.."
 
 build=${BUILD:-build/fuzz}
 seconds=${FUZZ_SECONDS:-300}
-[ $# -gt 0 ] || set -- cfg data weights yaml labels disk_cache json xml labelme cvat csv state
+[ $# -gt 0 ] || set -- cfg data weights yaml labels disk_cache json xml labelme cvat csv state safetensors onnx
 
 cmake -S . -B "$build" -DCMAKE_CXX_COMPILER="${CXX:-clang++}" -DCMAKE_BUILD_TYPE=Fuzz \
     -DCMAKE_CXX_FLAGS="-O1 -gline-tables-only -fsanitize=fuzzer-no-link -D_GLIBCXX_ASSERTIONS" \
@@ -42,6 +43,7 @@ for target in "$@"; do
         cfg | data | weights | yaml) group=settings ;;
         labels | disk_cache | json | xml | labelme | cvat | csv) group=data ;;
         state) group=state ;;
+        safetensors | onnx) group=import ;;
         *) echo "$target is no target" >&2 && exit 2 ;;
     esac
     cmake --build "$build" -j "${JOBS:-2}" --target "fuzz_$group" >"$build/build.log" 2>&1 ||

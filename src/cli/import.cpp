@@ -83,7 +83,11 @@ int run_import(Command& command) {
     catch_stop_signals();
     options.stop = StopToken(stop_signalled);
     try {
-        write_network(import_network(to_text(source), options), files);
+        const ImportedNetwork network = import_network(to_text(source), options);
+        const bool is_backbone = network.model.heads.empty();
+        if (is_backbone && !images.empty()) print_warning("-images has no effect on a backbone");
+        if (!is_backbone && options.fold_normalization) print_warning("-fold has no effect on a detector");
+        write_network(network, files);
     } catch (const ImportStopped& stopped) {
         print_note("{}", stopped.what());
         return kInterrupted;

@@ -6,7 +6,10 @@ set(settings_needs stoker_model)
 set(data_needs stoker_data)
 set(state_needs stoker_base)
 set(state_sources "${PROJECT_SOURCE_DIR}/src/train/state_file.cpp")  # Without the rest of the trainer.
-foreach(group settings data state)
+set(import_needs stoker_onnx json_headers)
+set(import_sources file_format.cpp safetensors.cpp)  # Without the engine.
+list(TRANSFORM import_sources PREPEND "${PROJECT_SOURCE_DIR}/src/import/")
+foreach(group settings data state import)
   add_library(fuzz_${group}_targets STATIC ${group}_targets.cpp ${${group}_sources})
   target_include_directories(fuzz_${group}_targets PUBLIC .. "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(fuzz_${group}_targets PUBLIC ${${group}_needs})

@@ -27,7 +27,8 @@ std::string mutate(std::string bytes, Random& random) {
 }  // namespace
 
 TEST_CASE("damaged input is refused, or read into something sound") {
-    for (const auto group : {fuzz::settings_targets, fuzz::data_targets, fuzz::state_targets}) {
+    for (const auto group :
+         {fuzz::settings_targets, fuzz::data_targets, fuzz::state_targets, fuzz::import_targets}) {
         for (const fuzz::Target& target : group()) {
             INFO(target.name);
             const std::string refusal = error_of([&] { target.run(target.seeds.front()); });

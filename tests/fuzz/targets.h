@@ -21,6 +21,7 @@ struct Target {
 std::vector<Target> settings_targets();
 std::vector<Target> data_targets();
 std::vector<Target> state_targets();
+std::vector<Target> import_targets();
 
 inline void promise(bool kept, const char* what) {
     if (!kept) throw std::logic_error(what);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "import/file_format.h"
@@ -141,9 +142,9 @@ ImportedNetwork import_from_hub(std::string_view name, const hub::Settings& sett
     } else {
         // The small file first, so that nobody waits for weights that will be refused.
         card = read_config(repository.fetch(kConfig, kLargestCardFile), fmt::format("{}/{}", id, kConfig));
-        add_licence(card, repository.fetch_if_there(kReadme, kLargestCardFile));
         weights = repository.fetch(kWeights, kLargestImport);
         format_of(weights);
+        add_licence(card, repository.fetch_if_there(kReadme, kLargestCardFile));
     }
     return translate(SafetensorsFile(weights, to_text(weights)), card, describe(repository), options);
 }
