@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -34,19 +33,23 @@ void blend_rows(const uint8_t* upper, const uint8_t* lower, float share, size_t 
 /// has a spare float at its end. `columns` count floats, not pixels.
 template <ChannelOrder kOrder>
 void resize_colour_row(const float* source, std::span<const Between> columns, float* target) {
-    using Lanes = std::array<float, 4>;
-    const auto mix = [source](const Between& column) {
-        Lanes before, after, mixed;
-        std::memcpy(before.data(), source + column.before, sizeof before);
-        std::memcpy(after.data(), source + column.after, sizeof after);
-        for (size_t c = 0; c < 4; ++c) mixed[c] = before[c] + column.share * (after[c] - before[c]);
-        return kOrder == ChannelOrder::rgb ? mixed : Lanes{mixed[2], mixed[1], mixed[0], mixed[3]};
+    constexpr size_t kRed = kOrder == ChannelOrder::rgb ? 0 : 2;
+    const auto write = [source](Between column, float* pixel) {
+        const float *before = source + column.before, *after = source + column.after;
+        const auto mix = [&](size_t c) { return before[c] + column.share * (after[c] - before[c]); };
+        const float first = mix(0), second = mix(1), third = mix(2), spare = mix(3);
+        pixel[kRed] = first;
+        pixel[1] = second;
+        pixel[2 - kRed] = third;
+        pixel[3] = spare;
     };
     for (const Between& column : columns.first(columns.size() - 1)) {
-        std::memcpy(target, mix(column).data(), sizeof(Lanes));
+        write(column, target);
         target += 3;
     }
-    std::memcpy(target, mix(columns.back()).data(), 3 * sizeof(float));
+    std::array<float, 4> last{};
+    write(columns.back(), last.data());
+    std::copy_n(last.begin(), 3, target);
 }
 
 void resize_grey_row(const float* source, std::span<const Between> columns, int channels, float* target) {

@@ -48,7 +48,8 @@ Detections ImageOutput::detect(const DetectionRule& rule) const {
         found = tiles->merge(model, rule);
     } else {
         if (placement) found = decode_heads(heads, place, *placement, rule.score_above);
-        select_claims(found, model, rule, repeats_objects(model));
+        const auto repeats = [](const HeadOutput& output) { return output.head->needs_nms(); };
+        select_claims(found, model, rule, std::ranges::any_of(heads, repeats));
     }
     const auto is_empty = [](const std::vector<Detection>& claims) { return claims.empty(); };
     if (rule.wants_near_miss && rule.score_above > kLeastNearMiss &&
