@@ -47,8 +47,9 @@ constexpr int kProbeSideOnCpu = 256, kProbeSideOnGpu = 512;
 constexpr double kProbeSeconds = 0.3;
 
 constexpr std::pair<std::string_view, std::string_view> kFineTuningKeys[] = {
-    {"learning_rate", "0.002"}, {"hue", "0.015"},     {"saturation", "1.5"},  {"exposure", "1.4"},
-    {"scale_jitter", "0.35"},   {"translate", "0.1"}, {"mosaic_share", "0.5"}};
+    {"learning_rate", "0.002"}, {"hue", "0.015"},          {"saturation", "1.5"},
+    {"exposure", "1.4"},        {"scale_jitter", "0.35"},  {"translate", "0.1"},
+    {"mosaic_share", "0.5"},    {"backbone_rate", "0.25"}, {"rare_classes", "0.3"}};
 
 double enough_samples(size_t epoch, bool pretrained) {
     return std::clamp(kEnoughEpochs * static_cast<double>(epoch), kLeastSamples, kMostSamples) *

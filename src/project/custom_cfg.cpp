@@ -128,6 +128,23 @@ public:
                         "The most boxes in one image");
     }
 
+    /// For heads without anchors, which otherwise take long to learn a rare class at all.
+    void set_class_weights(std::span<const LabelledImage> training) {
+        // The weights average 1, so a class of a few boxes must not take them all.
+        constexpr size_t kMostImbalance = 32;
+        std::vector<size_t> counts(classes_);
+        for (const LabelledImage& image : training) {
+            for (const Truth& truth : image.truths) ++counts.at(truth.class_id);
+        }
+        const size_t least = std::ranges::max(counts) / kMostImbalance;
+        for (size_t& count : counts) count = count > 0 ? std::max(count, least) : 0;
+        for (const HeadSection& head : heads_) {
+            if (head.traits.has_anchors || classes_ == 1) continue;
+            editor_.set(head.section, "counters_per_class", fmt::format("{}", fmt::join(counts, ",")),
+                        "A class with fewer boxes weighs more");
+        }
+    }
+
     void set_schedule(const CfgPlan& plan, const ProjectOptions& options) {
         RecipeInput input{published_,    plan.samples,      classes_, checked_model().trainable_count,
                           options.batch, options.iterations};
@@ -283,6 +300,7 @@ CustomCfg customise(const Template& source, std::span<const LabelledImage> train
     cfg.set_shapes(options.size);
     cfg.set_anchors(training, plan, options.seed);
     cfg.set_max_boxes(training);
+    cfg.set_class_weights(training);
     cfg.set_schedule(plan, options);
     cfg.set_augmentation(plan);
     return cfg.finish(plan);

@@ -181,6 +181,22 @@ TEST_CASE("the shipped models fit a set, and say where their backbones end") {
     }
 }
 
+TEST_CASE("heads without anchors get the classes' counts, and a lone box does not take all the weight") {
+    const TempFolder work;
+    for (int i = 0; i < 3; ++i) {
+        write_picture(work, fmt::format("set/{}/{}.ppm", i < 2 ? "train" : "valid", i));
+        std::string labels = i == 0 ? "1 .5 .5 .9 .9\n" : "";
+        for (int k = 0; k < 64; ++k) labels += fmt::format("0 {} .5 .3 .4\n", 0.2 + k / 128.0);
+        work.write(fmt::format("set/{}/{}.txt", i < 2 ? "train" : "valid", i), labels);
+    }
+    const Project project = make_project({.source = work / "set",
+                                          .folder = work.path(),
+                                          .model = "stoker-n",
+                                          .pretrained = "none",
+                                          .modern = true});
+    CHECK_CONTAINS(read_file(work / project.cfg_file), "counters_per_class=128,4\n");
+}
+
 TEST_CASE("init chooses tiles for tiny objects, and fits the anchors to them") {
     const TempFolder work;
     for (int i = 0; i < 3; ++i) {
