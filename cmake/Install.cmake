@@ -69,8 +69,10 @@ set(CPACK_VERBATIM_VARIABLES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# This also has the package run ldconfig.
-set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ${STOKER_HAS_LIBSO})
+if(STOKER_HAS_LIBSO)
+  file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/triggers")
+endif()
 # For the text in pictures and charts.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS fonts-dejavu-core)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS fonts-noto-cjk)
