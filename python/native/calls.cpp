@@ -91,7 +91,8 @@ std::optional<DataType> parse_precision(const std::string& name) {
 }  // namespace
 
 nb::str to_str(std::string_view text) {
-    PyObject* const decoded = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace");
+    PyObject* const decoded =
+        PyUnicode_DecodeUTF8(text.data(), static_cast<Py_ssize_t>(text.size()), "backslashreplace");
     if (decoded == nullptr) throw nb::python_error();
     return nb::steal<nb::str>(decoded);
 }
