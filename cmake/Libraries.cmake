@@ -24,7 +24,7 @@ endfunction()
 # The target lib<name>: lib<name>.so or <name>.dll, beside the executable. It is Stoker::<name> once installed.
 function(stoker_shared_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES")
-  add_library(lib${name} SHARED ${ARG_SOURCES})
+  add_library(lib${name} SHARED ${ARG_SOURCES} "${PROJECT_SOURCE_DIR}/src/embed/guest.cpp")
   stoker_guest(lib${name})
   target_include_directories(lib${name} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
   set_target_properties(lib${name} PROPERTIES

@@ -5,7 +5,7 @@ stoker_part(image
   PRIVATE stb_headers Threads::Threads)
 
 if(STOKER_HAS_OPENCV)
-  target_sources(stoker_image PRIVATE library_opencv.cpp)
+  target_sources(stoker_image PRIVATE bare_png.cpp library_opencv.cpp)
   target_link_libraries(stoker_image PRIVATE opencv)
 else()
   target_sources(stoker_image PRIVATE filters_plain.cpp library_plain.cpp stb.cpp)

@@ -4,9 +4,11 @@
 #include <opencv2/imgproc.hpp>
 #include <vector>
 
+#include "image/bare_png.h"
 #include "image/library.h"
 #include "stoker/base/error.h"
 #include "stoker/base/text.h"
+#include "stoker/image/guest.h"
 #include "stoker/image/transform.h"
 
 namespace stoker {
@@ -14,6 +16,7 @@ namespace {
 
 /// Our callers share out whole images among their own threads; a pool inside each would fight them.
 void forbid_thread_pool() {
+    if (is_guest) return;
     [[maybe_unused]] static const bool done = (cv::setNumThreads(0), true);
 }
 
@@ -31,7 +34,12 @@ void resize(ImageView source, MutableImageView target, int method) {
 
 /// Empty if the content cannot be decoded.
 cv::Mat read(std::string_view bytes, int flags) {
-    if (bytes.size() > INT_MAX) return {};
+    std::string bare;
+    if (is_guest && bytes.starts_with("\x89PNG")) {
+        bare = bare_png(bytes);
+        bytes = bare;
+    }
+    if (bytes.empty() || bytes.size() > INT_MAX) return {};
     forbid_thread_pool();
     const cv::Mat file(1, static_cast<int>(bytes.size()), CV_8U, const_cast<char*>(bytes.data()));
     try {

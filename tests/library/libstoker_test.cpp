@@ -2,11 +2,13 @@
 #include <array>
 #include <cfenv>
 #include <cmath>
+#include <cstdio>
 #include <future>
 #include <limits>
 #include <memory>
 #include <thread>
 
+#include "image/image_files.h"
 #include "library/colours.h"
 #include "stoker.h"
 
@@ -154,6 +156,37 @@ TEST_CASE("a fault has a code and a message, and the next call works") {
     stoker_detector* none = nullptr;
     CHECK(stoker_open("a.cfg", "a.weights", &newer, &none) == STOKER_WRONG_VERSION);
 }
+
+#if defined(__linux__)
+TEST_CASE("an odd or damaged PNG prints nothing") {
+    const TempFolder folder;
+    const std::vector<uint8_t> bytes = quarters(32, 32, "rgb");
+    std::string rows;
+    for (auto row = bytes.begin(); row != bytes.end(); row += 96) (rows += '\0').append(row, row + 96);
+    std::string png = png_file({32, 32}, 8, 3, rows, png_chunk("iCCP", "no profile"));
+    const std::string odd = to_text(folder.write("odd.png", png));
+    png[png.find("IDAT") + 11] = 9;  // the first row's filter
+    const std::string damaged = to_text(folder.write("damaged.png", png));
+    const char* const files[] = {odd.c_str(), damaged.c_str()};
+    const Handle detector = open();
+
+    std::FILE* const printed = std::tmpfile();
+    REQUIRE(printed != nullptr);
+    const int console = dup(STDERR_FILENO);
+    dup2(fileno(printed), STDERR_FILENO);
+    stoker_results *found = nullptr, *none = nullptr;
+    stoker_detect_files(detector.get(), files, 1, nullptr, &found);
+    const stoker_status status = stoker_detect_files(detector.get(), files + 1, 1, nullptr, &none);
+    dup2(console, STDERR_FILENO);
+    close(console);
+
+    CHECK(lseek(fileno(printed), 0, SEEK_END) == 0);
+    CHECK((objects_of(found, 0) == both_quarters(32, 32)));
+    CHECK(status == STOKER_FAILED);
+    stoker_free_results(found);
+    std::fclose(printed);
+}
+#endif
 
 TEST_CASE("detectors on several threads keep their results, logs and errors apart") {
     const TempFolder folder;

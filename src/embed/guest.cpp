@@ -1,0 +1,9 @@
+// Compiled into each shared library. Nothing calls it, so it cannot be part of a static one.
+
+#include "stoker/image/guest.h"
+
+namespace {
+
+[[maybe_unused]] const bool kWasGuest = stoker::is_guest.exchange(true);
+
+}  // namespace
