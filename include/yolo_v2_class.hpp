@@ -54,6 +54,9 @@ struct bbox_t_container {
 #ifdef OPENCV
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+#if __has_include(<opencv2/opencv.hpp>)
+#include <opencv2/opencv.hpp>
+#endif
 #endif
 
 // A fault is thrown as a std::runtime_error, and the next call works. The data members lie as Darknet's do,

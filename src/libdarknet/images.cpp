@@ -121,6 +121,15 @@ Planes letterboxed(const image& picture, Size size) {
     return result;
 }
 
+Planes greyed(const image& picture) {
+    Planes result({picture.w, picture.h}, 1);
+    const float *red = row_of(picture, 0, 0), *green = row_of(picture, 1, 0), *blue = row_of(picture, 2, 0);
+    float* const grey = result.view().data;
+    for (size_t at = 0; at < plane_size(picture); ++at)
+        grey[at] = 0.299F * red[at] + 0.587F * green[at] + 0.114F * blue[at];
+    return result;
+}
+
 void interleave(const image& picture, float* values) {
     const size_t pixels = plane_size(picture);
     for (size_t at = 0; at < pixels; ++at) {

@@ -30,6 +30,8 @@ Planes load_planes(const Path& file);
 /// Darknet's bilinear resize, with the corners aligned.
 Planes resized(const image& picture, Size size);
 Planes letterboxed(const image& picture, Size size);
+/// Of a colour image, with the weights of to_grey().
+Planes greyed(const image& picture);
 /// The size that a letterboxed picture has within `frame`.
 Size fitted_size(Size picture, Size frame);
 

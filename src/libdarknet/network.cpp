@@ -40,6 +40,8 @@ void Network::predict(const image& picture, bool letterbox) {
     pictures_ = 0;
     check_image(picture);
     const NetSettings& net = model().net;
+    // Darknet's scripts and its loaders make colour images, whatever the network takes.
+    if (picture.c == 3 && net.channels == 1) return predict(greyed(picture).view(), letterbox);
     if (picture.c != net.channels)
         fail("the image has {} channels, but the network takes {}", picture.c, net.channels);
     const Size size{net.width, net.height};

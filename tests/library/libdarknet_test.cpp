@@ -129,6 +129,24 @@ TEST_CASE_FIXTURE(Colours, "the output has Darknet's layout, and boxes come back
     free_image(corner);
 }
 
+TEST_CASE_FIXTURE(Colours, "a grey network takes a colour image") {
+    const TempFolder folder;
+    std::string cfg = read_file(to_path(colours("cfg"))), weights = read_file(to_path(colours("weights")));
+    cfg.replace(cfg.find("channels=3"), 10, "channels=1");
+    // The biases, then the kernel. The objectness is 40 grey - 8, and the class always 0.
+    const std::array<float, 14> values = {0, 0, 0, 0, -8, 20, -20, 0, 0, 0, 0, 40, 0, 0};
+    weights.resize(weights.size() - 28 * sizeof(float));
+    weights.append(reinterpret_cast<const char*>(values.data()), sizeof(values));
+    network* grey = load_network(to_text(folder.write("grey.cfg", cfg)).c_str(),
+                                 to_text(folder.write("grey.weights", weights)).c_str(), 0);
+    REQUIRE(grey != nullptr);
+    network_predict_image(grey, picture);
+    const float score = 1 / (1 + std::exp(8 - 40 * 0.299F));
+    check_same(boxes_of(grey, picture, 0.5F, 0), {{0, score, 16, 12, 32, 24}}, 0.001F);
+    free_network_ptr(grey);
+    std::free(grey);
+}
+
 TEST_CASE("NMS by class keeps another class's box, and NMS by objectness does not") {
     std::array<std::array<float, 2>, 3> scores{{{0.6F, 0}, {0.9F, 0}, {0, 0.7F}}};
     std::array<detection, 3> dets{};
