@@ -5,12 +5,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
-#include <climits>
 #include <mutex>
 #include <utility>
 #include <vector>
 
 #include "calls.h"
+#include "stoker/base/error.h"
 #include "stoker/base/outputs.h"
 #include "stoker/check/score.h"
 #include "stoker/detect/scoring.h"
@@ -41,7 +41,8 @@ nb::tuple evaluation(const MapResult& result, const std::optional<CocoResult>& c
 }
 
 nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, const Hardware& hardware,
-                   std::optional<float> threshold, float iou_threshold, std::optional<bool> tile) {
+                   std::optional<float> threshold, float iou_threshold, std::optional<bool> tile,
+                   bool skip_unlabelled) {
     check_argument("threshold", threshold.value_or(0), 0, 1);
     check_argument("iou_threshold", iou_threshold, 0, 1);
     std::atomic<bool> stop = false;
@@ -51,7 +52,8 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
     const auto job = [&] {
         const Model model = read_detector(cfg, {CfgUse::scoring});
         Diagnostics diagnostics;
-        const DataFile data = read_data_file(data_path, diagnostics);
+        DataFile data = read_data_file(data_path, diagnostics);
+        data.skip_unlabelled = skip_unlabelled;
         names = read_class_names(data, model.classes, diagnostics);
         const ValidationSet set = ValidationSet::load(data, model, diagnostics);
         warn_of_training_images(data, set.images, diagnostics);
@@ -123,10 +125,12 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
                 const std::optional<Path>& model, const std::optional<Path>& pretrained,
                 std::optional<std::pair<int, int>> size, std::optional<int> batch,
                 std::optional<int> iterations, std::optional<bool> tile, std::optional<uint64_t> seed,
-                bool resume, bool clear, const nb::callable& on_progress) {
+                std::optional<float> valid, bool skip_unlabelled, bool resume, bool clear,
+                const nb::callable& on_progress) {
     check_argument("time, in seconds,", seconds.value_or(1), 0.001, 1e9);
-    check_argument("batch", batch.value_or(1), 1, 65536);
-    check_argument("iterations", iterations.value_or(1), 1, INT_MAX);
+    check_argument("batch", batch.value_or(2), 2, 65536);
+    check_argument("iterations", iterations.value_or(1), 1, 1e9);
+    check_argument("valid", valid.value_or(0), 0, 0.9F);
     ProjectOptions project;
     project.source = source;
     project.folder = folder.value_or(Path());
@@ -134,13 +138,18 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     project.model = to_text(model.value_or(Path()));
     project.pretrained = to_text(pretrained.value_or(Path()));
     if (size) {
-        for (const int side : {size->first, size->second}) check_argument("size", side, 32, 16384);
+        for (const int side : {size->first, size->second}) {
+            check_argument("size", side, 32, 16384);
+            if (side % 32 != 0)
+                throw UsageError(fmt::format("size must be a multiple of 32, and is {}", side));
+        }
         project.size = Size{size->first, size->second};
     }
     project.batch = batch;
     project.iterations = iterations;
     project.tile = tile;
-    project.seed = seed.value_or(0);
+    if (valid > 0) project.valid_share = valid;
+    project.skip_unlabelled = skip_unlabelled;
     project.threads = hardware.device.threads;
 
     std::atomic<bool> stop = false;
@@ -148,6 +157,7 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     TrainOptions options;
     options.seconds = seconds;
     options.seed = seed;
+    options.skip_unlabelled = skip_unlabelled;
     options.resume = resume;
     options.clear = clear;
     options.stop = StopToken(stop);
@@ -166,13 +176,13 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
 
 void define_runs(nb::module_& module) {
     module.def("evaluate", &evaluate, "data"_a, "cfg"_a, "weights"_a, "hardware"_a, "threshold"_a.none(),
-               "iou_threshold"_a, "tile"_a.none());
+               "iou_threshold"_a, "tile"_a.none(), "skip_unlabelled"_a);
     module.def("export", &export_model);
     module.def("parse_duration", [](const std::string& text) { return parse_duration(text); });
     module.def("train", &train, "source"_a, "hardware"_a, "seconds"_a.none(), "folder"_a.none(),
                "names"_a.none(), "model"_a.none(), "pretrained"_a.none(), "size"_a.none(), "batch"_a.none(),
-               "iterations"_a.none(), "tile"_a.none(), "seed"_a.none(), "resume"_a, "clear"_a,
-               "on_progress"_a);
+               "iterations"_a.none(), "tile"_a.none(), "seed"_a.none(), "valid"_a.none(), "skip_unlabelled"_a,
+               "resume"_a, "clear"_a, "on_progress"_a);
 }
 
 }  // namespace stoker::python

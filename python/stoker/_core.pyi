@@ -35,6 +35,7 @@ def evaluate(
     threshold: float | None,
     iou_threshold: float,
     tile: bool | None,
+    skip_unlabelled: bool,
 ) -> EvaluationRow: ...
 def export(cfg: str, weights: str, output: str, /) -> None: ...
 def parse_duration(text: str, /) -> float | None: ...
@@ -51,6 +52,8 @@ def train(
     iterations: int | None,
     tile: bool | None,
     seed: int | None,
+    valid: float | None,
+    skip_unlabelled: bool,
     resume: bool,
     clear: bool,
     on_progress: Callable[[int, int, float, float, float, float | None, float | None], object],

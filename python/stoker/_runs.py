@@ -1,6 +1,6 @@
 """Training, evaluating and exporting."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -64,6 +64,8 @@ def train(
     iterations: int | None = None,
     tile: bool | None = None,
     seed: int | None = None,
+    valid: float | None = None,
+    skip_unlabelled: bool = False,
     resume: bool = False,
     clear: bool = False,
     device: str = "auto",
@@ -82,6 +84,8 @@ def train(
     model: the name of one of Stoker's, or a cfg.
     pretrained: a name on the hub, a file, or "none".
     size: of the network's input: one side, or the width and height.
+    valid: splits the images anew, with this share for validation.
+    skip_unlabelled: leaves out the images that have no label file, which otherwise count as background.
     resume: goes on with the latest run of this source, whatever the other arguments are.
     clear: trains anew, where the same call would go on with its earlier run or give its results.
     """
@@ -93,13 +97,15 @@ def train(
         _optional_path("names", names),
         _optional_path("model", model),
         _optional_path("pretrained", pretrained),
-        (size, size) if isinstance(size, int) else size,
+        size if size is None or isinstance(size, Sequence) else (size, size),
         batch,
         iterations,
         tile,
         seed,
-        resume,
-        clear,
+        valid,
+        bool(skip_unlabelled),
+        bool(resume),
+        bool(clear),
         lambda *figures: on_progress(Progress(*figures)) if on_progress is not None else None,
     )
     return Run(*row[:-1], _evaluation(row[-1]) if row[-1] else None)
@@ -113,6 +119,7 @@ def evaluate(
     threshold: float | None = None,
     iou_threshold: float = 0.5,
     tile: bool | None = None,
+    skip_unlabelled: bool = False,
     device: str = "auto",
     precision: Precision = "auto",
     threads: int | None = None,
@@ -122,11 +129,11 @@ def evaluate(
     data: a .data file, a data.yaml or a data set's folder.
     threshold: the score at which precision and recall are taken. Without it, the model's own.
     iou_threshold: the overlap above which a detection matches a label.
+    skip_unlabelled: leaves out the images that have no label file.
     """
     files = path_text("data", data), path_text("cfg", cfg), path_text("weights", weights)
-    return _evaluation(
-        core.evaluate(*files, hardware(device, precision, threads), threshold, iou_threshold, tile)
-    )
+    machine = hardware(device, precision, threads)
+    return _evaluation(core.evaluate(*files, machine, threshold, iou_threshold, tile, bool(skip_unlabelled)))
 
 
 def export(cfg: File, weights: File, output: File) -> Path:

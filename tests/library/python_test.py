@@ -202,6 +202,26 @@ class Runs(InFolder):
         self.assertAlmostEqual(scores.map, (1 + scores.classes[1].average_precision) / 2)
         self.assertAlmostEqual(scores.ap, scores.ap50)
 
+    def test_unlabelled_images_are_left_out_on_request(self) -> None:
+        Path("set/9.txt").unlink()
+        for skip, images in ((False, 10), (True, 9)):
+            scores = stoker.evaluate("set.data", CFG, WEIGHTS, skip_unlabelled=skip, device="cpu", threads=1)
+            self.assertEqual(scores.images, images)
+
+    def test_the_seed_does_not_change_the_split(self) -> None:
+        # Pictures that look alike would stay on one side of it.
+        for i, noise in enumerate(np.random.default_rng(1).integers(0, 256, (10, 16, 16, 3), np.uint8)):
+            Image.fromarray(noise).resize((64, 64)).save(f"set/{i}.png")
+        Path("set/9.txt").unlink()
+        splits = []
+        for seed in (1, 2):
+            run = self.train(iterations=2, valid=1 / 3, skip_unlabelled=True, seed=seed, out=str(seed))
+            splits.append(
+                [(run.folder / f"set_{part}.txt").read_text().splitlines() for part in ("train", "valid")]
+            )
+        self.assertEqual([len(images) for images in splits[0]], [6, 3])
+        self.assertEqual(splits[0], splits[1])
+
     def test_export(self) -> None:
         content = stoker.export(CFG, WEIGHTS, "colours.onnx").read_bytes()
         self.assertTrue(all(name in content for name in (b"images", b"Conv", b"boxes", b"scores")))
@@ -215,8 +235,10 @@ class Runs(InFolder):
             "batch": 2,
             "device": "cpu",
             "threads": 1,
+            "seed": 1,
+            "out": "run",
         }
-        return stoker.train("set", out="run", names=NAMES, seed=1, **small, **keywords)
+        return stoker.train("set", names=NAMES, **(small | keywords))
 
     def test_train(self) -> None:
         steps: list[stoker.Progress] = []
@@ -228,6 +250,7 @@ class Runs(InFolder):
             stoker.evaluate(run.data, run.cfg, run.weights, device="cpu").map, run.evaluation.map
         )
         self.assertRaisesRegex(ValueError, "unit", self.train, time=10)
+        self.assertRaisesRegex(ValueError, "multiple of 32", self.train, size=300)
 
     def test_ctrl_c_saves_and_the_same_call_goes_on(self) -> None:
         self.addCleanup(
