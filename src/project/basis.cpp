@@ -145,7 +145,7 @@ Basis from_weights(const Path& weights, const ProjectOptions& options, int class
         ImportedNetwork backbone{.cfg = beside->text, .model = std::move(*model)};
         backbone.parameters = read_complete_weights(weights, backbone.model, ExtraBytes::refuse);
         backbone.origin.source = to_text(weights);
-        backbone.stage_ends = find_stage_ends(backbone.model);
+        backbone.stage_ends = find_stage_ends(backbone.model, backbone.cfg);
         return under_neck(std::move(backbone), to_text(weights), necks_for(options));
     }
     if (!options.model.empty()) return from_detector_weights(weights, Template::find(options.model), classes);

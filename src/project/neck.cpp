@@ -131,14 +131,18 @@ Template with_backbone(const Template& source, const ImportedNetwork& backbone) 
                                 fmt::join(neck, "\n"))};
 }
 
-std::vector<StageEnd> find_stage_ends(const Model& backbone) {
+std::vector<StageEnd> find_stage_ends(const Model& backbone, std::string_view cfg) {
     std::vector<StageEnd> ends;
     for (int stride = 2; stride <= 64; stride *= 2) {
-        for (int layer = static_cast<int>(backbone.layers.size()) - 1; layer >= 0; --layer) {
+        // A block may widen its input before it halves it, so the last layer is only second best.
+        int end = -1;
+        for (int layer = 0; layer < std::ssize(backbone.layers); ++layer) {
             if (stride_of(backbone, layer) != stride) continue;
-            ends.push_back({layer, stride, backbone.shape_of(layer).channels});
-            break;
+            end = layer;
+            if (cfg.find(fmt::format("# Layer {} ends stride {}.", layer, stride)) != std::string_view::npos)
+                break;
         }
+        if (end >= 0) ends.push_back({end, stride, backbone.shape_of(end).channels});
     }
     return ends;
 }

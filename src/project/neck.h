@@ -16,7 +16,7 @@ bool has_backbone(const Template& source, const Model& backbone);
 /// The template with another backbone, whose stages take the place of those with the same strides.
 Template with_backbone(const Template& source, const ImportedNetwork& backbone);
 
-/// For a backbone that does not say where its stages end.
-std::vector<StageEnd> find_stage_ends(const Model& backbone);
+/// The layers that the comments of an imported cfg name, or else the last of each stride.
+std::vector<StageEnd> find_stage_ends(const Model& backbone, std::string_view cfg);
 
 }  // namespace stoker

@@ -173,10 +173,11 @@ CfgPlan plan_cfg(const ProjectData& data, const Basis& basis, const ProjectDesig
                  .is_from_scratch = decides_all && basis.backbone == 0};
 
     const AugmentSettings& own = model.net.augment;
-    plan.tile_scale = design.is_chosen ? design.tile_scale
-                      : own.tile && options.tile.value_or(true)
-                          ? own.tile_scale
-                          : choose_tile_scale(data.facts, input, options.tile);
+    // Darknet would train on whole pictures, with anchors that were fitted to tiles.
+    const std::optional<bool> wish = options.modern ? options.tile : options.tile.value_or(false);
+    plan.tile_scale = design.is_chosen                          ? design.tile_scale
+                      : own.tile && options.tile.value_or(true) ? own.tile_scale
+                                                                : choose_tile_scale(data.facts, input, wish);
     plan.samples = epoch_samples(data.facts, input, plan.tile_scale);
     if (plan.tile_scale > 0) {
         print_line(

@@ -108,7 +108,7 @@ void write_results(Backend& backend, const ResultOptions& options, const TrainOp
                    TrainedProject& project) {
     Diagnostics diagnostics;  // training has given the warnings
     Model model = parse_model(read_text(project.cfg), to_text(project.cfg), diagnostics, {CfgUse::scoring});
-    const DataFile data = read_data_file(project.folder, diagnostics);
+    const DataFile data = read_data_file(training.data, diagnostics);
     if (diagnostics.has_errors()) diagnostics.report();
     project.class_names = read_class_names(data, model.classes, diagnostics);
     const ValidationSet set = ValidationSet::load(data, model, diagnostics);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
@@ -50,7 +51,11 @@ Template Template::find(const std::string& model) {
 
 std::string Template::backbone() const {
     constexpr std::string_view kMark = "# backbone:";
-    for (const std::string_view line : split(text, '\n')) {
+    const std::vector<std::string_view> lines = split(text, '\n');
+    // Other cfgs may have such a comment too, for people to read.
+    if (std::ranges::none_of(lines, [](std::string_view line) { return trim(line) == "# neck"; })) return "";
+    for (const std::string_view line : lines) {
+        if (trim(line).starts_with('[')) break;
         if (trim(line).starts_with(kMark)) return std::string(trim(trim(line).substr(kMark.size())));
     }
     return "";

@@ -17,7 +17,8 @@ struct Template {
     /// `model` is one of shipped_models(), or a path.
     static Template find(const std::string& model);
 
-    /// What its comment `# backbone: SOURCE` names; empty without one. Such a cfg has its own recipe.
+    /// What a comment `# backbone: SOURCE` above [net] names; empty without one, or without a line `# neck`.
+    /// Such a cfg has its own recipe.
     std::string backbone() const;
 };
 

@@ -82,7 +82,10 @@ public:
     }
 
     std::unique_ptr<RunFolder> run() {
-        if (is_folder(options_.source) && read_run_record(options_.source)) return go_on(options_.source);
+        if (is_folder(options_.source) && read_run_record(options_.source)) {
+            refuse_changes_to_project();
+            return go_on(options_.source);
+        }
         if (!options_.model.empty()) Template::find(options_.model);  // a slip shows before the set is read
         if (const std::optional<Path> earlier = training_.resume ? find_earlier("") : std::nullopt)
             return go_on(*earlier);
@@ -97,8 +100,7 @@ public:
         if (read_run_record(folder->path())) {
             fail(
                 "{} holds an earlier run{}. Give another -out for a new run, or -resume to go on with that "
-                "one "
-                "as it was made.",
+                "one as it was made.",
                 to_text(folder->path()), training_.clear ? "" : ", with other images, labels or flags");
         }
         options_.folder = folder->path();
@@ -109,6 +111,22 @@ public:
     bool is_new() const { return is_new_; }
 
 private:
+    void refuse_changes_to_project() const {
+        const ProjectOptions& given = options_;
+        // A project that was made in its data set's folder is given the flags that made it.
+        const bool is_own_set = !given.folder.empty() && same_file(given.folder, given.source);
+        const bool shapes_project = !given.folder.empty() || !given.name.empty() || !given.names.empty() ||
+                                    !given.model.empty() || !given.pretrained.empty() || given.size ||
+                                    given.batch || given.iterations || given.tile.has_value() ||
+                                    given.valid_share;
+        if (!training_.clear && (is_own_set || !shapes_project)) return;
+        fail(
+            "{} is a project, which can only go on as it was made. For a new run, with -clear or other "
+            "flags, "
+            "give the data set or the project's .data file.",
+            to_text(given.source));
+    }
+
     std::optional<Path> find_earlier(const std::string& request) const {
         if (options_.folder.empty()) return find_run(default_runs_folder(options_.source), source_, request);
         const std::optional<RunRecord> record = read_run_record(options_.folder);
@@ -207,14 +225,21 @@ private:
     bool is_new_ = true;
 };
 
+/// Unlike the .data file, its folder means the project's own lists in any working directory. But -out may be
+/// a folder that other projects share.
+Path data_of(const TrainedProject& project) {
+    const auto is_data = [](const Path& file) { return extension_of(file) == ".data"; };
+    return std::ranges::count_if(list_folder(project.folder), is_data) == 1 ? project.folder : project.data;
+}
+
 void aim_at_project(TrainOptions& training, const TrainedProject& project, const RunRecord& record) {
-    training.data = project.folder;  // unlike its .data file, it means its own lists in any working directory
+    training.data = data_of(project);
     training.cfg = project.cfg;
     training.weights = path_exists(start_file_of(project.cfg)) ? start_file_of(project.cfg) : Path();
     training.backup = project.folder / "backup";
     training.output_folder = project.folder;
     training.clear = false;
-    training.map = record.check_epochs > 0 || training.patience.has_value();
+    training.map = training.map || record.check_epochs > 0 || training.patience.has_value();
     if (record.check_epochs > 0 && training.map_epochs == TrainOptions().map_epochs)
         training.map_epochs = static_cast<float>(record.check_epochs);
     if (const double seconds = training.seconds.value_or(record.seconds); seconds > 0)
@@ -266,7 +291,10 @@ TrainedProject train_folder(const Machines& machines, const ProjectOptions& proj
     const auto ended_at = file_info(checkpoint("final")).modified;
     result.weights = checkpoint("final");
     if (is_over) {
-        print_note("The run in {} has ended, and these are its results. -clear trains anew.", folder);
+        print_note(
+            "The run in {} has ended, and these are its results. -resume with a longer -time extends it, and "
+            "-clear trains anew.",
+            folder);
     } else {
         if (!is_new) print_note("Going on with the run in {}. -clear trains anew.", folder);
         training.resume = !is_new;
@@ -276,8 +304,9 @@ TrainedProject train_folder(const Machines& machines, const ProjectOptions& proj
     }
     if (result.weights != checkpoint("final") || !ranks.leads()) return result;
 
-    if (training.map && path_exists(checkpoint("best"))) result.weights = checkpoint("best");
     const bool is_unchanged = file_info(checkpoint("final")).modified == ended_at;
+    if ((training.map || is_unchanged) && path_exists(checkpoint("best")))
+        result.weights = checkpoint("best");
     write_results(*machines.backends[0], {result.weights, is_unchanged, project.threads}, training, result);
     return result;
 }

@@ -130,6 +130,26 @@ TEST_CASE("one command trains, goes on after a stop, and ends with what `map` sa
     CHECK_CONTAINS(
         run_darknet(one_command("set", {"-model", "example", "-out", "runs/set"}), work.path()).err,
         "holds an earlier run");
+    CHECK_CONTAINS(run_darknet({"detector", "train", "runs/set", "-clear", "-nogpu"}, work.path()).err,
+                   "can only go on as it was made");
+
+    work.write("shared/other.data", "classes = 1\n");
+    run_darknet_ok(one_command("set", {"-model", "example", "-out", "shared", "-map"}), work.path());
+    CHECK(path_exists(work / "shared/report.html"));
+}
+
+TEST_CASE("only the comments that Stoker writes name a backbone and its stages") {
+    CHECK(Template{.text = kTemplate}.backbone() == "absent.safetensors");
+    CHECK(Template{.text = "# backbone: CSPDarknet\n[net]\n[conv]\n"}.backbone().empty());
+    CHECK(Template{.text = "[net]\n# backbone: CSPDarknet\n[conv]\n# neck\n[conv]\n"}.backbone().empty());
+
+    const TempFolder work;
+    const std::string cfg =
+        "[net]\nwidth=64\nheight=64\nchannels=3\n[conv]\nfilters=5\nstride=8\n# Layer 0 ends stride 8.\n"
+        "[conv]\nfilters=30\n[conv]\nfilters=7\nstride=2\n";
+    const Model backbone = read_model(work.write("backbone.cfg", cfg));
+    CHECK(find_stage_ends(backbone, cfg).at(0).channels == 5);
+    CHECK(find_stage_ends(backbone, "").at(0).channels == 30);
 }
 
 TEST_CASE("a template keeps its recipe and its neck, on another backbone or on none") {
@@ -209,7 +229,14 @@ TEST_CASE("init chooses tiles for tiny objects, and fits the anchors to them") {
     CHECK((tiled.net.augment.tile && tiled.net.augment.tile_scale == 1));
     CHECK(tiled.head(0).anchors()->anchors[0].w == 16);
 
+    options.name = "darknet";
+    options.model = "yolov4-tiny";
+    options.modern = false;
+    CHECK_FALSE(read_detector(work / make_project(options).cfg_file).net.augment.tile);
+
     options.name = "whole";
+    options.model = "nano";
+    options.modern = true;
     options.tile = false;
     CHECK_FALSE(read_detector(work / make_project(options).cfg_file).net.augment.tile);
 }
