@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "stoker/base/console.h"
 #include "stoker/base/error.h"
 #include "stoker/base/message_sink.h"
 #include "stoker/base/worker.h"
@@ -92,7 +93,10 @@ void check_image(const image& picture) {
 Planes load_planes(const Path& file) {
     Printer printer;
     const ThreadMessageSink printing(printer);
-    return Planes(load_image(file).image.view());
+    const DecodedImage decoded = load_image(file);
+    if (!decoded.damage.empty())
+        print_warning("{}: part of the image is lost ({}).", to_text(file), decoded.damage);
+    return Planes(decoded.image.view());
 }
 
 Planes resized(const image& picture, Size size) {
