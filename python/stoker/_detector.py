@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeVar, overload
 
 from stoker._images import Image, source_of
-from stoker._native import File, Precision, core, hardware, path_text
+from stoker._native import File, Precision, core, hardware, optional_flag, path_text, whole_number
 from stoker._results import Box, Detection
 
 AnyImage = TypeVar("AnyImage", bound=Image)
@@ -44,22 +44,22 @@ class Detector:
         batch: how many pictures of a list go through the network at once.
         tile: whether to detect in tiles too. Without it, the cfg decides.
         """
-        if batch < 1:
-            raise ValueError(f"batch must be 1 or more, and is {batch}")
-        self._batch = batch
+        self._batch = whole_number("batch", batch)
+        if not 1 <= self._batch <= 1024:
+            raise ValueError(f"batch must be from 1 to 1024, and is {batch}")
         self._core = core.Detector.open(
             path_text("cfg", cfg),
             path_text("weights", weights),
             path_text("names", names) if isinstance(names, str | os.PathLike) else None,
             hardware(device, precision, threads),
-            batch,
-            tile,
+            self._batch,
+            optional_flag(tile),
         )
         self.names = tuple(self._core.names())
         if names is not None and not isinstance(names, str | os.PathLike):
             if len(names) != len(self.names):
                 raise ValueError(f"{len(names)} names were given, but {cfg} has {len(self.names)} classes")
-            self.names = tuple(names[class_id] for class_id in range(len(names)))
+            self.names = tuple(str(names[class_id]) for class_id in range(len(names)))
         self.size = self._core.size()
         self.threshold = self._core.threshold()
         self.forward_seconds = 0.0

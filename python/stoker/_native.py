@@ -1,7 +1,8 @@
 """Loads the compiled module, and holds what all calls to it share."""
 
+import operator
 import os
-from typing import Literal
+from typing import Literal, SupportsIndex
 
 # GCC's OpenMP threads spin for milliseconds at each barrier, which is ruinous on cores that they share with
 # the loader. The library reads the setting once, as it loads. A user's own is kept; no child inherits ours.
@@ -14,7 +15,7 @@ finally:
     if _shorten_spin:
         del os.environ["GOMP_SPINCOUNT"]
 
-__all__ = ["File", "Precision", "core", "hardware", "path_text"]
+__all__ = ["File", "Precision", "core", "hardware", "optional_flag", "path_text", "whole_number"]
 
 File = str | os.PathLike[str]
 Precision = Literal["auto", "fp32", "bf16", "fp16"]
@@ -30,5 +31,21 @@ def path_text(name: str, file: File) -> str:
     return text
 
 
+def whole_number(name: str, value: object, most: int = 2**31 - 1) -> int:
+    """The compiled module would refuse any other without naming it."""
+    if not isinstance(value, SupportsIndex):
+        raise TypeError(f"{name} must be a whole number, and is {value!r}")
+    number = operator.index(value)
+    if not 0 <= number <= most:
+        raise ValueError(f"{name} is too {'small' if number < 0 else 'large'}: {number}")
+    return number
+
+
+def optional_flag(value: bool | None) -> bool | None:
+    return None if value is None else bool(value)
+
+
 def hardware(device: str, precision: Precision, threads: int | None) -> core.Hardware:
-    return core.Hardware(str(device), str(precision), 0 if threads is None else threads)
+    return core.Hardware(
+        str(device), str(precision), 0 if threads is None else whole_number("threads", threads)
+    )

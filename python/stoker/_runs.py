@@ -1,12 +1,12 @@
 """Training, evaluating and exporting."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
 
 from stoker._detector import Detector
-from stoker._native import File, Precision, core, hardware, path_text
+from stoker._native import File, Precision, core, hardware, optional_flag, path_text, whole_number
 from stoker._results import ClassScore, Evaluation, Progress
 
 
@@ -48,6 +48,13 @@ def _seconds(time: str | timedelta | None) -> float | None:
 
 def _optional_path(name: str, file: File | None) -> str | None:
     return None if file is None else path_text(name, file)
+
+
+def _size(size: int | tuple[int, int]) -> tuple[int, int]:
+    sides = size if isinstance(size, tuple | list) else (size, size)
+    if len(sides) != 2:
+        raise ValueError(f"size is one side, or the width and height, and not {size}")
+    return whole_number("size", sides[0]), whole_number("size", sides[1])
 
 
 def train(
@@ -97,11 +104,11 @@ def train(
         _optional_path("names", names),
         _optional_path("model", model),
         _optional_path("pretrained", pretrained),
-        size if size is None or isinstance(size, Sequence) else (size, size),
-        batch,
-        iterations,
-        tile,
-        seed,
+        None if size is None else _size(size),
+        None if batch is None else whole_number("batch", batch),
+        None if iterations is None else whole_number("iterations", iterations),
+        optional_flag(tile),
+        None if seed is None else whole_number("seed", seed, 2**64 - 1),
         valid,
         bool(skip_unlabelled),
         bool(resume),
@@ -133,7 +140,9 @@ def evaluate(
     """
     files = path_text("data", data), path_text("cfg", cfg), path_text("weights", weights)
     machine = hardware(device, precision, threads)
-    return _evaluation(core.evaluate(*files, machine, threshold, iou_threshold, tile, bool(skip_unlabelled)))
+    return _evaluation(
+        core.evaluate(*files, machine, threshold, iou_threshold, optional_flag(tile), bool(skip_unlabelled))
+    )
 
 
 def export(cfg: File, weights: File, output: File) -> Path:

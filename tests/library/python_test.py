@@ -251,6 +251,8 @@ class Runs(InFolder):
         )
         self.assertRaisesRegex(ValueError, "unit", self.train, time=10)
         self.assertRaisesRegex(ValueError, "multiple of 32", self.train, size=300)
+        self.assertRaisesRegex(TypeError, "iterations must be a whole number", self.train, iterations=1e3)
+        self.assertRaisesRegex(ValueError, "seed is too small", self.train, seed=-1)
 
     def test_ctrl_c_saves_and_the_same_call_goes_on(self) -> None:
         self.addCleanup(
