@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <climits>
 #include <cstdio>
 #include <optional>
@@ -23,7 +24,7 @@ public:
     explicit SourceFlags(Command& command) {
         command.argument("SOURCE", named_,
                          "A video file, a URL, /dev/videoN, a pipe, or - for standard input", false);
-        command.option("c", camera_, {0, INT_MAX},
+        command.option("c", camera_, {-1, INT_MAX},
                        "Without a SOURCE, the camera to read; also -camera (default: 0)");
         command.flag("live", feed_.live, "Drop stale frames and reconnect, also for a pipe");
         command.option("timeout_sec", feed_.timeout_sec, {0, INT_MAX},
@@ -32,7 +33,8 @@ public:
     }
 
     VideoSource source() const {
-        if (named_.empty()) return VideoSource::camera(camera_.value_or(0));
+        // To Darknet, -1 is any camera.
+        if (named_.empty()) return VideoSource::camera(std::max(0, camera_.value_or(0)));
         VideoSource source = VideoSource::named(verbatim_text(named_));
         if (camera_) print_warning("-c has no effect, since {} is read", source.name);
         if (source.kind == VideoSource::Kind::standard_input && is_terminal(stdin))
@@ -66,6 +68,12 @@ public:
         command.flag("dontdraw_bbox", no_boxes_, "Leave the frames as they are");
     }
 
+    /// Whether the frames or their detections go to a file or a port.
+    bool keeps_results() const {
+        return !output_.video.empty() || !output_.json.empty() || !output_.prefix.empty() ||
+               output_.mjpeg_port >= 0 || output_.json_port >= 0;
+    }
+
     FrameOutputOptions options(const DetectionFlags& detection, bool benchmark) const {
         FrameOutputOptions output = output_;
         output.ext_output = detection.ext_output();
@@ -76,11 +84,7 @@ public:
         if (output.mjpeg_port == -1) output.mjpeg_port.reset();
         if (output.json_port == -1) output.json_port.reset();
 
-        const bool has_pictures = !output.video.empty() || !output.prefix.empty() || output.mjpeg_port;
-        if (benchmark && has_pictures)
-            throw UsageError(
-                "-benchmark draws nothing, so it goes with none of -out_filename, -prefix and -mjpeg_port");
-        if (!benchmark && !has_pictures && !output.window && output.json.empty() && !output.json_port)
+        if (!benchmark && !output.window && !keeps_results())
             print_note("No window is opened. -out_filename result.mp4 would keep the pictures.");
         return output;
     }
@@ -97,24 +101,17 @@ int demo(Command& command) {
     DetectorFlags network(command, CfgUse::detection);
     SourceFlags source(command);
     OutputFlags output(command);
-    std::optional<int> average_frames;
-    std::string post_host;
     command.flag("track", options.track, "Give each object an id that lasts from frame to frame");
     command.option("time_limit_sec", options.time_limit_sec, {0, INT_MAX},
                    "Stop after so many seconds; 0 is never");
     command.flag("benchmark", options.benchmark,
                  "Detect in the first frame again and again, and draw nothing");
-    command.option("avgframes", average_frames, {INT_MIN, INT_MAX}, "Accepted; it changes no detection");
-    command.option("http_post_host", post_host, "URL", "Refused; read the detections from -json_port");
     command.parse();
 
-    if (!post_host.empty())
-        throw UsageError(
-            "-http_post_host is not offered: Stoker sends nothing unasked. Let your program read "
-            "-json_port.");
-    if (average_frames)
-        print_warning(
-            "-avgframes has no effect, as it changes no detection in Darknet either. -track steadies them.");
+    if (options.benchmark && output.keeps_results()) {
+        print_warning("-benchmark has no effect, since the results of every frame are asked for");
+        options.benchmark = false;
+    }
     options.source = source.source();
     options.feed = source.feed();
     options.output = output.options(detection, options.benchmark);

@@ -30,7 +30,7 @@ constexpr ForeignFlag kFlags[] = {
      kRefused},
 
     // Those of `detector` and `detect`.
-    {"avgframes", kValue},
+    {"avgframes", kValue, darknet_verbs, "It changes no detection in Darknet either."},
     {"benchmark"},
     {"benchmark_layers", kSwitch, darknet_verbs, "`detector bench -profile` times each layer."},
     {"boxes"},
@@ -46,7 +46,7 @@ constexpr ForeignFlag kFlags[] = {
     {"heatmaps", kSwitch, darknet_verbs, "No heatmaps are drawn."},
     {"height", kValue},
     {"hier", kValue},
-    {"http_post_host", kValue},
+    {"http_post_host", kValue, darknet_verbs, "Nothing is sent. Let your program read -json_port."},
     {"iou_thresh", kValue},
     {"json_file_output", kValue},
     {"json_port", kValue},

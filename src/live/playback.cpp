@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <future>
 #include <utility>
 #include <vector>
@@ -75,7 +76,7 @@ public:
             if (options_.source.kind != VideoSource::Kind::file) save_what_can_be();
             throw;
         }
-        const bool was_read_whole = !must_stop();
+        const bool was_read_whole = !options_.benchmark && !must_stop();
         outputs_.finish();
         sum_up(was_read_whole);
     }
@@ -106,9 +107,15 @@ private:
         }
     }
 
+    /// A script that gives a file and no time limit counts on an end.
     void repeat(Clip& clip) {
+        constexpr size_t kWithoutLength = 100;
+        const bool has_end = options_.source.kind == VideoSource::Kind::file && options_.time_limit_sec == 0;
+        const size_t stated = feed_.status().stated, count = clip.frames.size();
+        const size_t last = !has_end ? SIZE_MAX : stated > 0 ? stated : kWithoutLength;
         detect(clip.input, std::move(clip.frames));
-        while (!must_stop()) detect(clip.input, std::vector<Frame>(clip.input.placements.size()));
+        for (size_t done = count; done < last && !must_stop(); done += count)
+            detect(clip.input, std::vector<Frame>(count));
     }
 
     void detect(const DetectorInput& input, std::vector<Frame> frames) {

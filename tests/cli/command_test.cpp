@@ -34,7 +34,8 @@ constexpr std::string_view kBothProgramsFlags =
 
 TEST_CASE("every flag of both programs is taken by every verb of theirs") {
     const TempFolder folder;
-    for (const std::string verb : {"train", "test", "map", "valid", "recall", "calc_anchors", "detect"}) {
+    for (const std::string verb :
+         {"train", "test", "demo", "map", "valid", "recall", "calc_anchors", "detect"}) {
         CAPTURE(verb);
         Arguments command = verb == "detect" ? Arguments{verb} : Arguments{"detector", verb, "gone.data"};
         if (verb != "calc_anchors") command.insert(command.end(), {"gone.cfg", "gone.weights"});

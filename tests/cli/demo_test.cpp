@@ -152,6 +152,20 @@ TEST_CASE("-s skips frames, and the video keeps its length") {
     CHECK(VideoReader(folder / "out.avi").frames_per_second() == doctest::Approx(kRate / 4).epsilon(0.05));
 }
 
+TEST_CASE("Darknet's other flags neither fail a run on a file nor keep it from ending") {
+    const TempFolder folder;
+    const Outcome timed = run_darknet_ok(
+        blank_demo(folder, 9, {"in.avi", "-benchmark", "-http_post_host", "localhost/a", "-c", "-1"}),
+        folder.path());
+    CHECK(count_of(timed.out, "Objects:") == 9);
+    CHECK_CONTAINS(timed.err, "warning: -http_post_host has no effect");
+    CHECK(timed.err.find("cut short") == std::string::npos);
+    const Outcome kept = run_darknet_ok(
+        blank_demo(folder, 9, {"in.avi", "-benchmark", "-out_filename", "out.avi"}), folder.path());
+    CHECK_CONTAINS(kept.err, "warning: -benchmark has no effect");
+    CHECK(frames_of(folder / "out.avi").size() == 9);
+}
+
 TEST_CASE("demo keeps a copy of a person's file, and replaces its own") {
     const TempFolder folder;
     const std::array outputs{"out.avi", "out.json", "frame_00000002.jpg"};
@@ -172,7 +186,6 @@ TEST_CASE("demo refuses what it cannot read or write, and spares its input") {
              {{"gone.mp4"}, "gone.mp4: cannot be opened"},
              {{"-c", "9999"},
               kOnWindows ? "camera 9999: it is no camera" : "/dev/video9999: there is no such camera"},
-             {{"in.avi", "-http_post_host", "localhost/a"}, "read -json_port"},
              {{"in.avi", "-out_filename", "./in.avi"}, "would write to ./in.avi"},
              {{"in.avi", "-out_filename", "out.gif"}, "must end in .avi"}}) {
         const Outcome outcome = run_darknet(blank_demo(folder, 2, arguments), folder.path());
