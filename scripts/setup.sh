@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Installs the packages that Stoker builds with, where they are missing, on Debian and Ubuntu.
-# With --lint, also those that scripts/lint.sh needs. With --mingw, only those of `make windows`, and with --wine
-# those of `make wine-check`.
+# With --lint, also those that scripts/lint.sh and the window's test need. With --mingw, only those of `make windows`,
+# and with --wine those of `make wine-check`.
 set -euo pipefail
 
 # package:program. A program that came from somewhere else will do.
@@ -21,7 +21,8 @@ cross=(
 )
 case "${1:-}" in
     "") ;;
-    --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv python3-dev) ;;
+    --lint) wanted+=(clang-format:clang-format clang-tidy-22:clang-tidy-22 libomp-22-dev shellcheck:shellcheck python3-venv python3-dev
+        xvfb xauth xdotool) ;;
     --mingw) wanted=("${cross[@]}") ;;
     --wine) wanted=("${cross[@]}" doctest-dev wine:wine wine64:wineserver python3:python3) ;;
     *) echo "usage: $0 [--lint | --mingw | --wine]" >&2 && exit 2 ;;

@@ -13,6 +13,7 @@ extern "C" {
 #include <cerrno>
 #include <cmath>
 #include <cstdarg>
+#include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -38,6 +39,7 @@ constexpr int64_t kMostPixels = int64_t{1} << 27;
 constexpr int kMostFailures = 10'000;
 
 struct Free {
+    void operator()(AVIOContext* input) const { avio_close(input); }
     void operator()(AVFormatContext* format) const { avformat_close_input(&format); }
     void operator()(AVCodecContext* decoder) const { avcodec_free_context(&decoder); }
     void operator()(AVPacket* packet) const { av_packet_free(&packet); }
@@ -146,6 +148,7 @@ public:
     bool open_stream(const char* url) {
         const std::string_view text = url;
         const bool is_pipe = text.starts_with("pipe:") || text.starts_with("file:");
+        if (is_pipe && !open_pipe(url)) return false;
         if (!open_input(url, is_pipe ? kPipeOptions : kNetworkOptions)) return false;
         is_live = !is_pipe && !states_length();
         return true;
@@ -174,14 +177,38 @@ public:
     }
 
 private:
+    AVIOInterruptCB interruption() {
+        return {[](void* self) { return static_cast<FfmpegSource*>(self)->must_give_up() ? 1 : 0; }, this};
+    }
+
+    bool open_pipe(const char* url) {
+        AVIOContext* input = nullptr;
+        const AVIOInterruptCB callback = interruption();
+        const int code = avio_open2(&input, url, AVIO_FLAG_READ, &callback, nullptr);
+        pipe_.reset(input);
+        return code >= 0 || end_with(code);
+    }
+
+    /// FFmpeg would wait for a megabyte of small JPEGs, or of those without a JFIF header, to be sure of
+    /// them.
+    bool pipe_starts_with_jpeg() const {
+        if (!pipe_) return false;
+        // One byte fills the buffer, in which even a pipe can go back.
+        avio_r8(pipe_.get());
+        avio_seek(pipe_.get(), 0, SEEK_SET);
+        const uint8_t* head = pipe_->buf_ptr;
+        return pipe_->buf_end - head >= 2 && head[0] == 0xff && head[1] == 0xd8;
+    }
+
     bool open_input(const char* url, const char* option_text) {
         AVFormatContext* format = packet_ && frame_ ? avformat_alloc_context() : nullptr;
         if (format == nullptr) return end_with(AVERROR(ENOMEM));
-        format->interrupt_callback = {
-            [](void* self) { return static_cast<FfmpegSource*>(self)->must_give_up() ? 1 : 0; }, this};
+        format->interrupt_callback = interruption();
+        format->pb = pipe_.get();
+        auto* container = pipe_starts_with_jpeg() ? av_find_input_format("mjpeg") : nullptr;
         AVDictionary* options = nullptr;
         av_dict_parse_string(&options, option_text, "=", " ", 0);
-        const int code = avformat_open_input(&format, url, nullptr, &options);
+        const int code = avformat_open_input(&format, url, container, &options);
         av_dict_free(&options);
         format_.reset(format);
         return code == 0 || end_with(code);
@@ -267,6 +294,7 @@ private:
     Stopwatch silence_;
     bool timed_out_ = false, ended_ = false;
     int failures_ = 0;
+    Owned<AVIOContext> pipe_;
     Owned<AVFormatContext> format_;
     const AVStream* stream_ = nullptr;
     Owned<AVCodecContext> decoder_;

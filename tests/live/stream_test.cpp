@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 #endif
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <chrono>
@@ -226,6 +227,39 @@ TEST_CASE("both ports serve a named pipe's frames, and Ctrl-C ends the wait for 
     CHECK(demo.finish().status == 130);
     CHECK(served == read_file(folder / "out.json"));
     CHECK(nlohmann::json::parse(served)[0]["objects"][0]["name"] == "red \"thing\"");
+}
+#endif
+
+#ifdef STOKER_HAS_XVFB
+TEST_CASE("a window shows the frames, and Q ends the run") {
+    const TempFolder folder;
+    folder.write("frame.jpg", jpeg_with_red(128, 1));
+    folder.write("play.sh", R"(
+        unset WAYLAND_DISPLAY SDL_VIDEODRIVER
+        export SDL_RENDER_DRIVER=software SDL_FRAMEBUFFER_ACCELERATION=0
+        while cat frame.jpg; do sleep 0.05; done | "$@" &
+        while kill -0 $!; do
+            [ -e seen ] && xdotool search --name '^Demo$' windowfocus key q
+            sleep 0.1
+        done
+        wait $!)");
+    constexpr int kLongest = 60;
+    Arguments arguments = red_demo(folder, {"-", "-time_limit_sec", std::to_string(kLongest)});
+    std::erase(arguments, "-dont_show");
+    DarknetProcess demo(arguments, folder.path(), {},
+                        {"xvfb-run", "-a", "-s", "-screen 0 320x240x24 -fbdir .", "sh", "play.sh"});
+    REQUIRE(demo.wait_for_output("FPS:"));
+    // Xvfb keeps its screen in this file, with four bytes for a pixel. The frame's grey is 90, or Z.
+    const auto shows_frame = [&] {
+        return std::ranges::count(read_file(folder / "Xvfb_screen0"), 'Z') > 128 * 128;
+    };
+    for (int look = 0; look < 10 * kLongest / 2 && !shows_frame(); ++look) std::this_thread::sleep_for(100ms);
+    CHECK(shows_frame());
+    folder.write("seen", "");
+    const Outcome outcome = demo.finish();
+    CHECK(outcome.status == 0);
+    // Some versions of xvfb-run join the two streams.
+    CHECK(number_after(outcome.out + outcome.err, " frames in ") < kLongest);
 }
 #endif
 
