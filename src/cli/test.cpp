@@ -157,7 +157,10 @@ int test_images(Command& command, bool takes_data, float usual_threshold) {
         tester.test(pictures.files, assigned, 1, &bar);
     }
     output.finish();
-    if (stop_signalled) return kInterrupted;
+    if (stop_signalled) {
+        print_note("Stopped after {} of {} pictures", output.pictures(), pictures.files.size());
+        return kInterrupted;
+    }
     return output.faults() > 0 ? kFault : kDone;
 }
 

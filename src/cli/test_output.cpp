@@ -31,9 +31,11 @@ std::string counted(size_t count, std::string_view thing) {
 }  // namespace
 
 FrameFile::FrameFile(Path file, bool has_end) : path_(std::move(file)) {
+    // Standard output gets it whole at the end, and not between the other lines.
+    if (is_stream(path_)) return;
     if (has_end) {
         stream_.emplace(path_, false).write("[\n");
-    } else if (!is_stream(path_)) {
+    } else {
         const AtomicFile proof_that_it_can_be_written(path_);
     }
 }

@@ -60,6 +60,7 @@ public:
     void report_fault(std::string_view fault);
     void finish();
 
+    size_t pictures() const { return pictures_; }
     size_t faults() const { return faults_; }
 
 private:

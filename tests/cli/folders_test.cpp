@@ -132,6 +132,27 @@ TEST_CASE("many pictures are answered in order, as they are one by one") {
     CHECK(project.read("folder.json") == project.read("input.json"));
 }
 
+TEST_CASE("Ctrl-C ends a run over a folder, and every output has the pictures that were done") {
+    const SquareFinder project;
+    // Each has about a thousand tiles, so the run is far from its end when the first is done.
+    constexpr size_t kPictures = 500;
+    project.add("a.png", {}, {256, 256});
+    const std::string picture = project.read("a.png");
+    for (size_t i = 0; i < kPictures; ++i) project.write(fmt::format("in/{}.png", i), picture);
+    DarknetProcess run({"detect", "n.cfg", "n.weights", "n.names", "in", "-nogpu", "-threads", "1",
+                        "-tile_scale", "4", "-out_dir", "out", "-save_coco", "-out", "all.json"},
+                       project.path());
+    REQUIRE(run.wait_for_output("Predicted in"));
+    run.send(Event::interrupt);
+    const Outcome outcome = run.finish();
+    CHECK(outcome.status == 130);
+    const size_t done = nlohmann::json::parse(project.read("all.json")).size();
+    CHECK((done > 0 && done < kPictures));
+    CHECK_CONTAINS(outcome.err, fmt::format("Stopped after {} of {} pictures", done, kPictures));
+    CHECK(nlohmann::json::parse(project.read("out/detections.json"))["images"].size() == done);
+    CHECK(static_cast<size_t>(std::ranges::count(project.files_in("out"), ' ')) == done + 1);
+}
+
 TEST_CASE("results are never written among the pictures, nor taken for pictures") {
     const SquareFinder project;
     project.add("in/a.png", {{8, 8}});
