@@ -192,6 +192,9 @@ TEST_CASE("new photos are labelled as a set that trains, and no label is replace
     CHECK(project.files_in("monday") == "a.png a.txt b.png b.txt ");
     CHECK(project.read("monday/a.txt") == red);
     CHECK(project.read("monday/b.txt") == own);
+    // What the shell makes of monday/*.
+    project.write("monday/classes.txt", project.read("n.names"));
+    CHECK(project.test({"monday/a.png", "monday/a.txt", "monday/classes.txt"}).status == 0);
     project.write("n.names", "other\nnames\n");
     CHECK_CONTAINS(label("monday").err, "of other classes");
 }

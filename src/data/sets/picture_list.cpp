@@ -21,8 +21,9 @@ bool is_list_name(const Path& path) {
     return extension == ".txt" || extension == ".list" || extension == ".lst";
 }
 
-/// A pattern such as photos/* also names the labels of its pictures.
+/// A pattern such as photos/* also names the labels of its pictures, and their list of classes.
 bool is_label_among(const Path& file, const std::unordered_set<std::string>& stems) {
+    if (file.filename() == "classes.txt") return !stems.empty();
     const std::string extension = extension_of(file);
     return (extension == ".txt" || extension == ".xml" || extension == ".json") &&
            stems.contains(to_text(Path(file).replace_extension())) &&
