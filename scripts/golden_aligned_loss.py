@@ -44,7 +44,7 @@ def make_scale(numbers: Iterator[float], stride: int, reg_max: int) -> torch.Ten
     return torch.cat([boxes, 6 * classes - 5], -1).requires_grad_()
 
 
-def golden_row(reg_max: int, one_to_one: bool, weighted: bool) -> str:
+def golden_row(reg_max: int, weighted: bool) -> str:
     numbers = stream()
     labels = make_labels(numbers)
     scales = [make_scale(numbers, stride, reg_max) for stride in STRIDES]
@@ -57,21 +57,21 @@ def golden_row(reg_max: int, one_to_one: bool, weighted: bool) -> str:
     cells = torch.cat([scale.flatten(1, 2) for scale in scales], 1).transpose(1, 2)
     boxes, scores = cells.split([4 * reg_max, CLASSES], 1)
     outputs = {"boxes": boxes, "scores": scores, "feats": [scale.permute(0, 3, 1, 2) for scale in scales]}
-    parts = v8DetectionLoss(model, tal_topk2=1 if one_to_one else None)(outputs, labels)[0]
+    parts = v8DetectionLoss(model)(outputs, labels)[0]
     parts.sum().backward()
 
     # The deltas, by their length and by their product with one more run of the stream.
     deltas = -torch.cat([gradient.flatten() for scale in scales if (gradient := scale.grad) is not None])
     direction = torch.tensor(list(islice(numbers, len(deltas)))) - 0.5
     values = [parts[0] + parts[2], parts[1], deltas.norm(), deltas @ direction]
-    settings = f"{reg_max}, {one_to_one}, {weighted}".lower()
+    settings = f"{reg_max}, {weighted}".lower()
     return f"{{{settings}, {', '.join(f'{value.item():.6f}' for value in values)}}},"
 
 
 def main() -> None:
     torch.set_num_threads(1)
     print(f"// Ultralytics {ultralytics.__version__}")
-    for case in [(16, False, False), (1, False, False), (16, False, True), (1, True, False)]:
+    for case in [(16, False), (1, False), (16, True)]:
         print(golden_row(*case))
 
 

@@ -75,7 +75,7 @@ void add_slot_rows(Table& table) {
 }
 
 /// Three scales, and three images: one with `crowd` objects, an empty one, and one with a few.
-void run_aligned_loss(CaseRun& r, const DetectHead& head, int topk, bool one_to_one, int crowd) {
+void run_aligned_loss(CaseRun& r, const DetectHead& head, int topk, int crowd) {
     constexpr int kImages = 3, kWidth = 96, kHeight = 64;
     std::vector<Truth> truths(size_t{kImages} * crowd);
     for (Truth& truth : truths) {
@@ -87,7 +87,6 @@ void run_aligned_loss(CaseRun& r, const DetectHead& head, int topk, bool one_to_
     }
     AlignedLoss loss{.images = kImages,
                      .topk = topk,
-                     .one_to_one = one_to_one,
                      .truths = r.values(truths),
                      .truth_counts = r.values<int32_t>({crowd, 0, 5}),
                      .max_truths = crowd};
@@ -106,17 +105,15 @@ void run_aligned_loss(CaseRun& r, const DetectHead& head, int topk, bool one_to_
 }
 
 void add_aligned_rows(Table& table) {
-    const auto row = [&](const char* name, const DetectHead& head, int topk, bool one_to_one, int crowd,
-                         bool quick) {
+    const auto row = [&](const char* name, const DetectHead& head, int topk, int crowd, bool quick) {
         table.push_back({fmt::format("task-aligned loss, {}", name),
-                         [=](CaseRun& r) { run_aligned_loss(r, head, topk, one_to_one, crowd); }, quick,
-                         5e-4F, !quick});
+                         [=](CaseRun& r) { run_aligned_loss(r, head, topk, crowd); }, quick, 5e-4F, !quick});
     };
-    row("bins", {.classes = 3}, 10, false, 12, true);
+    row("bins", {.classes = 3}, 10, 12, true);
     row("a crowd, odd bins and many classes", {.classes = 131, .reg_max = 5, .objectness = true}, kMaxTopK,
-        false, 70, false);
-    row("plain distances, one to one", {.classes = 1, .reg_max = 1}, 7, true, 20, false);
-    row("centres and objectness", {20, 1, BoxCoding::centre, true}, 10, false, 20, false);
+        70, false);
+    row("plain distances", {.classes = 1, .reg_max = 1}, 7, 20, false);
+    row("centres and objectness", {20, 1, BoxCoding::centre, true}, 10, 20, false);
 }
 
 }  // namespace

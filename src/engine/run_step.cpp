@@ -111,7 +111,6 @@ struct Runner {
         const op::AlignedLoss::Scale& first = o.scales[0];
         AlignedLoss loss{.images = first.raw.layout.images,
                          .topk = first.layer->topk,
-                         .one_to_one = first.layer->one_to_one,
                          .truths = b.truths,
                          .truth_counts = b.truth_counts,
                          .max_truths = o.max_truths,

@@ -98,7 +98,7 @@ float assign_image(const AlignedLoss& loss, size_t image, const AlignedLoops& lo
         if (claim.truth >= 0) winnings[claim.truth].add(claim, cell);
     }
     float sum = 0;
-    for (const Winnings& won : std::span(winnings, truths)) sum += summed_targets(loss, image, won);
+    for (const Winnings& won : std::span(winnings, truths)) sum += summed_targets(won);
     return sum;
 }
 

@@ -48,9 +48,6 @@ std::string OnnxWriter::write() {
     graph.describe("letter_box", model.net.augment.letter_box ? "1" : "0");
     graph.describe("nms_kind", kNmsKinds[static_cast<int>(model.nms_kind)]);
     graph.describe("beta_nms", fmt::format("{}", model.beta_nms));
-    if (std::ranges::none_of(model.heads,
-                             [&](int head) { return model.layers[head].as<Head>()->needs_nms(); }))
-        graph.describe("one_to_one", "1");
     return graph.finish();
 }
 

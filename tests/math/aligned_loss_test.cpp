@@ -165,20 +165,18 @@ bool is_near(double found, double expected, double share) {
 TEST_CASE("the task-aligned loss and its deltas are Ultralytics'") {
     struct Golden {
         int reg_max;
-        bool one_to_one, weighted;
+        bool weighted;
         double box, classes, delta_length, delta_product;
     };
     // From scripts/golden_aligned_loss.py, with Ultralytics 8.4.190.
     const Golden rows[] = {
-        {16, false, false, 20.955189, 81.970993, 2.041580, 0.838864},
-        {1, false, false, 12.184342, 110.091248, 2.845663, 0.554367},
-        {16, false, true, 20.955189, 81.830673, 2.154691, 0.546701},
-        {1, true, false, 11.254245, 195.165161, 4.980325, 0.760735},
+        {16, false, 20.955189, 81.970993, 2.041580, 0.838864},
+        {1, false, 12.184342, 110.091248, 2.845663, 0.554367},
+        {16, true, 20.955189, 81.830673, 2.154691, 0.546701},
     };
     for (const auto& backend : {make_reference_backend(), make_cpu_backend({.threads = 2})}) {
         for (const Golden& golden : rows) {
             Batch batch({.classes = kClasses, .reg_max = golden.reg_max});
-            batch.loss.one_to_one = golden.one_to_one;
             if (golden.weighted) std::ranges::copy(std::array{0.5F, 1.F, 1.5F}, batch.weights.begin());
             backend->aligned_loss(batch.loss);
             double squares = 0, product = 0;
@@ -233,20 +231,16 @@ TEST_CASE("the task-aligned deltas agree with finite differences of a plain loss
     }
 }
 
-TEST_CASE("an object far smaller than a cell is learnt wherever it lies, and one_to_one gives it one cell") {
+TEST_CASE("an object far smaller than a cell is learnt wherever it lies") {
     for (const Box& box : {Box{0.5F, 0.5F, 0.01F, 0.01F}, Box{0, 1, 0.01F, 0.01F}, Box{0.3F, 0.7F, 0, 0}}) {
-        for (const bool one_to_one : {false, true}) {
-            Batch batch({.classes = kClasses});
-            std::ranges::copy(std::array{1, 0, 0}, batch.counts.begin());
-            batch.truths[0] = {box, 2};
-            batch.loss.one_to_one = one_to_one;
-            compute_aligned_loss(batch.loss);
-            const HeadFigures total = batch.total();
-            CHECK((one_to_one ? total.assignments == 1 : total.assignments >= 1));
-            CHECK(total.box_cost > 0.5F);
-            for (const std::vector<float>& deltas : batch.delta)
-                CHECK(std::ranges::all_of(deltas, is_finite));
-        }
+        Batch batch({.classes = kClasses});
+        std::ranges::copy(std::array{1, 0, 0}, batch.counts.begin());
+        batch.truths[0] = {box, 2};
+        compute_aligned_loss(batch.loss);
+        const HeadFigures total = batch.total();
+        CHECK(total.assignments >= 1);
+        CHECK(total.box_cost > 0.5F);
+        for (const std::vector<float>& deltas : batch.delta) CHECK(std::ranges::all_of(deltas, is_finite));
     }
 }
 

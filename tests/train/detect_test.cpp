@@ -46,7 +46,6 @@ TEST_CASE("each kind of [detect] learns to find the squares, also on two replica
     };
     CHECK(score("reg_max=6", 24, 1, {"-replicas", "2"}) > 0.9);
     CHECK(score(kCentres, 4, 2, {}) > 0.9);
-    CHECK(score("reg_max=1\none_to_one=1", 4, 1, {}) > 0.6);  // without NMS
 }
 
 TEST_CASE("a [detect] starts at its priors, through a route too") {

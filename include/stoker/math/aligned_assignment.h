@@ -5,8 +5,7 @@
 // Which cell learns which object, in three steps that a back end runs one after another:
 //
 // 1. An object's candidates are the cells of all scales whose centres lie in its box. It picks the `topk`
-// with
-//    the best alignment, which is sqrt(score) * CIoU^6 of what the cell predicts.
+//    with the best alignment, which is sqrt(score) * CIoU^6 of what the cell predicts.
 // 2. A cell that several objects have picked goes to the one that it overlaps most, of all that cover it.
 // 3. The target of an object's best cell is the best CIoU among its cells, and the others' are less, in
 //    proportion to their alignment.
@@ -133,15 +132,14 @@ STOKER_INLINE Claim settle_claim(const AlignedLoss& loss, size_t image, const Al
 }
 
 /// The target of an object's best cell.
-STOKER_INLINE float best_target(const AlignedLoss& loss, size_t image, const Winnings& won) {
-    const float overlap = loss.one_to_one ? loss.claims(image)[won.best.cell].overlap : won.best_overlap;
-    return larger(overlap, float{kLeastOverlap});
+STOKER_INLINE float best_target(const Winnings& won) {
+    return larger(won.best_overlap, float{kLeastOverlap});
 }
 
 /// Of all of an object's cells.
-STOKER_INLINE float summed_targets(const AlignedLoss& loss, size_t image, const Winnings& won) {
+STOKER_INLINE float summed_targets(const Winnings& won) {
     if (won.best.alignment <= 0) return 0;
-    return best_target(loss, image, won) * (loss.one_to_one ? 1 : won.alignment_sum / won.best.alignment);
+    return best_target(won) * (won.alignment_sum / won.best.alignment);
 }
 
 /// 0 for background. `cell` counts through all scales.
@@ -149,8 +147,8 @@ STOKER_INLINE float cell_target(const AlignedLoss& loss, size_t image, int cell)
     const Claim& claim = loss.claims(image)[cell];
     if (claim.truth < 0) return 0;
     const Winnings& won = loss.winnings(image)[claim.truth];
-    if (won.best.alignment <= 0 || (loss.one_to_one && cell != won.best.cell)) return 0;
-    return best_target(loss, image, won) * (claim.alignment / won.best.alignment);
+    if (won.best.alignment <= 0) return 0;
+    return best_target(won) * (claim.alignment / won.best.alignment);
 }
 
 }  // namespace stoker

@@ -80,7 +80,6 @@ struct AlignedLoss {
     AlignedScale scales[kMaxScales] = {};
     int32_t scale_count = 0, cells = 0, most_columns = 0, most_rows = 0;  ///< add() counts them.
     int32_t images = 1, topk = 10;
-    bool one_to_one = false;
     const Truth* truths = nullptr;  ///< [images][max_truths]
     const int32_t* truth_counts = nullptr;
     int32_t max_truths = 0;

@@ -10,7 +10,6 @@ struct DetectLayer : Head {
     DetectHead head;
     AlignedRule rule;
     int topk = 10;
-    bool one_to_one = false;
     std::vector<float> class_weights;  ///< All 1 without counters_per_class.
     bool has_counters = false;
 
@@ -33,7 +32,6 @@ struct DetectLayer : Head {
                 std::vector<Candidate>& found) const override;
     void propose(const HeadGrid& grid, const float* values, float threshold,
                  std::vector<Candidate>& found) const override;
-    bool needs_nms() const override { return !one_to_one; }
     std::string to_onnx(OnnxWriter& w) const override;
 };
 

@@ -45,16 +45,12 @@ void check_against_other_scales(SectionReader& section, const Model& model, cons
         section.diagnostics().error(section.section().where,
                                     "the network is past the limit of {} [detect] layers", kMaxScales);
     }
-    const auto require_same = [&](const char* key, int here, int there) {
-        if (here == there || section.is_refused({key})) return;
-        section.reject(key,
-                       "{}={} here, but {} in the [detect] on line {}. They share out the objects together, "
-                       "so give all the same.",
-                       key, here, there, others[0]->where.line);
-    };
-    const DetectLayer& first = *others[0]->as<DetectLayer>();
-    require_same("topk", own.topk, first.topk);
-    require_same("one_to_one", own.one_to_one ? 1 : 0, first.one_to_one ? 1 : 0);
+    const int topk = others[0]->as<DetectLayer>()->topk;
+    if (own.topk == topk || section.is_refused({"topk"})) return;
+    section.reject("topk",
+                   "topk={} here, but {} in the [detect] on line {}. They share out the objects together, so "
+                   "give all the same.",
+                   own.topk, topk, others[0]->where.line);
 }
 
 }  // namespace
@@ -70,7 +66,6 @@ KindPointer read_detect(SectionReader& section, Model& model, Layer& /*layer*/) 
     rule.cls_normalizer = section.number("cls_normalizer", rule.cls_normalizer, kNotNegative);
     rule.dfl_normalizer = section.number("dfl_normalizer", rule.dfl_normalizer, kNotNegative);
     detect.topk = section.integer("topk", detect.topk, {1, kMaxTopK});
-    detect.one_to_one = section.flag("one_to_one");
     detect.class_weights = weigh_classes(read_class_counters(section, detect.head.classes));
     detect.has_counters = !detect.class_weights.empty();
     detect.class_weights.resize(detect.head.classes, 1);

@@ -98,11 +98,7 @@ LossParts DetectLayer::report(const HeadFigures& figures) const {
 LossParts DetectLayer::image_loss(std::span<const HeadOutput> outputs, size_t own, int image,
                                   std::span<const Truth> truths, int /*images*/) const {
     const auto count = static_cast<int32_t>(truths.size());
-    AlignedLoss loss{.topk = topk,
-                     .one_to_one = one_to_one,
-                     .truths = truths.data(),
-                     .truth_counts = &count,
-                     .max_truths = count};
+    AlignedLoss loss{.topk = topk, .truths = truths.data(), .truth_counts = &count, .max_truths = count};
     size_t largest = 0;
     for (size_t i = 0; i < outputs.size(); ++i) {
         const auto* layer = dynamic_cast<const DetectLayer*>(outputs[i].head);

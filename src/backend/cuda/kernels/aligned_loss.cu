@@ -127,7 +127,7 @@ __global__ void __launch_bounds__(kAlignedThreads, kAlignedBlocks)
     for (int image = thread / kThreadsOfImage; image < loss.images;
          image += kAlignedThreads / kThreadsOfImage) {
         for (int truth = thread % kThreadsOfImage; truth < loss.truth_counts[image]; truth += kThreadsOfImage)
-            own.value += summed_targets(loss, image, loss.winnings(image)[truth]);
+            own.value += summed_targets(loss.winnings(image)[truth]);
     }
     store_block_sum(own, sum);
 }
