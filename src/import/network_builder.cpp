@@ -142,7 +142,8 @@ int NetworkBuilder::route(const std::vector<int>& inputs, int groups, int group_
     Shape output = shape_of(inputs.at(0));
     output.channels = 0;
     for (const int input : inputs) {
-        references += (references.empty() ? "" : ",") + reference(input);
+        if (!references.empty()) references += ',';
+        references += reference(input);
         output.channels += shape_of(input).channels / groups;
     }
     CfgKeys keys = {{"layers", references}};

@@ -1,7 +1,5 @@
 #include "stoker/model/onnx_export.h"
 
-#include <algorithm>
-
 #include "model/onnx_writer.h"
 #include "stoker/base/text.h"
 #include "stoker/model/weights.h"
