@@ -26,7 +26,7 @@ stoker_tests(cuda
   SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp
           plan_cache_test.cpp replica_test.cpp several_gpus_test.cpp stand_in_test.cpp verbs_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
-  USES cuda_stand_in stoker_train stoker_detect stoker_project stoker_cli json_headers)
+  USES cuda_stand_in stoker_train stoker_detect stoker_live stoker_project stoker_cli json_headers)
 add_dependencies(cuda_tests darknet)
 
 add_test(NAME cuda.executable COMMAND "${CMAKE_COMMAND}" -DDARKNET=$<TARGET_FILE:darknet>
@@ -46,7 +46,8 @@ list(JOIN on_a_card "|" pattern)
 add_executable(gpu_tests real_card.cpp
   "$<FILTER:$<TARGET_OBJECTS:cuda_tests>,INCLUDE,/(verbs|(${pattern})_test)\\.cpp>"
   "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>")
-target_link_libraries(gpu_tests PRIVATE test_support cuda_headers stoker_train stoker_detect stoker_project stoker_cli stoker_cuda)
+target_link_libraries(gpu_tests PRIVATE test_support cuda_headers stoker_train stoker_detect stoker_live stoker_project stoker_cli
+  stoker_cuda)
 add_dependencies(gpu_tests cuda_tests)
 foreach(name ${on_a_card})
   add_test(NAME gpu.${name} COMMAND gpu_tests --test-suite=gpu "--source-file=*/${name}_test.cpp")

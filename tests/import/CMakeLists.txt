@@ -1,5 +1,5 @@
 set(sources onnx_test.cpp timm_test.cpp)
-set(uses stoker_import stoker_cuda darknet_process)
+set(uses stoker_import stoker_detect stoker_cuda darknet_process)
 if(STOKER_HAS_CURL AND TARGET httplib)
   list(APPEND sources hub_test.cpp)
   list(APPEND uses httplib)

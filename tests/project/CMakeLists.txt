@@ -5,7 +5,7 @@ if(STOKER_HAS_OPENCV_DNN)
   set(second_reader opencv_with_dnn)
 endif()
 stoker_tests(project SOURCES ${sources} HELPERS made_up_set.cpp pictures.cpp ${reader_source}
-  USES darknet_process stoker_project stoker_cuda ${second_reader})
+  USES darknet_process stoker_project stoker_import stoker_detect stoker_cuda ${second_reader})
 foreach(format JSON XML YAML)
   target_compile_definitions(project_tests PRIVATE STOKER_READS_${format}=$<BOOL:${STOKER_HAS_${format}}>)
 endforeach()

@@ -149,9 +149,16 @@ TEST_CASE("a state file that is damaged, foreign or outdated is named, and the w
     }
 }
 
-TEST_CASE("a state file of version 1 resumes") {
+TEST_CASE("state files of versions 1 and 2 resume") {
+    std::string folder;
+    SUBCASE("1") {
+        folder = "tests/train/version-1/";
+    }
+    SUBCASE("2") {
+        folder = "tests/train/version-2/";
+    }
     const TinyProject project;
-    const std::string cfg = source_file("tests/train/version-1/net.cfg");
+    const std::string cfg = source_file(folder + "net.cfg");
     const auto train = [&](const Arguments& more) {
         return run_darknet_ok(with({"detector", "train", "set/obj.data", cfg, "-replicas", "2"}, more),
                               project.path());
@@ -170,7 +177,7 @@ TEST_CASE("a state file of version 1 resumes") {
             largest = std::max(largest, std::abs(found[i] - expected[i]));
         return largest;
     };
-    const std::string weights = source_file("tests/train/version-1/net_last.weights");
+    const std::string weights = source_file(folder + "net_last.weights");
     CHECK_CONTAINS(train({weights, "-precision", "fp32"}).err, "with the saved state");
     const float with_state = error();
     // Another CPU wrote the file, so the match is only to rounding: of pixels too, without OpenCV's resize.
