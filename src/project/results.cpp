@@ -1,6 +1,7 @@
 #include "project/results.h"
 
 #include <algorithm>
+#include <cmath>
 #include <exception>
 #include <vector>
 
@@ -90,6 +91,7 @@ void print_results(const TrainedProject& project, const MapResult& map, const Co
 
 std::optional<float> choose_threshold(const MapAccumulator& matches, int classes) {
     constexpr double kNearlyBest = 0.98;
+    constexpr float kUsual = 0.25F;
     std::vector<float> thresholds;
     for (int percent = 1; percent <= 90; ++percent) thresholds.push_back(static_cast<float>(percent) / 100);
     std::vector<MatchCounts> totals(thresholds.size());
@@ -99,9 +101,13 @@ std::optional<float> choose_threshold(const MapAccumulator& matches, int classes
     }
     const double best = std::ranges::max(totals, {}, &MatchCounts::f1).f1();
     if (best == 0) return std::nullopt;
-    const auto lowest = std::ranges::find_if(
-        totals, [&](const MatchCounts& counts) { return counts.f1() >= kNearlyBest * best; });
-    return thresholds[lowest - totals.begin()];
+    std::vector<float> good;
+    for (size_t i = 0; i < totals.size(); ++i) {
+        if (totals[i].f1() >= kNearlyBest * best) good.push_back(thresholds[i]);
+    }
+    // A small set may have no false detection at any score, but new photos will.
+    const float guarded = std::min(std::floor(100 * good.back() / 2 + 0.01F) / 100, kUsual);
+    return std::max(good.front(), guarded);
 }
 
 void write_results(Backend& backend, const ResultOptions& options, const TrainOptions& training,

@@ -7,7 +7,7 @@
 namespace stoker {
 
 /// The lowest threshold whose F1 over all classes is nearly the best, as a missed object is harder to notice
-/// than a false one. Nothing if no threshold finds anything.
+/// than a false one, but not far below the highest such. Nothing if no threshold finds anything.
 std::optional<float> choose_threshold(const MapAccumulator& matches, int classes);
 
 struct ResultOptions {

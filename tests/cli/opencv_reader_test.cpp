@@ -69,10 +69,12 @@ TEST_CASE("OpenCV reads weights that we trained, and gives our outputs") {
         CHECK(largest_difference(ours[head], theirs[head]) < 1e-4);
 }
 
-TEST_CASE("OpenCV reads every cfg that we ship") {
+TEST_CASE("OpenCV reads every cfg that we ship with Darknet's heads") {
     for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
         if (entry.path().extension() != ".cfg") continue;
-        CHECK(heads_seen_by_opencv(entry.path()) == read_detector(entry.path()).heads.size());
+        const Model model = read_detector(entry.path());
+        if (model.head(0).anchors() == nullptr) continue;
+        CHECK(heads_seen_by_opencv(entry.path()) == model.heads.size());
     }
 }
 

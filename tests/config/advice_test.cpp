@@ -109,7 +109,7 @@ TEST_CASE("detection is blocked only by the keys that shape it") {
                                        "filters",  "size",       "stride",   "pad",        "groups",
                                        "group_id", "activation", "layers",   "from",       "mask",
                                        "anchors",  "classes",    "num",      "coords",     "scale_x_y",
-                                       "nms_kind", "new_coords", "beta_nms", "softmax"};
+                                       "nms_kind", "new_coords", "beta_nms", "softmax",    "reg_max"};
     std::set<std::string> blocking;
     for (const auto& entry : std::filesystem::directory_iterator(source_path("cfg"))) {
         if (entry.path().extension() != ".cfg") continue;

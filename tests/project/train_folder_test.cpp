@@ -77,8 +77,12 @@ TEST_CASE("the threshold is the lowest that leaves out the false detections") {
     const Truth truths[] = {{object, 0}};
     MapAccumulator matches(1, {});
     CHECK_FALSE(choose_threshold(matches, 1));
-    matches.add_image({{object, elsewhere}, {{{0, 0.125F}, {1, 0.045F}}}}, {.truths = truths});
-    CHECK(choose_threshold(matches, 1).value_or(0) == doctest::Approx(0.05));
+    matches.add_image({{object, elsewhere}, {{{0, 0.125F}, {1, 0.075F}}}}, {.truths = truths});
+    CHECK(choose_threshold(matches, 1).value_or(0) == doctest::Approx(0.08));
+
+    MapAccumulator flawless(1, {});
+    flawless.add_image({{object}, {{{0, 0.8F}}}}, {.truths = truths});
+    CHECK(choose_threshold(flawless, 1).value_or(0) == doctest::Approx(0.25));
 }
 
 TEST_CASE("names match across spellings, and show when a mirror would swap them") {
