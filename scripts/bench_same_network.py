@@ -47,7 +47,7 @@ def peer(args: argparse.Namespace, folder: Path, seed: int, *more: object) -> st
 
 
 def training_images(args: argparse.Namespace) -> int:
-    return args.epochs * len(list((args.work / "set/images/train").iterdir()))
+    return int(args.epochs) * len(list((args.work / "set/images/train").iterdir()))
 
 
 def run_ultralytics(args: argparse.Namespace, folder: Path, seed: int) -> Result:
