@@ -41,12 +41,12 @@ sources_of() {
 }
 
 # Each source is checked once, with the flags of the first build that has it: the one with every
-# library that is found, with none, with CUDA alone, or for Windows. The largest go first, to keep all cores busy.
+# library that is found, with none, with CUDA and OpenCV alone, or for Windows. The largest go first, to keep all cores busy.
 tidy() {
     mkdir -p "$work"
     sources_of full -DSTOKER_PYTHON=ON "-DPython_EXECUTABLE=$(command -v python3)" >"$work/full.txt"
     sources_of bare -DSTOKER_SWITCHES=OFF >"$work/bare.txt"
-    sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO >"$work/cuda.txt"
+    sources_of cuda -DSTOKER_SWITCHES=OFF -DSTOKER_GPU=AUTO -DSTOKER_OPENCV=AUTO -DSTOKER_VIDEO=AUTO >"$work/cuda.txt"
     : >"$work/windows.txt"
     if command -v x86_64-w64-mingw32-g++-posix >/dev/null; then
         sources_of windows --preset mingw -DSTOKER_PRECOMPILE=OFF >"$work/windows.txt"
