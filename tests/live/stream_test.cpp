@@ -251,7 +251,7 @@ TEST_CASE("a window shows the frames, and Q ends the run") {
     REQUIRE(demo.wait_for_output("FPS:"));
     // Xvfb keeps its screen in this file, with four bytes for a pixel. The frame's grey is 90, or Z.
     const auto shows_frame = [&] {
-        return std::ranges::count(read_file(folder / "Xvfb_screen0"), 'Z') > 128 * 128;
+        return std::ranges::count(read_file(folder / "Xvfb_screen0"), 'Z') > 128L * 128;
     };
     for (int look = 0; look < 10 * kLongest / 2 && !shows_frame(); ++look) std::this_thread::sleep_for(100ms);
     CHECK(shows_frame());

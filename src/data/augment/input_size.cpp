@@ -35,7 +35,8 @@ Size grown(const SizeSchedule& sizes, int64_t iteration) {
         return std::max(1, static_cast<int>(std::lround(length / step)));
     };
     const int first = in_steps(double{augment.size_start} * longer), full = (longer + step - 1) / step;
-    const double factor = static_cast<double>(first + (full - first) * iteration / end) * step / longer;
+    const auto steps = first + (full - first) * iteration / end;
+    const double factor = static_cast<double>(steps) * step / longer;
     const auto side = [&](int length) { return std::min(length, in_steps(factor * length) * step); };
     return {side(sizes.base.width), side(sizes.base.height)};
 }
