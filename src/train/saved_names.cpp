@@ -73,7 +73,7 @@ std::string key_of(std::string_view name) {
     // Darknet's lists, which follow VOC, and COCO's own.
     constexpr std::pair<std::string_view, std::string_view> kSynonyms[] = {
         {"aeroplane", "airplane"}, {"motorbike", "motorcycle"}, {"sofa", "couch"}, {"tvmonitor", "tv"}};
-    std::string key = fold_name(name);
+    std::string key = lower_case(fold_name(name));  // Windows folds to capitals
     std::erase_if(key, [](char letter) { return letter == ' ' || letter == '_' || letter == '-'; });
     const std::string word = key.substr(0, key.find_last_not_of("0123456789") + 1);
     if (word == "class" && word != key) return "";

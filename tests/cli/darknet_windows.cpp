@@ -40,8 +40,12 @@ void DarknetProcess::start(Arguments words, const Path& folder) {
     for (const std::string& word : words) line += win32::widen(quoted_word(word) + ' ');
     SetConsoleCtrlHandler(nullptr, FALSE);  // Some launchers have Ctrl-C ignored, which a child inherits.
     PROCESS_INFORMATION process{};
-    if (CreateProcessW(to_path(words[0]).c_str(), line.data(), nullptr, nullptr, TRUE, DETACHED_PROCESS,
-                       nullptr, folder.c_str(), &startup, &process) == FALSE) {
+    const auto start = [&] {
+        return CreateProcessW(to_path(words[0]).c_str(), line.data(), nullptr, nullptr, TRUE,
+                              DETACHED_PROCESS, nullptr, folder.c_str(), &startup, &process) != FALSE;
+    };
+    // Wine's own start of a process fails in this way now and then, before any of our code has run.
+    if (!start() && (GetLastError() != ERROR_INTERNAL_ERROR || !start())) {
         fail("cannot start {}: {}", words[0], win32::last_error().message());
     }
     CloseHandle(process.hThread);
