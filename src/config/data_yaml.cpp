@@ -136,6 +136,26 @@ private:
         if (valid == nullptr) data_.valid = data_.train;
     }
 
+    /// Roboflow's Python package writes pets-2/train/images into pets-2/data.yaml.
+    std::optional<Path> find_from_above(const std::string& part, DataPath& set) const {
+        const std::string written = respell_path(part);
+        const size_t slash = written.find('/');
+        if (slash == std::string::npos || is_absolute(expand_home(written))) return std::nullopt;
+        const Path folder = path_.parent_path();
+        const std::string inner = written.substr(slash + 1);
+        std::optional<Path> found = PathFinder({folder}).find(inner);
+        if (!found || to_path(written.substr(0, slash)) == whole_folder(folder).filename()) return found;
+        // The folder may have been renamed since. But trian/images is a slip, and does not mean images.
+        if (!inner.ends_with("/images")) return std::nullopt;
+        set.findings.push_back(
+            {.where = set.where,
+             .message = fmt::format("{:.500} does not exist, so {} is read in its place, which "
+                                    "may be another set. Correct `{}:`.",
+                                    part, to_text(*found), set.key),
+             .kind = "other_folder"});
+        return found;
+    }
+
     /// Finds one folder or list of a set. It starts at `path:`, or without that at the file's folder.
     std::optional<Path> find_part(const std::string& part, DataPath& set) const {
         const Path folder = path_.parent_path();
@@ -143,8 +163,10 @@ private:
         // Roboflow writes ../train/images for a folder that lies beside the file.
         std::optional<Path> own = part.starts_with("../") ? beside.find(part.substr(3)) : std::nullopt;
         const Value* key = find({"path"});
-        if (key == nullptr || !key->node.IsScalar() || is_absolute(expand_home(respell_path(part))))
-            return own ? own : PathFinder({folder, Path()}).find(part);
+        if (key == nullptr || !key->node.IsScalar() || is_absolute(expand_home(respell_path(part)))) {
+            if (!own) own = PathFinder({folder, Path()}).find(part);
+            return own ? own : find_from_above(part, set);
+        }
 
         const std::string& written = key->node.Scalar();
         const std::optional<Path> root =

@@ -216,6 +216,23 @@ TEST_CASE("what is wrong in a COCO file is named with its line") {
                    "two images have the id 1");
 }
 
+TEST_CASE("a data.yaml whose paths start at the folder above, even after a renaming") {
+    const TempFolder folder;
+    for (const char* name : {"pets-2", "renamed"}) {
+        folder.write(fmt::format("{}/{}/train/images/1.jpg", name, name), "");
+        folder.write(fmt::format("{}/{}/train/labels/1.txt", name, name), "0 .5 .5 .5 .5");
+        const Sets sets(folder.write(fmt::format("{}/{}/data.yaml", name, name),
+                                     "train: pets-2/train/images\nnames: [cat]"),
+                        1);
+        CHECK(sets.train.size() == 1);
+        CHECK((sets.findings.find("in its place") == std::string::npos) ==
+              (std::string_view(name) == "pets-2"));
+    }
+    CHECK_CONTAINS(
+        Sets(folder.write("pets-2/pets-2/data.yaml", "train: trian/train\nnames: [cat]"), 1).findings,
+        "was not found");
+}
+
 TEST_CASE("a data.yaml: several folders, polygons and keypoints") {
     const TempFolder folder;
     for (const char* split : {"a", "b"}) {
