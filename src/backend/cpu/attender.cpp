@@ -5,7 +5,6 @@
 #include <cstdint>
 #include <utility>
 
-#include "backend/cpu/exponential_kernels.h"
 #include "stoker/base/buffer.h"
 
 namespace stoker {
@@ -27,7 +26,6 @@ class HeadWork {
 public:
     HeadWork(const ThreadPool& pool, const Tensor& x, const Attention& attention)
         : kernels_(pool.kernels()),
-          exponentials_(exponential_kernels_for(pool.level())),
           x_(x),
           attention_(attention),
           pixels_(x.height * x.width),
@@ -61,7 +59,7 @@ public:
             const int count = std::min(kQueries, end - first);
             multiply({query(first), channels_, 1}, keys, count, key_dim_, pixels_, rows(weights, pixels_));
             for (ptrdiff_t i = 0; i < count; ++i) {
-                const float log_sum = exponentials_.softmax(weights + i * pixels_, pixels_, scale_);
+                const float log_sum = kernels_.exponential.softmax(weights + i * pixels_, pixels_, scale_);
                 if (attention_.log_sums != nullptr)
                     attention_.log_sums[task_ * pixels_ + first + i] = log_sum;
             }
@@ -86,9 +84,9 @@ public:
             multiply({given, value_dim_, 1}, turned_values, count, value_dim_, pixels_,
                      rows(deltas, pixels_));
             for (ptrdiff_t i = 0; i < count; ++i) {
-                exponentials_.softmax_backward(weights + i * pixels_, pixels_, scale_,
-                                               attention_.log_sums[task_ * pixels_ + first + i],
-                                               deltas + i * pixels_);
+                kernels_.exponential.softmax_backward(weights + i * pixels_, pixels_, scale_,
+                                                      attention_.log_sums[task_ * pixels_ + first + i],
+                                                      deltas + i * pixels_);
             }
             multiply({deltas, pixels_, 1}, keys, count, pixels_, key_dim_,
                      rows(query_deltas + ptrdiff_t{first} * channels_, channels_));
@@ -151,7 +149,6 @@ private:
     }
 
     const Kernels& kernels_;
-    ExponentialKernels exponentials_;
     const Tensor& x_;
     const Attention& attention_;
     int pixels_, channels_, key_dim_, value_dim_;

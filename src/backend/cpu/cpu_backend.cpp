@@ -7,7 +7,6 @@
 #include "backend/cpu/attender.h"
 #include "backend/cpu/bands.h"
 #include "backend/cpu/convolutions.h"
-#include "backend/cpu/exponential_kernels.h"
 #include "backend/cpu/normalizer.h"
 #include "backend/host_backend.h"
 #include "stoker/backend/devices.h"
@@ -170,7 +169,7 @@ public:
     }
 
     void aligned_loss(const AlignedLoss& loss) override {
-        const AlignedLoops loops = exponential_kernels_for(pool_.level()).aligned;
+        const AlignedLoops loops = pool_.kernels().exponential.aligned;
         const size_t images = loss.images;
         target_sums_.resize(images);
         pool_.deal(images, [&](size_t /*part*/, size_t image) {

@@ -4,6 +4,7 @@
 #include "stoker/backend/convolution.h"
 #include "stoker/backend/operands.h"
 #include "stoker/base/system.h"
+#include "stoker/math/aligned_loss.h"
 
 // The inner loops of the CPU back end. The files in kernels/ are compiled once for each instruction set.
 // They run on one thread and call only STOKER_INLINE code: any other inline function that they used,
@@ -244,8 +245,18 @@ struct WinogradKernels {
     size_t (*measure)(const Tensor& y, const TileRange& tiles, const Moments& moments);
 };
 
+/// The inner loops of softmax and cross entropy. The rows are FP32.
+struct ExponentialKernels {
+    AlignedLoops aligned;
+    /// row = softmax(scale * row). Returns the logarithm of the denominator.
+    float (*softmax)(float* row, int count, float scale);
+    /// Does that again, given the logarithm, and takes `deltas` from after the softmax to before the scale.
+    void (*softmax_backward)(float* row, int count, float scale, float log_sum, float* deltas);
+};
+
 struct Kernels {
     ElementKernels element;
+    ExponentialKernels exponential;
     GateKernels gate;
     NormalizeKernels normalize;
     ProductKernels product;
@@ -254,15 +265,16 @@ struct Kernels {
     WinogradKernels winograd;
 };
 
-#define STOKER_DECLARE_KERNELS(level)     \
-    namespace level {                     \
-    ElementKernels element_kernels();     \
-    GateKernels gate_kernels();           \
-    NormalizeKernels normalize_kernels(); \
-    ProductKernels product_kernels();     \
-    SpatialKernels spatial_kernels();     \
-    StencilKernels stencil_kernels();     \
-    WinogradKernels winograd_kernels();   \
+#define STOKER_DECLARE_KERNELS(level)         \
+    namespace level {                         \
+    ElementKernels element_kernels();         \
+    ExponentialKernels exponential_kernels(); \
+    GateKernels gate_kernels();               \
+    NormalizeKernels normalize_kernels();     \
+    ProductKernels product_kernels();         \
+    SpatialKernels spatial_kernels();         \
+    StencilKernels stencil_kernels();         \
+    WinogradKernels winograd_kernels();       \
     }
 STOKER_DECLARE_KERNELS(baseline)
 STOKER_DECLARE_KERNELS(avx2)

@@ -10,11 +10,11 @@
 namespace stoker {
 namespace {
 
-#define STOKER_KERNELS(level)                                                             \
-    Kernels {                                                                             \
-        level::element_kernels(), level::gate_kernels(), level::normalize_kernels(),      \
-            level::product_kernels(), level::spatial_kernels(), level::stencil_kernels(), \
-            level::winograd_kernels()                                                     \
+#define STOKER_KERNELS(level)                                                               \
+    Kernels {                                                                               \
+        level::element_kernels(), level::exponential_kernels(), level::gate_kernels(),      \
+            level::normalize_kernels(), level::product_kernels(), level::spatial_kernels(), \
+            level::stencil_kernels(), level::winograd_kernels()                             \
     }
 
 Kernels kernels_for([[maybe_unused]] VectorLevel level) {

@@ -1,4 +1,4 @@
-#include "backend/cpu/exponential_kernels.h"
+#include "backend/cpu/kernels.h"
 #include "backend/cpu/kernels/activation.h"
 #include "stoker/math/aligned_deltas.h"
 
