@@ -95,7 +95,7 @@ float assign_image(const AlignedLoss& loss, size_t image, const AlignedLoops& lo
     std::fill_n(winnings, truths, Winnings{});
     for (int cell = 0; cell < loss.cells; ++cell) {
         const Claim& claim = loss.claims(image)[cell];
-        if (claim.truth >= 0) winnings[claim.truth].add(claim, cell);
+        if (claim.truth >= 0) winnings[claim.truth].add(claim);
     }
     float sum = 0;
     for (const Winnings& won : std::span(winnings, truths)) sum += summed_targets(won);

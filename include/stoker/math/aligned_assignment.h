@@ -138,8 +138,8 @@ STOKER_INLINE float best_target(const Winnings& won) {
 
 /// Of all of an object's cells.
 STOKER_INLINE float summed_targets(const Winnings& won) {
-    if (won.best.alignment <= 0) return 0;
-    return best_target(won) * (won.alignment_sum / won.best.alignment);
+    if (won.best_alignment <= 0) return 0;
+    return best_target(won) * (won.alignment_sum / won.best_alignment);
 }
 
 /// 0 for background. `cell` counts through all scales.
@@ -147,8 +147,8 @@ STOKER_INLINE float cell_target(const AlignedLoss& loss, size_t image, int cell)
     const Claim& claim = loss.claims(image)[cell];
     if (claim.truth < 0) return 0;
     const Winnings& won = loss.winnings(image)[claim.truth];
-    if (won.best.alignment <= 0) return 0;
-    return best_target(won) * (claim.alignment / won.best.alignment);
+    if (won.best_alignment <= 0) return 0;
+    return best_target(won) * (claim.alignment / won.best_alignment);
 }
 
 }  // namespace stoker

@@ -62,16 +62,15 @@ struct Claim {
 
 /// Of the cells that an object has won.
 struct Winnings {
-    Pick best;
-    float best_overlap = 0, alignment_sum = 0;
+    float best_alignment = 0, best_overlap = 0, alignment_sum = 0;
 
     STOKER_INLINE void add(const Winnings& other) {
-        if (other.best.beats(best)) best = other.best;
+        best_alignment = larger(best_alignment, other.best_alignment);
         best_overlap = larger(best_overlap, other.best_overlap);
         alignment_sum += other.alignment_sum;
     }
-    STOKER_INLINE void add(const Claim& claim, int cell) {
-        add({{claim.alignment, cell}, claim.overlap, claim.alignment});
+    STOKER_INLINE void add(const Claim& claim) {
+        add(Winnings{claim.alignment, claim.overlap, claim.alignment});
     }
 };
 

@@ -6,9 +6,8 @@
 
 namespace stoker {
 
-/// Where one channel of a head's input is made, and what it stands for.
+/// Where one channel of a head's input is made.
 struct HeadSource {
-    ChannelMeaning meaning;
     /// The convolution, found through routes, and through layers that keep each channel in its place; -1 if
     /// another kind of layer makes the channel. It may share its parameters with another layer.
     int layer = -1;

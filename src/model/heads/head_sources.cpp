@@ -38,10 +38,8 @@ HeadSource trace(const Model& model, int layer, int channel) {
 std::vector<HeadSource> head_sources(const Model& model, size_t head) {
     const Layer& layer = model.layers[model.heads[head]];
     std::vector<HeadSource> sources(layer.shape.channels);
-    for (int channel = 0; channel < layer.shape.channels; ++channel) {
+    for (int channel = 0; channel < layer.shape.channels; ++channel)
         sources[channel] = trace(model, layer.inputs[0], channel);
-        sources[channel].meaning = model.head(head).meaning_of(channel);
-    }
     return sources;
 }
 

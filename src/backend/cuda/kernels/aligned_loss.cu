@@ -112,7 +112,7 @@ __global__ void __launch_bounds__(kAlignedThreads, kAlignedBlocks) winnings_kern
         for_own_candidates(loss, AlignedObject(loss, blockIdx.y, truth),
                            [&](const AlignedScale& scale, int own) {
                                const int cell = scale.first_cell + own;
-                               if (claims[cell].truth == truth) won.add(claims[cell], cell);
+                               if (claims[cell].truth == truth) won.add(claims[cell]);
                            });
         store_block_sum(won, loss.winnings(blockIdx.y) + truth);
     }
