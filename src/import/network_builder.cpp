@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
+
+#include "stoker/model/weights.h"
 
 namespace stoker {
 namespace {
@@ -53,26 +54,15 @@ int count_windows(int pixels, int padding, int reach, int stride) {
 
 void store_weights(const ImportedConvolution& c, const Layer& layer, const std::string& place,
                    Parameters& parameters) {
-    const auto target = [&](Role role, const std::vector<float>& values) {
+    const auto store = [&](Role role, const std::vector<float>& values) {
         const ParameterArray& array = *layer.array(role);
         if (values.size() != array.count)
             fail("{} needs an array of {} values, and has {}", place, array.count, values.size());
         if (!std::ranges::all_of(values, is_finite)) fail("{} holds values that are not finite", place);
-        return std::span(parameters).subspan(array.offset, array.count);
-    };
-    const auto store = [&](Role role, const std::vector<float>& values) {
-        std::ranges::copy(values, target(role, values).begin());
+        set_from_file_order(array, values, parameters);
     };
 
-    const std::span<float> kernel = target(Role::kernel, c.kernel);
-    const size_t cells = static_cast<size_t>(c.size) * c.size, fan_in = kernel.size() / c.filters;
-    const size_t channels = fan_in / cells;
-    for (size_t start = 0; start < kernel.size(); start += fan_in) {
-        for (size_t channel = 0; channel < channels; ++channel) {
-            for (size_t cell = 0; cell < cells; ++cell)
-                kernel[start + cell * channels + channel] = c.kernel[start + channel * cells + cell];
-        }
-    }
+    store(Role::kernel, c.kernel);
     if (!c.bias.empty()) store(Role::bias, c.bias);
     if (!c.batch_norm) return;
 

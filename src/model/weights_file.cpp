@@ -114,8 +114,7 @@ public:
                     "reuse the first layers of another network, cut them out with `darknet partial`.",
                     name_, index, layer.where.text());
             }
-            transpose_filters(values_.data(), &parameters[array.offset], array,
-                              array.count / array.filters / array.cells);
+            set_from_file_order(array, values_, parameters);
         }
     }
 
@@ -196,6 +195,12 @@ std::vector<float> in_file_order(const ParameterArray& array, const Parameters& 
     std::vector<float> values(array.count);
     transpose_filters(&parameters[array.offset], values.data(), array, array.cells);
     return values;
+}
+
+void set_from_file_order(const ParameterArray& array, const std::vector<float>& values,
+                         Parameters& parameters) {
+    transpose_filters(values.data(), &parameters[array.offset], array,
+                      array.count / array.filters / array.cells);
 }
 
 void write_weights(const Path& path, const Model& model, const Parameters& parameters, uint64_t seen,

@@ -68,6 +68,9 @@ public:
     /// fault. It may be called again after changes.
     ImportedNetwork finish(const Origin& origin) const;
 
+    /// How the next layer names an earlier one.
+    std::string reference(int layer) const;
+
 private:
     struct Entry {
         std::string comment, name;
@@ -78,8 +81,6 @@ private:
 
     int add(std::string name, CfgKeys keys, Shape output);
     void make_previous(int layer);
-    /// How the next layer names an earlier one.
-    std::string reference(int layer) const;
     std::string text(const Origin& origin) const;
 
     Shape input_;

@@ -39,6 +39,9 @@ void write_weights(const Path& path, const Model& model, const Parameters& param
 
 /// An array's values in the order of a .weights file, which is ONNX's too.
 std::vector<float> in_file_order(const ParameterArray& array, const Parameters& parameters);
+/// The reverse: stores values that are in that order.
+void set_from_file_order(const ParameterArray& array, const std::vector<float>& values,
+                         Parameters& parameters);
 
 /// Where a layer has a kernel and a batch norm, moves the rolling statistics and the scale into kernel and
 /// bias.

@@ -116,10 +116,7 @@ private:
             builder_.comment(fmt::format("{}{}{}", number, layer.name.empty() ? "" : ": ", layer.name));
             return builder_.convolution(input, std::move(c));
         }
-        if (inputs.size() > 1) {
-            if (inputs[1] == kNetworkInput) fail("in a cfg, only the first layer can read the image");
-            layer.keys.emplace_back("from", std::to_string(inputs[1] - number));
-        }
+        if (inputs.size() > 1) layer.keys.emplace_back("from", builder_.reference(inputs[1]));
         if (activation != Activation::linear) layer.keys.emplace_back("activation", name_of(activation));
         if (is_head)
             builder_.comment(

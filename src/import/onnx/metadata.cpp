@@ -10,6 +10,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/text.h"
 #include "stoker/base/unicode.h"
+#include "stoker/config/data_file.h"
 #include "stoker/config/shipped.h"
 
 namespace stoker::onnx {
@@ -103,14 +104,13 @@ Shape read_input_shape(const Document& document) {
 std::vector<std::string> read_class_names(const Document& document, int classes, const std::string& file) {
     std::vector<std::string> names =
         read_strings(property(document, "names"), static_cast<size_t>(classes) + 1);
-    const std::vector<std::string_view> coco =
-        split(trim(shipped_file("data/coco.names").value_or("")), '\n');
+    const std::vector<std::string> coco = parse_class_names(shipped_file("data/coco.names").value_or(""), 0);
     if (std::ssize(names) != classes) {
         const bool as_coco = std::ssize(coco) == classes;
         print_note("{} does not name its {} classes, so {}.", file, classes,
                    as_coco ? "COCO's are assumed" : "they are numbered");
         names.assign(classes, "");
-        if (as_coco) names.assign(coco.begin(), coco.end());
+        if (as_coco) names = coco;
     }
     for (size_t i = 0; i < names.size(); ++i) {
         if (names[i].empty()) names[i] = fmt::format("class{}", i);
