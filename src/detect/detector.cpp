@@ -84,7 +84,10 @@ Detector::Detector(const Model& model, const Parameters& parameters, const Detec
 void Detector::prepare(Pixels pixels, DetectorInput& input) const {
     check_pixels(pixels.view, format_);
     const Size size = pixels.view.size();
-    if (format_.tile_scale == 0) return add_whole(pixels, size, format_, input);
+    if (format_.tile_scale == 0) {
+        input.values.reserve(batch() * format_.values());
+        return add_whole(pixels, size, format_, input);
+    }
     Image shrunk;
     add_tiled(copy_as_rgb(shrink_for_tiles(pixels, size, format_.tile_scale, shrunk)), size, input);
 }

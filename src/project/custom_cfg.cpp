@@ -78,12 +78,14 @@ public:
     }
 
     void set_anchors(std::span<const LabelledImage> training, const CfgPlan& plan, uint64_t seed) {
+        std::vector<HeadSection> heads = heads_;
+        std::erase_if(heads, [](const HeadSection& head) { return !head.traits.has_anchors; });
+        const bool advises = plan.tile_scale == 0 && !plan.has_chosen_size;
+        if (heads.empty() && !advises) return;  // measuring may open every image
         const std::vector<Anchor> boxes = plan.tile_scale > 0
                                               ? box_sizes_in_tiles(training, plan.tile_scale)
                                               : box_sizes(training, recipe_.size, letter_box_);
-        if (plan.tile_scale == 0 && !plan.has_chosen_size) warn_of_small_boxes(boxes);
-        std::vector<HeadSection> heads = heads_;
-        std::erase_if(heads, [](const HeadSection& head) { return !head.traits.has_anchors; });
+        if (advises) warn_of_small_boxes(boxes);
         if (heads.empty() || (plan.has_trained_heads && own_anchors_fit(boxes))) return;
 
         std::vector<int> strides, shares;
