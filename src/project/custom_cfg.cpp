@@ -134,10 +134,7 @@ public:
     void set_class_weights(std::span<const LabelledImage> training) {
         // The weights average 1, so a class of a few boxes must not take them all.
         constexpr size_t kMostImbalance = 32;
-        std::vector<size_t> counts(classes_);
-        for (const LabelledImage& image : training) {
-            for (const Truth& truth : image.truths) ++counts.at(truth.class_id);
-        }
+        std::vector<size_t> counts = count_boxes(training, classes_);
         const size_t least = std::ranges::max(counts) / kMostImbalance;
         for (size_t& count : counts) count = count > 0 ? std::max(count, least) : 0;
         for (const HeadSection& head : heads_) {
