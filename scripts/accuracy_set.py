@@ -1,8 +1,10 @@
 """One copy of a data set that Stoker, Ultralytics and pycocotools all read, and its scoring."""
 
+import argparse
 import contextlib
 import io
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -11,6 +13,25 @@ from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
 from darknet_cfg import find_path, listed_images, read_sections
+
+
+def full_path(text: str) -> Path:
+    return Path(text).resolve()
+
+
+def race_parser(description: str) -> argparse.ArgumentParser:
+    """With the arguments that every race takes."""
+    parser = argparse.ArgumentParser(
+        description=description, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "data", type=full_path, help="a .data file whose images have their labels beside them"
+    )
+    parser.add_argument("work", type=full_path)
+    parser.add_argument("-threads", type=int, default=len(os.sched_getaffinity(0)))
+    stoker = Path(__file__).resolve().parent.parent / "darknet"
+    parser.add_argument("-stoker", type=full_path, default=stoker, help="our executable")
+    return parser
 
 
 def stage(data: Path, folder: Path) -> None:

@@ -10,17 +10,14 @@ same command goes on with a race that was interrupted.
 import argparse
 import json
 import math
-import os
 import shlex
 import shutil
 import statistics
 from dataclasses import astuple
-from pathlib import Path
 
 from accuracy_runs import Point, run_stoker
-from accuracy_set import stage
+from accuracy_set import full_path, race_parser, stage
 
-ROOT = Path(__file__).resolve().parent.parent
 TRAINERS = {"modern": "The modern recipe", "darknet": "Darknet's"}
 Curve = list[Point]
 
@@ -72,22 +69,13 @@ def print_table(curves: dict[str, list[Curve]], target: float) -> None:
 
 
 def main() -> None:
-    def path(text: str) -> Path:
-        return Path(text).resolve()
-
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=path, help="a .data file whose images have their labels beside them")
-    parser.add_argument("work", type=path)
+    parser = race_parser(__doc__)
     parser.add_argument("-trainers", nargs="+", choices=TRAINERS, default=list(TRAINERS))
     parser.add_argument("-seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("-target", type=float, default=0.85)
     parser.add_argument("-init", default="", help="flags for `detector init`, with full paths")
-    parser.add_argument("-backbone", type=path, help="weights for Stoker to start from")
+    parser.add_argument("-backbone", type=full_path, help="weights for Stoker to start from")
     parser.add_argument("-every", type=int, default=100, help="iterations between Stoker's points")
-    parser.add_argument("-threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("-stoker", type=path, default=ROOT / "darknet", help="our executable")
     args = parser.parse_args()
 
     if not (args.work / "truth.json").exists():

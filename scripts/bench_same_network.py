@@ -11,7 +11,6 @@ command goes on with a race that was interrupted.
 import argparse
 import json
 import math
-import os
 import re
 import statistics
 import subprocess
@@ -20,7 +19,7 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from accuracy_set import score, stage
+from accuracy_set import race_parser, score, stage
 
 SCRIPTS = Path(__file__).resolve().parent
 SIZE, BATCH = 320, 16
@@ -92,18 +91,9 @@ def result_of(args: argparse.Namespace, trainer: str, seed: int) -> Result:
 
 
 def main() -> None:
-    def path(text: str) -> Path:
-        return Path(text).resolve()
-
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("data", type=path, help="a .data file whose images have their labels beside them")
-    parser.add_argument("work", type=path)
+    parser = race_parser(__doc__)
     parser.add_argument("-seeds", type=int, nargs="+", default=[1])
     parser.add_argument("-epochs", type=int, default=50)
-    parser.add_argument("-threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("-stoker", type=path, default=SCRIPTS.parent / "darknet", help="our executable")
     args = parser.parse_args()
 
     if not (args.work / "truth.json").exists():

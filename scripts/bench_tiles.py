@@ -17,7 +17,7 @@ import tempfile
 from pathlib import Path
 
 from loader_runs import run_stoker, stoker_json
-from loader_sets import PHOTO, QUALITY, SCENES, SHAPES, SLACK, scene
+from loader_sets import PHOTO, QUALITY, SCENES, SHAPES, SLACK, draw_shape, scene
 from PIL import ImageDraw  # type: ignore[import-not-found, unused-ignore]
 
 from bench_runs import RunFailed
@@ -29,18 +29,6 @@ OBJECT_PIXELS = (20, 40)
 CLUTTER = 900
 PITCH = 100  # Each object has a cell of this side to itself.
 TARGET = 0.9
-
-
-def draw_shape(
-    draw: ImageDraw.ImageDraw, shape: str, left: int, top: int, side: int, colour: tuple[int, ...]
-) -> None:
-    right, bottom = left + side - 1, top + side - 1
-    if shape == "disc":
-        draw.ellipse((left, top, right, bottom), colour)
-    elif shape == "square":
-        draw.rectangle((left, top, right, bottom), colour)
-    else:
-        draw.polygon([(left, bottom), (right, bottom), ((left + right) / 2, top)], colour)
 
 
 def bright(generator: random.Random) -> tuple[int, ...]:

@@ -49,21 +49,27 @@ def scene(number: int) -> Image.Image:
     return ImageChops.add(patches.resize(size, Image.Resampling.BILINEAR), texture.convert("RGB"))
 
 
-def draw_object(draw: ImageDraw.ImageDraw, generator: random.Random, cell: int) -> str:
-    """Draws one shape in a cell of an 8x6 grid, and returns its label."""
-    pitch = PHOTO[0] // 8
-    side = generator.randint(*OBJECT_PIXELS)
-    left = cell % 8 * pitch + generator.randrange(pitch - side)
-    top = cell // 8 * pitch + generator.randrange(pitch - side)
+def draw_shape(
+    draw: ImageDraw.ImageDraw, shape: str, left: int, top: int, side: int, colour: tuple[int, ...]
+) -> None:
     right, bottom = left + side - 1, top + side - 1
-    colour = tuple(generator.randint(150, 255) for _ in range(3))
-    shape = generator.choice(SHAPES)
     if shape == "disc":
         draw.ellipse((left, top, right, bottom), colour)
     elif shape == "square":
         draw.rectangle((left, top, right, bottom), colour)
     else:
         draw.polygon([(left, bottom), (right, bottom), ((left + right) / 2, top)], colour)
+
+
+def draw_object(draw: ImageDraw.ImageDraw, generator: random.Random, cell: int) -> str:
+    """Draws one shape in a cell of an 8x6 grid, and returns its label."""
+    pitch = PHOTO[0] // 8
+    side = generator.randint(*OBJECT_PIXELS)
+    left = cell % 8 * pitch + generator.randrange(pitch - side)
+    top = cell // 8 * pitch + generator.randrange(pitch - side)
+    colour = tuple(generator.randint(150, 255) for _ in range(3))
+    shape = generator.choice(SHAPES)
+    draw_shape(draw, shape, left, top, side, colour)
     box = ((left + side / 2) / PHOTO[0], (top + side / 2) / PHOTO[1], side / PHOTO[0], side / PHOTO[1])
     return f"{SHAPES.index(shape)} {' '.join(f'{value:.6f}' for value in box)}\n"
 
