@@ -173,9 +173,16 @@ __global__ void parameter_deltas_kernel(ChannelSums sums, const float* variance,
     });
 }
 
+// For Turing, ptxas would spill to fit three blocks on a multiprocessor. 0 leaves the choice to it.
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+constexpr int kInputDeltaBlocks = 2;
+#else
+constexpr int kInputDeltaBlocks = 0;
+#endif
+
 /// `through_statistics` is null without batch norm.
 template <typename V>
-__global__ void __launch_bounds__(kBlockThreads)
+__global__ void __launch_bounds__(kBlockThreads, kInputDeltaBlocks)
     input_delta_kernel(Extent extent, V x, Normalization normalization, V dy,
                        const SumPair* through_statistics, V dx) {
     constexpr int N = V::kWidth;
