@@ -15,7 +15,7 @@ constexpr bool kHasCuda = STOKER_HAS_GPU != 0;
 
 }  // namespace
 
-DeviceFlags::DeviceFlags(Command& command) {
+DeviceFlags::DeviceFlags(Command& command) : command_(command) {
     command.choice("device", device_, {"auto", "cpu", "cuda"}, "Where to compute");
     command.choice("precision", precision_, {"auto", "fp32", "bf16", "fp16"},
                    "The type to compute in; weights are stored in fp32");
@@ -25,6 +25,13 @@ DeviceFlags::DeviceFlags(Command& command) {
     command.option("gpus", gpus_, "0,1|all", "The GPUs to use; only train and bench use more than the first");
     command.flag("nogpu", no_gpu_, "The same as -device cpu");
     command.flag("no_cuda_graph", no_graph_, "Launch each kernel by itself, not as a recorded graph");
+    command.choice("fast_paths", fast_paths_, {"auto", "on", "off"},
+                   "A GPU's fast paths: those that win on this card, all that are right, or none");
+}
+
+FastPathUse DeviceFlags::fast_paths() const {
+    if (fast_paths_ == "auto") return FastPathUse::automatic;
+    return fast_paths_ == "on" ? FastPathUse::on : FastPathUse::off;
 }
 
 std::vector<int> DeviceFlags::named_gpus() const {
@@ -62,11 +69,13 @@ DeviceOptions DeviceFlags::options() const {
     return {.kind = device_ == "cuda" || !gpus_.empty() ? DeviceKind::cuda : DeviceKind::automatic,
             .gpu = ids.empty() ? std::nullopt : std::optional(ids[0]),
             .threads = threads(),
-            .use_graphs = !no_graph_};
+            .use_graphs = !no_graph_,
+            .fast_paths = fast_paths(),
+            .verbose = command_.verbose()};
 }
 
 std::unique_ptr<Backend> DeviceFlags::open_gpu(std::optional<int> id) const {
-    return make_cuda_backend({.device = id, .use_graphs = !no_graph_});
+    return make_cuda_backend({id, !no_graph_, fast_paths(), command_.verbose()});
 }
 
 std::optional<DataType> DeviceFlags::precision() const {

@@ -30,7 +30,10 @@ public:
     int threads() const { return threads_.value_or(0); }
 
 private:
-    std::string device_ = "auto", precision_ = "auto", gpus_;
+    FastPathUse fast_paths() const;
+
+    const Command& command_;
+    std::string device_ = "auto", precision_ = "auto", fast_paths_ = "auto", gpus_;
     std::optional<int> threads_, index_;
     bool no_gpu_ = false, no_graph_ = false;
 };

@@ -17,8 +17,8 @@ bool chooses_gpu(const DeviceOptions& options) {
 }
 
 std::unique_ptr<Backend> open_device(const DeviceOptions& options) {
-    return chooses_gpu(options) ? make_cuda_backend({.device = options.gpu, .use_graphs = options.use_graphs})
-                                : make_cpu_backend({.threads = options.threads});
+    if (!chooses_gpu(options)) return make_cpu_backend({.threads = options.threads});
+    return make_cuda_backend({options.gpu, options.use_graphs, options.fast_paths, options.verbose});
 }
 
 void check_precision(const Backend& backend, DataType type) {

@@ -1,6 +1,7 @@
 // From a step's record to the back end's call.
 
 #include "engine/network.h"
+#include "stoker/backend/gpu_training.h"
 #include "stoker/model/detect_layer.h"
 
 namespace stoker {
@@ -78,8 +79,13 @@ struct Runner {
     void operator()(const op::Convolve& o) const {
         const Normalization before = normalization(o.input_norm.value_or(op::Norm{}));
         const BatchStatistics after = statistics(o.statistics);
-        o.plan->run({at(o.input).data, at(o.kernel).data, at(o.output).data, at(o.workspace).data,
-                     o.input_norm ? &before : nullptr, o.statistics.mean ? &after : nullptr});
+        const ConvolutionData data{at(o.input).data,
+                                   at(o.kernel).data,
+                                   at(o.output).data,
+                                   at(o.workspace).data,
+                                   o.input_norm ? &before : nullptr,
+                                   o.statistics.mean ? &after : nullptr};
+        o.ticket < 0 ? o.plan->run(data) : backend.gpu_training()->run_beside(*o.plan, data, o.ticket);
     }
     void operator()(const op::ConvolveBackward& o) const {
         const Normalization before = normalization(o.input_norm.value_or(op::Norm{})),
@@ -100,6 +106,18 @@ struct Runner {
     }
     void operator()(const op::ConvolvePacked& o) const {
         o.plan->run(at(o.x), at(o.packed).data, at(o.y), at(o.workspace).data);
+    }
+
+    void operator()(const op::Pad& o) const { backend.gpu_training()->pad(at(o.x), at(o.y), 1); }
+    void operator()(const op::NormalizeAndAdd& o) const {
+        backend.gpu_training()->normalize_and_add(at(o.x), normalization(o.norm), at(o.addend), at(o.y));
+    }
+    void operator()(const op::Rejoin& o) const { backend.gpu_training()->rejoin(o.ticket); }
+    void operator()(const op::Accumulate& o) const {
+        std::vector<Accumulation> all;
+        all.reserve(o.terms.size());
+        for (size_t i = 0; i < o.terms.size(); ++i) all.push_back({at(o.terms[i]), floats(o.sums[i])});
+        backend.gpu_training()->accumulate(all);
     }
 
     void operator()(const op::SlotLoss& o) const {

@@ -49,12 +49,19 @@ struct Title {
     }
     Text operator()(const op::Convolve& o) const {
         constexpr const char* kPasses[] = {"convolve", "input delta", "kernel delta"};
-        return fmt::format("{} {}", kPasses[static_cast<int>(o.pass)], shape_text(o.shape, o.input_norm));
+        return fmt::format("{} {}{}", kPasses[static_cast<int>(o.pass)], shape_text(o.shape, o.input_norm),
+                           o.ticket < 0 ? "" : fmt::format(", beside as {}", o.ticket));
     }
     Text operator()(const op::ConvolveBackward& o) const {
         return "all deltas " + shape_text(o.shape, o.input_norm);
     }
     Text operator()(const op::ConvolvePacked& /*o*/) const { return "convolve with packed weights"; }
+    Text operator()(const op::Pad& /*o*/) const { return "pad"; }
+    Text operator()(const op::NormalizeAndAdd& o) const {
+        return fmt::format("normalize, {}, and add", name_of(o.norm.activation));
+    }
+    Text operator()(const op::Rejoin& o) const { return fmt::format("wait for {}", o.ticket); }
+    Text operator()(const op::Accumulate& /*o*/) const { return "add the kernels' deltas"; }
     Text operator()(const op::SlotLoss& o) const { return fmt::format("loss of head {}", o.head_number); }
     Text operator()(const op::AlignedLoss& o) const {
         return fmt::format("task-aligned loss of {} scales", o.scales.size());

@@ -12,6 +12,9 @@
 
 namespace stoker {
 
+class FastPaths;
+class GpuTraining;
+
 /// Work on one queue runs in order, possibly long after the call. Operations use the compute queue.
 enum class Queue { compute, transfer };
 
@@ -57,6 +60,10 @@ public:
     /// The share of recent time in which the device was computing, where it can tell.
     virtual std::optional<float> utilisation() const { return std::nullopt; }
     virtual NativeQueue native_queue() const { return {}; }
+    /// Null if it has none, or the user has turned them off.
+    virtual FastPaths* fast_paths() { return nullptr; }
+    /// What the fast paths of training need. Null on a CPU.
+    virtual GpuTraining* gpu_training() { return nullptr; }
 
     // Memory and ordering. Freeing a buffer waits for the work that was queued before.
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "stoker/backend/backend.h"
+#include "stoker/backend/fast_paths.h"
 
 namespace stoker {
 
@@ -34,6 +35,8 @@ std::unique_ptr<Backend> make_reference_backend();
 struct CudaOptions {
     std::optional<int> device;  ///< Without it, the first that can be used.
     bool use_graphs = true;
+    FastPathUse fast_paths = FastPathUse::automatic;
+    bool verbose = false;  ///< Says which fast paths are taken.
 };
 
 /// Why no GPU can be used; empty if one can.

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "stoker/backend/backend.h"
+#include "stoker/backend/fast_paths.h"
 
 namespace stoker {
 
@@ -14,6 +15,8 @@ struct DeviceOptions {
     std::optional<int> gpu;  ///< Without it, the first that can be used.
     int threads = 0;         ///< Of the CPU; 0 is every usable core.
     bool use_graphs = true;
+    FastPathUse fast_paths = FastPathUse::automatic;
+    bool verbose = false;
 };
 
 /// Throws if a GPU is asked for and none can be used. Says why, if `automatic` comes down to the CPU.

@@ -185,6 +185,7 @@ struct Convolve {
     Statistics statistics;  ///< Its x stays empty.
     ConvolutionPlan* plan = nullptr;
     Value workspace;
+    int ticket = -1;  ///< With one, it runs beside the steps that follow, up to the Rejoin of that ticket.
 
     Operands operands() {
         Operands all = statistics.operands();
@@ -217,6 +218,40 @@ struct ConvolvePacked {
     const FusedConvolution* plan;
     Value x, packed, y, workspace;
     Operands operands() { return {{&x, &packed}, {&y, &workspace}}; }
+};
+
+// The next four are GpuTraining's. Only passes make them.
+
+struct Pad {
+    Value x, y;
+    Operands operands() { return {{&x}, {&y}}; }
+};
+
+struct NormalizeAndAdd {
+    Value x, addend, y;
+    Norm norm;
+    Operands operands() { return norm.beside({{&x, &addend}, {&y}}); }
+};
+
+/// It names what the step beside uses, which keeps that memory from other values.
+struct Rejoin {
+    int ticket;
+    std::vector<Value> held;
+    Operands operands() {
+        Operands all;
+        for (Value& value : held) all.reads.push_back(&value);
+        return all;
+    }
+};
+
+struct Accumulate {
+    std::vector<Value> terms, sums;
+    Operands operands() {
+        Operands all;
+        for (Value& term : terms) all.reads.push_back(&term);
+        for (Value& sum : sums) all.writes.push_back(&sum);
+        return all;
+    }
 };
 
 struct SlotLoss {
@@ -256,6 +291,7 @@ using Operation =
     std::variant<op::Nothing, op::Convert, op::Sum, op::Multiply, op::SumPixels, op::SumChannels,
                  op::Resample, op::Reorganize, op::Dropout, op::MaxPool, op::AveragePool, op::MixWeights,
                  op::Statistics, op::Normalize, op::NormalizeBackward, op::Convolve, op::ConvolveBackward,
-                 op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss>;
+                 op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss, op::Pad, op::NormalizeAndAdd,
+                 op::Rejoin, op::Accumulate>;
 
 }  // namespace stoker

@@ -14,7 +14,8 @@ set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS 
 
 add_library(stoker_cuda_host OBJECT
   architectures.cpp convolutions.cpp cuda_backend.cpp cudnn_api.cpp engines.cpp gpu.cpp graph.cpp nvml.cpp
-  plan_cache.cpp status.cpp streams.cpp)
+  plan_cache.cpp status.cpp streams.cpp
+  contests.cpp timing.cpp)
 target_include_directories(stoker_cuda_host PUBLIC ${cuda_includes})
 target_link_libraries(stoker_cuda_host PUBLIC stoker_backend cuda_headers)
 

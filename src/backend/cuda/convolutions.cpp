@@ -2,12 +2,12 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 #include <mutex>
 #include <tuple>
 
 #include "backend/cuda/engines.h"
 #include "backend/cuda/status.h"
+#include "backend/cuda/timing.h"
 #include "stoker/backend/user_cache.h"
 #include "stoker/base/error.h"
 
@@ -101,45 +101,28 @@ private:
         }
         if (working.empty()) check(status, "running a convolution");
 
-        const std::vector<float> trial = costs(working, operands, 1, 1);
+        const std::vector<double> trial = costs(working, operands, 1, 1);
         std::vector<Engine> finalists;
         for (size_t i = 0; i < working.size(); ++i) {
             if (trial[i] <= kHopeless * std::ranges::min(trial)) finalists.push_back(working[i]);
         }
-        const std::vector<float> cost = costs(finalists, operands, kTimingRounds, kRunsPerTiming);
+        const std::vector<double> cost = costs(finalists, operands, kTimingRounds, kRunsPerTiming);
         const Engine& best = finalists[std::ranges::min_element(cost) - cost.begin()];
         keep_only(owner_.cache_.remember(name_, best.name));
         if (engines_.size() > 1) engines_ = {best};
     }
 
-    /// Each engine's best time, with its handicap. They take turns, so that a rising clock favours none.
-    std::vector<float> costs(const std::vector<Engine>& engines, const Descriptor& operands, size_t rounds,
-                             int runs) const {
+    /// Each engine's best time, with its handicap.
+    std::vector<double> costs(const std::vector<Engine>& engines, const Descriptor& operands, size_t rounds,
+                              int runs) const {
         if (engines.size() == 1) return {0};
-        const size_t turns = rounds * engines.size();
-        std::vector<OwnedEvent> marks(turns + 1);
-        for (OwnedEvent& event : marks) event = create_event(cudaEventDefault);
-        const auto mark = [&](size_t index) {
-            check(cudaEventRecord(marks[index].get(), owner_.lane_.stream), "timing a convolution");
-        };
-        // A small convolution is over before the next is queued. With a head start the host is not timed.
-        stall(owner_.lane_);
-        mark(0);
-        for (size_t turn = 0; turn < turns; ++turn) {
-            for (int run = 0; run < runs; ++run)
-                check(queue(engines[turn % engines.size()], operands), "timing a convolution");
-            mark(turn + 1);
-        }
-        owner_.streams_.wait(marks.back().get());
-
-        std::vector<float> best(engines.size(), INFINITY);
-        for (size_t turn = 0; turn < turns; ++turn) {
-            float milliseconds = 0;
-            check(cudaEventElapsedTime(&milliseconds, marks[turn].get(), marks[turn + 1].get()),
-                  "timing a convolution");
-            const size_t i = turn % engines.size();
-            best[i] = std::min(best[i], milliseconds * (engines[i].repeatable ? 1 : kUnrepeatableHandicap));
-        }
+        std::vector<std::function<void()>> works;
+        works.reserve(engines.size());
+        for (const Engine& engine : engines)
+            works.emplace_back([&] { check(queue(engine, operands), "timing a convolution"); });
+        std::vector<double> best = time_in_turns(owner_.streams_, owner_.lane_, works, rounds, runs);
+        for (size_t i = 0; i < engines.size(); ++i)
+            best[i] *= engines[i].repeatable ? 1 : kUnrepeatableHandicap;
         return best;
     }
 

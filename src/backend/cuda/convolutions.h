@@ -17,7 +17,8 @@ public:
     /// The plan holds several engines, and its first run times them on the real tensors. So planning takes
     /// no device memory, and a mini-batch that turns out not to fit is never timed.
     std::unique_ptr<ConvolutionPlan> plan(const ConvolutionShape& shape, ConvolutionPass pass);
-    void save_timings() { cache_.save(); }
+    PlanCache& cache() { return cache_; }
+    cudnnHandle_t handle() const { return handle_.get(); }
 
 private:
     class Plan;

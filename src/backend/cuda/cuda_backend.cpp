@@ -1,4 +1,5 @@
 #include "backend/cuda/architectures.h"
+#include "backend/cuda/contests.h"
 #include "backend/cuda/convolutions.h"
 #include "backend/cuda/graph.h"
 #include "backend/cuda/nvml.h"
@@ -20,12 +21,14 @@ public:
           streams_(std::make_shared<Streams>(gpu_.index)),
           scratch_(streams_->allocate((kScratchFloats + 1) * sizeof(float))),
           convolutions_(gpu_, *streams_, lane()) {
+        if (options.fast_paths != FastPathUse::off)
+            contests_.emplace(*streams_, lane(), convolutions_.cache(), options, STOKER_CUDA_BUILD);
         check(cudaMemsetAsync(lane().overflowed, 0, sizeof(int32_t), lane().stream), "starting");
     }
 
     ~CudaBackend() override {
         scratch_ = {};  // waits for the work that still uses the plans
-        convolutions_.save_timings();
+        convolutions_.cache().save();
         drop_plans();
     }
 
@@ -57,6 +60,7 @@ public:
 
     std::optional<float> utilisation() const override { return gpu_utilisation(gpu_.bus_id); }
     NativeQueue native_queue() const override { return {gpu_.index, streams_->use(Queue::compute)}; }
+    FastPaths* fast_paths() override { return contests_ ? &*contests_ : nullptr; }
 
     Buffer allocate(size_t bytes) override { return streams_->allocate(bytes); }
     Buffer allocate_pinned(size_t bytes) override { return streams_->allocate_pinned(bytes); }
@@ -165,7 +169,7 @@ private:
         cudaStream_t stream = streams_->use(Queue::compute);
         if (graph) return check(cudaGraphLaunch(graph.get(), stream), "launching a graph");
         work();
-        convolutions_.save_timings();
+        convolutions_.cache().save();
         if (!use_graphs_) return;
         try {
             graph = capture(stream, work);
@@ -181,6 +185,7 @@ private:
     std::shared_ptr<Streams> streams_;
     Buffer scratch_;
     Convolutions convolutions_;
+    std::optional<Contests> contests_;
 };
 
 }  // namespace
