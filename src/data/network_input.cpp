@@ -86,10 +86,17 @@ Box Placement::to_image(const Box& box) const {
 }
 
 Placement write_network_input(Pixels pixels, Size original, const InputFormat& format, float* input) {
+    return write_network_band(pixels, original, format, 0, 1, input);
+}
+
+Placement write_network_band(Pixels pixels, Size original, const InputFormat& format, int part, int parts,
+                             float* input) {
     const ImageView image = pixels.view;
     const Size whole{format.width, format.height};
     const Size fitted = format.letter_box ? fit(original, whole) : whole;
-    if (fitted != whole) std::fill_n(input, format.values(), 0.5F);
+    const int begin = whole.height * part / parts, end = whole.height * (part + 1) / parts;
+    const size_t input_row = static_cast<size_t>(whole.width) * format.channels;
+    if (fitted != whole) std::fill(input + begin * input_row, input + end * input_row, 0.5F);
 
     const bool drops_colour = format.channels == 1 && image.channels > 1;
     const int channels = drops_colour ? 1 : image.channels;
@@ -101,13 +108,13 @@ Placement write_network_input(Pixels pixels, Size original, const InputFormat& f
     const size_t row_values = static_cast<size_t>(image.width) * channels;
     std::vector<float> blended(row_values + 1);
     std::vector<uint8_t> greys(drops_colour ? 2 * row_values : 0);
-    const size_t left = (whole.width - fitted.width) / 2, top = (whole.height - fitted.height) / 2;
-    for (int y = 0; y < fitted.height; ++y) {
+    const int left = (whole.width - fitted.width) / 2, top = (whole.height - fitted.height) / 2;
+    for (int y = std::max(begin - top, 0); y < std::min(end - top, fitted.height); ++y) {
         const auto [above, below, share] = locate(y, image.height, fitted.height);
         blend_rows(drops_colour ? grey_row(pixels, above, greys.data()) : image.row(above),
                    drops_colour ? grey_row(pixels, below, &greys[row_values]) : image.row(below), share,
                    row_values, blended.data());
-        float* row = input + ((top + y) * whole.width + left) * format.channels;
+        float* row = input + (top + y) * input_row + static_cast<size_t>(left) * format.channels;
         if (channels == 1) {
             resize_grey_row(blended.data(), columns, format.channels, row);
         } else if (pixels.order == ChannelOrder::rgb) {

@@ -1,6 +1,7 @@
 // From a step's record to the back end's call.
 
 #include "engine/network.h"
+#include "stoker/backend/chain.h"
 #include "stoker/backend/gpu_training.h"
 #include "stoker/model/detect_layer.h"
 
@@ -118,6 +119,15 @@ struct Runner {
         all.reserve(o.terms.size());
         for (size_t i = 0; i < o.terms.size(); ++i) all.push_back({at(o.terms[i]), floats(o.sums[i])});
         backend.gpu_training()->accumulate(all);
+    }
+
+    void operator()(const op::RunChain& o) const {
+        std::vector<Tensor> inputs, outputs;
+        inputs.reserve(o.inputs.size());
+        outputs.reserve(o.outputs.size());
+        for (const Value& input : o.inputs) inputs.push_back(at(input));
+        for (const Value& output : o.outputs) outputs.push_back(at(output));
+        o.plan->run(inputs, at(o.packed).data, outputs, at(o.workspace).data);
     }
 
     void operator()(const op::SlotLoss& o) const {

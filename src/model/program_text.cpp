@@ -1,3 +1,4 @@
+#include "stoker/backend/chain.h"
 #include "stoker/model/program.h"
 
 namespace stoker {
@@ -62,6 +63,7 @@ struct Title {
     }
     Text operator()(const op::Rejoin& o) const { return fmt::format("wait for {}", o.ticket); }
     Text operator()(const op::Accumulate& /*o*/) const { return "add the kernels' deltas"; }
+    Text operator()(const op::RunChain& o) const { return o.plan->describe(); }
     Text operator()(const op::SlotLoss& o) const { return fmt::format("loss of head {}", o.head_number); }
     Text operator()(const op::AlignedLoss& o) const {
         return fmt::format("task-aligned loss of {} scales", o.scales.size());

@@ -12,6 +12,7 @@
 
 namespace stoker {
 
+class ChainPlanner;
 class FastPaths;
 class GpuTraining;
 
@@ -64,6 +65,16 @@ public:
     virtual FastPaths* fast_paths() { return nullptr; }
     /// What the fast paths of training need. Null on a CPU.
     virtual GpuTraining* gpu_training() { return nullptr; }
+
+    /// Null unless it can run a list of layers for inference as one step.
+    virtual ChainPlanner* chain_planner() { return nullptr; }
+
+    /// The threads that it computes with on the host, which are free between its operations.
+    virtual int host_threads() const { return 1; }
+    /// Calls work(i) on those threads for each i below `count`, and returns when all have.
+    virtual void run_on_host(size_t count, const std::function<void(size_t)>& work) {
+        for (size_t i = 0; i < count; ++i) work(i);
+    }
 
     // Memory and ordering. Freeing a buffer waits for the work that was queued before.
 

@@ -40,5 +40,8 @@ struct Placement {
 /// Writes the [height][width][channels] floats in 0..1 that Darknet feeds a network for inference:
 /// a bilinear resize with the corners aligned. `original` is the image's size before any reduction.
 Placement write_network_input(Pixels pixels, Size original, const InputFormat& format, float* input);
+/// One of `parts` bands of the same, so that threads can share a picture.
+Placement write_network_band(Pixels pixels, Size original, const InputFormat& format, int part, int parts,
+                             float* input);
 
 }  // namespace stoker

@@ -13,6 +13,7 @@
 namespace stoker {
 
 struct DetectLayer;
+class FusedChain;
 
 /// The memory that a value lies in. All but the arena are flat buffers that outlive a pass.
 enum class Space { none, arena, weights, working_weights, deltas, constants, packed_weights };
@@ -254,6 +255,19 @@ struct Accumulate {
     }
 };
 
+/// A FusedChain. Only passes make it.
+struct RunChain {
+    const FusedChain* plan;
+    std::vector<Value> inputs, outputs;
+    Value packed, workspace;
+    Operands operands() {
+        Operands all{{&packed}, {&workspace}};
+        for (Value& input : inputs) all.reads.push_back(&input);
+        for (Value& output : outputs) all.writes.push_back(&output);
+        return all;
+    }
+};
+
 struct SlotLoss {
     Value raw, class_weights, delta;
     const SlotRule* rule;  ///< These two are the model's.
@@ -288,10 +302,10 @@ struct AlignedLoss {
 }  // namespace op
 
 using Operation =
-    std::variant<op::Nothing, op::Convert, op::Sum, op::Multiply, op::SumPixels, op::SumChannels,
-                 op::Resample, op::Reorganize, op::Dropout, op::MaxPool, op::AveragePool, op::MixWeights,
-                 op::Statistics, op::Normalize, op::NormalizeBackward, op::Convolve, op::ConvolveBackward,
-                 op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss, op::Pad, op::NormalizeAndAdd,
-                 op::Rejoin, op::Accumulate>;
+    std::variant<op::Nothing, op::Convert, op::Sum, op::RunChain, op::Multiply, op::SumPixels,
+                 op::SumChannels, op::Resample, op::Reorganize, op::Dropout, op::MaxPool, op::AveragePool,
+                 op::MixWeights, op::Statistics, op::Normalize, op::NormalizeBackward, op::Convolve,
+                 op::ConvolveBackward, op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss, op::Pad,
+                 op::NormalizeAndAdd, op::Rejoin, op::Accumulate>;
 
 }  // namespace stoker
