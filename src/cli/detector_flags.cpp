@@ -7,6 +7,7 @@
 #include "stoker/base/text.h"
 #include "stoker/config/data_file.h"
 #include "stoker/config/shipped.h"
+#include "stoker/config/tile_scale.h"
 #include "stoker/detect/class_names.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/stated_classes.h"
@@ -34,7 +35,7 @@ DetectorFlags::DetectorFlags(Command& command, CfgUse use) : command_(command), 
     command.argument("CFG", cfg_, "The network");
     command.argument("WEIGHTS", weights_, "Its weights");
     command.flag("tile", tile_, "Detect in overlapping tiles too, for small objects in large pictures");
-    command.option("tile_scale", tile_scale_, {0.01F, 4},
+    command.option("tile_scale", tile_scale_, kTileScales,
                    "The same, at this size: 1 is full resolution (default: the cfg's tile_scale, or 1)");
     command.flag("no_tile", no_tile_, "Use no tiles, whatever the cfg says");
 }

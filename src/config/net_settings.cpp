@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "stoker/config/tile_scale.h"
+
 namespace stoker {
 namespace {
 
@@ -135,7 +137,7 @@ OptimizerRule read_optimizer(SectionReader& net) {
 /// stand in for those.
 void read_affine(SectionReader& net, AugmentSettings& a) {
     a.tile = net.flag("tile");
-    a.tile_scale = net.number("tile_scale", 1, {0.01F, 4});
+    a.tile_scale = net.number("tile_scale", 1, kTileScales);
     a.rotate = net.number("rotate", 0, {0, 180});
     a.affine = a.tile || a.rotate > 0;
     for (const std::string_view key : {"scale_jitter", "translate", "mosaic_share"})

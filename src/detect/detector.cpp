@@ -7,6 +7,7 @@
 
 #include "stoker/base/float_environment.h"
 #include "stoker/base/stopwatch.h"
+#include "stoker/config/tile_scale.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/eval/tiles.h"
 #include "stoker/image/probe.h"
@@ -53,14 +54,13 @@ void add_tiled(Image picture, Size original, DetectorInput& input) {
 }  // namespace
 
 Model with_options(Model model, const DetectorOptions& options) {
-    constexpr float kLeastScale = 0.01F, kMostScale = 4;
     AugmentSettings& settings = model.net.augment;
     settings.letter_box |= options.letter_box;
     settings.tile = options.tile.value_or(settings.tile || options.tile_scale.has_value());
     settings.tile_scale = options.tile_scale.value_or(settings.tile_scale);
-    const bool is_in_range = settings.tile_scale >= kLeastScale && settings.tile_scale <= kMostScale;
-    if (!is_in_range)
-        fail("tile_scale is {}, but must be from {} to {}", settings.tile_scale, kLeastScale, kMostScale);
+    const auto [least, most] = kTileScales;
+    const bool is_in_range = settings.tile_scale >= least && settings.tile_scale <= most;
+    if (!is_in_range) fail("tile_scale is {}, but must be from {} to {}", settings.tile_scale, least, most);
     return model;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "stoker/base/stopwatch.h"
+#include "stoker/config/tile_scale.h"
 #include "stoker/eval/decode.h"
 #include "stoker/image/transform.h"
 
@@ -59,9 +60,8 @@ Box write_whole(Pixels picture, const InputFormat& format, float* input) {
 }  // namespace
 
 Pixels shrink_for_tiles(Pixels pixels, Size original, float tile_scale, Image& space) {
-    // Rounded as the cache of images rounds.
     const auto scaled = [&](int side, int present) {
-        return std::clamp(static_cast<int>(std::ceil(side * double{tile_scale} - 1e-3)), 1, present);
+        return std::min(scaled_side(side, tile_scale), present);
     };
     const Size size{scaled(original.width, pixels.view.width), scaled(original.height, pixels.view.height)};
     return size == pixels.view.size() ? pixels : shrink(pixels, size, space);

@@ -13,6 +13,7 @@
 #include "stoker/base/stopwatch.h"
 #include "stoker/base/system.h"
 #include "stoker/base/text.h"
+#include "stoker/config/tile_scale.h"
 #include "stoker/image/probe.h"
 #include "stoker/image/transform.h"
 
@@ -30,10 +31,7 @@ uint64_t automatic_budget(uint64_t reserved) {
 }
 
 Size scaled(Size size, double factor) {
-    const auto side = [&](int length) {
-        return static_cast<int>(std::min(std::ceil(length * factor - 1e-3), 1e6));
-    };
-    return {std::max(1, side(size.width)), std::max(1, side(size.height))};
+    return {scaled_side(size.width, factor), scaled_side(size.height, factor)};
 }
 
 Reduction reduction_for(const Path& file, const ImageRequest& request) {
