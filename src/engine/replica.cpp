@@ -122,6 +122,7 @@ public:
         for (int i = 0; i < model_.net.subdivisions; ++i) {
             std::byte* staged = slot.staging.data() + i * layout_.bytes;
             pixels.data = staged + layout_.pixels;
+            if (input.pixels_on_device) pixels.data = const_cast<uint8_t*>(input.pixels) + i * pixels.bytes();
             if (profile != nullptr) profile->start();
             backend_.copy(labels_.data(), staged, layout_.label_bytes);
             backend_.convert(pixels, network_input, 1.F / 255, nullptr);
@@ -259,6 +260,7 @@ private:
                             Queue::transfer);
             backend_.upload(staged + layout_.counts, input.truth_counts + i * images,
                             images * sizeof(int32_t), Queue::transfer);
+            if (input.pixels_on_device) continue;
             backend_.upload(staged + layout_.pixels, input.pixels + i * pixel_bytes, pixel_bytes,
                             Queue::transfer);
         }

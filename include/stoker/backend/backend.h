@@ -13,6 +13,7 @@
 namespace stoker {
 
 class ChainPlanner;
+class DevicePainter;
 class FastPaths;
 class GpuTraining;
 
@@ -65,6 +66,8 @@ public:
     virtual FastPaths* fast_paths() { return nullptr; }
     /// What the fast paths of training need. Null on a CPU.
     virtual GpuTraining* gpu_training() { return nullptr; }
+    /// Paints training samples. Null on a CPU, where the loader does.
+    virtual DevicePainter* painter() { return nullptr; }
 
     /// Null unless it can run a list of layers for inference as one step.
     virtual ChainPlanner* chain_planner() { return nullptr; }

@@ -72,6 +72,7 @@ struct FetchSpace {
     Decoder decoder;
     DecodedImage decoded;
     StageSeconds seconds;
+    bool kept_elsewhere = false;  ///< What is fetched now takes no room in memory.
 };
 
 /// Decoded, reduced images in memory and on disk. Make one for the process; any thread may use it.
@@ -91,6 +92,9 @@ public:
     /// One that finds no lasting room stays for a while, so that it is decoded once for all of them.
     std::shared_ptr<const SourceImage> share(std::string_view file, const ImageRequest& request,
                                              FetchSpace& space);
+
+    /// Whether fetch() would decode the image's file, and find no place in memory or on disk to keep it.
+    bool would_discard(std::string_view file, const ImageRequest& request) const;
 
     /// Lets a cache that grows on demand use its whole budget.
     void allow_growth();

@@ -10,6 +10,12 @@
 
 namespace stoker {
 
+class DeviceFeed;
+class PlannedBatch;
+
+/// Where training samples are painted.
+enum class LoaderDevice { automatic, cpu, cuda };
+
 struct LoaderOptions {
     AugmentSettings augment;
     int width = 0, height = 0, channels = 3;  ///< The cfg's.
@@ -24,6 +30,7 @@ struct LoaderOptions {
     int cores = 0;         ///< Those that automatic threads may count on; 0 is all.
     int held_batches = 1;  ///< How many batches a consumer may hold at once: 1 on a CPU, 3 on a GPU.
     std::function<Buffer(size_t)> allocate = allocate_host_buffer;
+    DeviceFeed* feed = nullptr;  ///< With this, the loader only plans, and leaves the painting to devices.
 
     SizeSchedule sizes() const { return {{width, height}, augment, seed, max_batches}; }
 };
@@ -36,6 +43,7 @@ struct Batch {
     const Truth* truths = nullptr;          ///< [images][max_boxes]; the unused ones are zero.
     const int32_t* truth_counts = nullptr;  ///< [images]
     double waited_seconds = 0;
+    PlannedBatch* planned = nullptr;  ///< With this, there are no pixels until a device has painted them.
 
     size_t image_bytes() const { return static_cast<size_t>(width) * height * channels; }
     ImageView image(int index) const {
@@ -76,6 +84,7 @@ private:
 struct LoaderStats {
     int threads = 0;
     bool automatic_threads = false;
+    bool feeds_device = false;  ///< See LoaderOptions::feed.
     uint64_t ring_bytes = 0;
     uint64_t samples = 0;  ///< Finished, whether or not they were taken yet.
     uint64_t batches = 0;  ///< Taken.
@@ -96,6 +105,9 @@ public:
     /// Waits for the next batch of one of the local shards, each of which may have a thread of its own.
     /// Fewer than `held_batches` of its leases may be alive. No shard waits for another's consumer.
     BatchLease next(int shard = 0);
+
+    /// Sets LoaderOptions::feed for the batches that are not begun yet. It must outlive the loader.
+    void set_feed(DeviceFeed* feed);
 
     LoaderStats stats() const;
 

@@ -18,6 +18,8 @@ struct StepInput {
     const Truth* truths = nullptr;          ///< [batch][max_boxes]
     const int32_t* truth_counts = nullptr;  ///< [batch]
     StepValues values;
+    /// `pixels` is device memory instead, and is whole once the transfer queue has done its work so far.
+    bool pixels_on_device = false;
 };
 
 struct Snapshot {

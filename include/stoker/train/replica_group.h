@@ -7,6 +7,8 @@
 
 namespace stoker {
 
+class DeviceLoader;
+
 /// Where a run computes: one back end for each replica of this process, and the other processes.
 struct Machines {
     std::span<Backend* const> backends;
@@ -37,6 +39,8 @@ struct GroupOptions {
     StopToken stop;
     /// Called before `sync.on_stuck`, which may end the process.
     std::function<void()> before_stuck;
+    LoaderDevice loader_device = LoaderDevice::cpu;
+    size_t reserved_device_bytes = 0;  ///< What each device is yet to allocate, besides its replica.
 };
 
 LoaderOptions loader_options(const Machines& machines, const Model& model, const GroupOptions& options);
@@ -120,6 +124,8 @@ public:
     /// Empty with one replica.
     std::string transport() const;
     const Loader& loader() const;
+    /// Null if only the host may paint.
+    const DeviceLoader* device_loader() const;
 
 private:
     class State;

@@ -46,6 +46,7 @@ struct TrainOptions {
     MapOptions map_options;
 
     int loader_threads = 0;
+    LoaderDevice loader_device = LoaderDevice::automatic;
     CacheOptions cache;
     bool show_images = false;
     bool verbose = false;
