@@ -58,4 +58,17 @@ void Diagnostics::report() {
     if (!errors.empty()) throw Error(errors);
 }
 
+Topics Diagnostics::report_news(const Topics& told) {
+    const auto topic_of = [](const Finding& finding) {
+        return *finding.kind != '\0' ? std::string(finding.kind) : finding.message;
+    };
+    warnings_reported_ += std::erase_if(findings_, [&](const Finding& finding) {
+        return !finding.is_error && told.contains(topic_of(finding));
+    });
+    Topics news;
+    for (const Finding& finding : findings_) news.insert(topic_of(finding));
+    report();
+    return news;
+}
+
 }  // namespace stoker

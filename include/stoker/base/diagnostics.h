@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,9 @@ struct Finding {
     std::string text() const;
 };
 
+/// What warnings were about: the kind of each, or else its message.
+using Topics = std::set<std::string>;
+
 /// Collects what is wrong with the input, so that one run reports all of it.
 class Diagnostics {
 public:
@@ -49,6 +53,9 @@ public:
 
     /// Prints the warnings and forgets them. Throws one Error that lists the errors, if there are any.
     void report();
+    /// The same, but it is silent on the warnings whose topic is among `told`. Returns the topics of the
+    /// rest.
+    Topics report_news(const Topics& told);
 
 private:
     std::vector<Finding> findings_;

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/base/diagnostics.h"
 #include "stoker/base/files.h"
 #include "stoker/base/stop_token.h"
 #include "stoker/image/image.h"
@@ -28,7 +29,7 @@ struct ProjectOptions {
     bool modern = false;  ///< Otherwise Darknet's recipe.
     bool skip_unlabelled = false;
     int threads = 0;  ///< For the work on the CPU before and after training; 0 is every usable core.
-    StopToken stop;   ///< Ends a download.
+    StopToken stop;   ///< Ends a download or a measurement, with ImportStopped.
 };
 
 /// What the cfg was given.
@@ -53,6 +54,7 @@ struct Project {
     bool kept_split = false;
     std::vector<ClassSummary> classes;
     Recipe recipe;
+    Topics warned_of;
 };
 
 /// Writes the lists, .names, .data, cfg and any pretrained weights that training needs. A file that is there

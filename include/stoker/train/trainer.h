@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "stoker/base/diagnostics.h"
 #include "stoker/data/image_cache.h"
 #include "stoker/eval/map.h"
 #include "stoker/train/replica_group.h"
@@ -33,6 +34,8 @@ struct TrainOptions {
     bool resume = false;
     bool strict = false;  ///< Any finding in the input is an error.
     bool skip_unlabelled = false;
+    /// The topics of the warnings that the user has just seen. They count, but are not shown again.
+    Topics warned_of;
     DataType type = DataType::f32;
     std::optional<uint64_t> seed;  ///< Without it, a saved state's or a random one.
     std::optional<int> stop_at, save_weights;
