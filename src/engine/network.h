@@ -7,12 +7,15 @@
 
 namespace stoker {
 
+struct Calibration;
+
 struct NetworkOptions {
     ProgramOptions program;
     /// Keeps each layer's output, where there is one, until the end.
     bool keep_layers = false;
-    size_t recompute_from = SIZE_MAX;  ///< For recompute_inputs().
-    int folded_layers = 0;             ///< For fuse_frozen().
+    size_t recompute_from = SIZE_MAX;          ///< For recompute_inputs().
+    int folded_layers = 0;                     ///< For fuse_frozen().
+    const Calibration* calibration = nullptr;  ///< For quantize().
 };
 
 /// A model's program after the passes for one back end, with a place in the arena for each value. A value

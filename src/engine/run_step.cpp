@@ -3,6 +3,7 @@
 #include "engine/network.h"
 #include "stoker/backend/chain.h"
 #include "stoker/backend/gpu_training.h"
+#include "stoker/backend/integer_operations.h"
 #include "stoker/model/detect_layer.h"
 
 namespace stoker {
@@ -107,6 +108,10 @@ struct Runner {
     }
     void operator()(const op::ConvolvePacked& o) const {
         o.plan->run(at(o.x), at(o.packed).data, at(o.y), at(o.workspace).data);
+    }
+
+    void operator()(const op::QuantizedSum& o) const {
+        backend.integers()->sum({at(o.a), o.of_a}, {at(o.b), o.of_b}, o.activation, {at(o.y), o.of_y});
     }
 
     void operator()(const op::Pad& o) const { backend.gpu_training()->pad(at(o.x), at(o.y), 1); }

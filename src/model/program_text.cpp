@@ -57,6 +57,9 @@ struct Title {
         return "all deltas " + shape_text(o.shape, o.input_norm);
     }
     Text operator()(const op::ConvolvePacked& /*o*/) const { return "convolve with packed weights"; }
+    Text operator()(const op::QuantizedSum& o) const {
+        return o.b ? fmt::format("quantized sum, {}", name_of(o.activation)) : "quantize";
+    }
     Text operator()(const op::Pad& /*o*/) const { return "pad"; }
     Text operator()(const op::NormalizeAndAdd& o) const {
         return fmt::format("normalize, {}, and add", name_of(o.norm.activation));

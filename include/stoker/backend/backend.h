@@ -16,6 +16,7 @@ class ChainPlanner;
 class DevicePainter;
 class FastPaths;
 class GpuTraining;
+class IntegerOperations;
 
 /// Work on one queue runs in order, possibly long after the call. Operations use the compute queue.
 enum class Queue { compute, transfer };
@@ -66,6 +67,8 @@ public:
     virtual FastPaths* fast_paths() { return nullptr; }
     /// What the fast paths of training need. Null on a CPU.
     virtual GpuTraining* gpu_training() { return nullptr; }
+    /// What INT8 inference needs. Null on a GPU.
+    virtual IntegerOperations* integers() { return nullptr; }
     /// Paints training samples. Null on a CPU, where the loader does.
     virtual DevicePainter* painter() { return nullptr; }
 

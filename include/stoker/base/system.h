@@ -29,6 +29,8 @@ struct CpuInfo {
     std::string name;
     VectorLevel vectors = VectorLevel::baseline;
     bool has_bf16 = false;
+    bool has_vnni = false;  ///< At the width of `vectors`.
+    bool has_amx = false;   ///< For 8-bit integers.
 };
 
 /// The environment variable STOKER_VECTORS (baseline or avx2) lowers the level.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,8 @@
 
 namespace stoker {
 
+using CalibrationSource = std::function<std::shared_ptr<const Calibration>(const Model&, const Parameters&)>;
+
 struct DetectorOptions {
     DeviceOptions device;
     DataType precision = DataType::f32;
@@ -18,6 +21,8 @@ struct DetectorOptions {
     // Without these, the cfg's keys of the same names decide.
     std::optional<bool> tile{};
     std::optional<float> tile_scale{};
+    /// With it, a CPU computes in INT8 and a GPU in fp16, whatever `precision` says. Only a CPU asks it.
+    CalibrationSource int8{};
 };
 
 /// The model as those options change it. Throws for a `tile_scale` that no cfg may have.

@@ -17,6 +17,7 @@ struct HostedOptions {
     Path names;  ///< Empty to name each class by its number.
     DetectorOptions detector;
     Listener listener;
+    bool int8 = false;  ///< With the calibration that lies beside the weights.
 };
 
 using Picture = std::variant<Pixels, Path>;

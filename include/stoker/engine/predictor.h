@@ -9,11 +9,15 @@
 
 namespace stoker {
 
+struct Calibration;
+
 struct PredictorOptions {
     int batch = 1;
     DataType type = DataType::f32;
     /// Keeps every layer's output for layer_output(), at the cost of memory.
     bool keep_layers = false;
+    /// With it, inference is in INT8. That needs FP32 as the type, and Backend::integers().
+    std::shared_ptr<const Calibration> calibration{};
 };
 
 /// Runs a model for inference, at the cfg's size, with batch norm folded into the kernels.

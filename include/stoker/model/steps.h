@@ -6,6 +6,7 @@
 
 #include "stoker/backend/convolution.h"
 #include "stoker/backend/operands.h"
+#include "stoker/math/quantization.h"
 
 // A step is a record: an operation, its attributes and its values. Most are one call of a Backend, which says
 // what they compute.
@@ -221,6 +222,14 @@ struct ConvolvePacked {
     Operands operands() { return {{&x, &packed}, {&y, &workspace}}; }
 };
 
+/// IntegerOperations::sum(). Only passes make it.
+struct QuantizedSum {
+    Value a, b, y;
+    Quantization of_a, of_b, of_y;
+    Activation activation = Activation::linear;
+    Operands operands() { return {{&a, &b}, {&y}}; }
+};
+
 // The next four are GpuTraining's. Only passes make them.
 
 struct Pad {
@@ -306,6 +315,6 @@ using Operation =
                  op::SumChannels, op::Resample, op::Reorganize, op::Dropout, op::MaxPool, op::AveragePool,
                  op::MixWeights, op::Statistics, op::Normalize, op::NormalizeBackward, op::Convolve,
                  op::ConvolveBackward, op::ConvolvePacked, op::Attend, op::SlotLoss, op::AlignedLoss, op::Pad,
-                 op::NormalizeAndAdd, op::Rejoin, op::Accumulate>;
+                 op::NormalizeAndAdd, op::Rejoin, op::QuantizedSum, op::Accumulate>;
 
 }  // namespace stoker
