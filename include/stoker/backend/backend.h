@@ -15,6 +15,7 @@ namespace stoker {
 class ChainPlanner;
 class DevicePainter;
 class FastPaths;
+class GpuInference;
 class GpuTraining;
 class IntegerOperations;
 
@@ -38,7 +39,7 @@ struct DeviceInfo {
     DataType fastest_type = DataType::f32;
     /// How many steps the host should queue beyond the one that it waits for.
     int steps_ahead = 0;
-    /// Images for each forward pass in evaluation.
+    /// Images for each forward pass in evaluation. A GPU takes fewer if its memory is short.
     int evaluation_batch = 1;
     /// Names the hardware and the code that runs on it. Empty if the device needs no check before first use.
     std::string fingerprint;
@@ -67,6 +68,8 @@ public:
     virtual FastPaths* fast_paths() { return nullptr; }
     /// What the fast paths of training need. Null on a CPU.
     virtual GpuTraining* gpu_training() { return nullptr; }
+    /// The same for inference. Null also without fast_paths().
+    virtual GpuInference* gpu_inference() { return nullptr; }
     /// What INT8 inference needs. Null on a GPU.
     virtual IntegerOperations* integers() { return nullptr; }
     /// Paints training samples. Null on a CPU, where the loader does.

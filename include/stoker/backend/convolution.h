@@ -1,6 +1,7 @@
 #pragma once
 
 #include <compare>
+#include <stdexcept>
 
 #include "stoker/backend/tensor.h"
 
@@ -110,6 +111,17 @@ public:
     virtual void pack(const float* kernel, const float* bias, void* packed) const = 0;
     /// x and y may be slices.
     virtual void run(const Tensor& x, const void* packed, const Tensor& y, void* workspace) const = 0;
+
+    // The rest is for a back end that has gpu_inference(). There x may be 8-bit pixels, for which 255 means
+    // 1, and y may be FP32.
+
+    /// Says how the tensors will lie, before workspace_bytes() is asked. An addend without channels is none.
+    virtual void lay_out(const Tensor& /*x*/, const Tensor& /*addend*/, const Tensor& /*y*/) {}
+    /// run(), and a shortcut: y = activation(sums + bias) + addend.
+    virtual void run_and_add(const Tensor& /*x*/, const void* /*packed*/, const Tensor& /*addend*/,
+                             const Tensor& /*y*/, void* /*workspace*/) const {
+        throw std::logic_error("a shortcut in a convolution that takes none");
+    }
 };
 
 }  // namespace stoker

@@ -21,6 +21,7 @@ struct DetectorOptions {
     // Without these, the cfg's keys of the same names decide.
     std::optional<bool> tile{};
     std::optional<float> tile_scale{};
+    bool float_input = false;  ///< For a caller who feeds predictor() values that are no 8-bit pixels.
     /// With it, a CPU computes in INT8 and a GPU in fp16, whatever `precision` says. Only a CPU asks it.
     CalibrationSource int8{};
 };
@@ -31,6 +32,7 @@ Model with_options(Model model, const DetectorOptions& options);
 /// Pictures as the network takes them. One that is cleared and used again allocates nothing.
 struct DetectorInput {
     std::vector<float> values;
+    std::vector<uint8_t> bytes;         ///< In place of the values, for a GPU that takes them so.
     std::vector<Placement> placements;  ///< One for each picture.
     std::vector<Image> tiled;           ///< Only with tiles: each picture, to be cut as its turn comes.
 
@@ -65,12 +67,20 @@ public:
     Image prepare(const Path& file, DetectorInput& input) const;
     std::vector<Detections> detect(const DetectorInput& input, const DetectionRule& rule);
 
+    /// Takes inputs from `next` until that gives null, and gives what was found in each to `use`, in order. A
+    /// GPU is sent the next input while it works on the last, so `use` may lag by one. An input need last
+    /// only until `next` is called again.
+    void detect_all(const std::function<const DetectorInput*()>& next, const DetectionRule& rule,
+                    const std::function<void(std::vector<Detections>)>& use);
+
     /// What the network alone took in the latest detect().
     double forward_seconds() const { return forward_seconds_; }
     /// For passes over a whole set.
     Predictor& predictor() { return *predictor_; }
 
 private:
+    class Batches;
+
     Detector(const Model& model, const Path& weights, const DetectorOptions& options);
 
     Detections detect_in_tiles(Pixels pixels, const DetectionRule& rule);

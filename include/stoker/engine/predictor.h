@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -11,13 +12,23 @@ namespace stoker {
 
 struct Calibration;
 
+class GpuPasses;
+
 struct PredictorOptions {
     int batch = 1;
     DataType type = DataType::f32;
     /// Keeps every layer's output for layer_output(), at the cost of memory.
     bool keep_layers = false;
+    /// In a 16-bit type, a GPU may take the images as 8-bit pixels. See takes_bytes().
+    bool may_take_bytes = false;
     /// With it, inference is in INT8. That needs FP32 as the type, and Backend::integers().
     std::shared_ptr<const Calibration> calibration{};
+};
+
+/// What the caller of a pass will read, so that a GPU need send no more.
+struct HeadRequest {
+    std::optional<float> least_score{};  ///< The claims above this.
+    bool values = true;                  ///< HeadOutput::values.
 };
 
 /// Runs a model for inference, at the cfg's size, with batch norm folded into the kernels.
@@ -28,6 +39,17 @@ public:
 
     /// The device memory that such a predictor takes.
     static size_t memory_needed(Backend& backend, const Model& model, const PredictorOptions& options);
+
+    /// The batch of `options`, halved until such a predictor fits into `room` bytes or takes one image.
+    static int fitting_batch(Backend& backend, const Model& model, PredictorOptions options, size_t room);
+
+    /// Whether images go to the device as bytes, to which predict() then rounds them. The first
+    /// set_parameters() settles it.
+    bool takes_bytes() const;
+    /// For a PassQueue. Null unless a GPU's fast path has been taken.
+    GpuPasses* gpu_passes();
+    /// Host memory that uploads can use without blocking.
+    Buffer allocate_pinned(size_t bytes);
 
     const Model& model() const;
     int batch() const;

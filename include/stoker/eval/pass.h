@@ -22,6 +22,7 @@ struct PassOptions {
     /// Called after each batch with the number of the share's images done. It may throw to abandon the pass.
     std::function<void(size_t)> on_progress;
     Share share;
+    HeadRequest request{};  ///< What `inspect` reads of the heads.
 };
 
 struct DetectionRule {

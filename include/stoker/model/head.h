@@ -9,13 +9,19 @@
 namespace stoker {
 
 class Head;
+struct Candidate;
 
 /// What fed one head in a forward pass, on the host: [images][rows][columns][channels].
 struct HeadOutput {
     const Head* head = nullptr;
     HeadGrid grid;
     const float* values = nullptr;
+    /// If a device has decoded them, each image's claims above `least_score`. Then `values` may be null.
+    const std::vector<Candidate>* candidates = nullptr;
+    float least_score = 0;
 
+    /// Head::decode() for one image, from the candidates if they will do.
+    void decode(int index, float threshold, std::vector<Candidate>& found) const;
     size_t image_size() const;
     const float* image(int index) const { return values + index * image_size(); }
 };

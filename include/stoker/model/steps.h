@@ -219,7 +219,8 @@ struct ConvolveBackward {
 struct ConvolvePacked {
     const FusedConvolution* plan;
     Value x, packed, y, workspace;
-    Operands operands() { return {{&x, &packed}, {&y, &workspace}}; }
+    Value addend{};
+    Operands operands() { return {{&x, &packed, &addend}, {&y, &workspace}}; }
 };
 
 /// IntegerOperations::sum(). Only passes make it.

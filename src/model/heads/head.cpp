@@ -1,6 +1,20 @@
+#include <algorithm>
+#include <iterator>
+#include <stdexcept>
+
 #include "model/layer_tools.h"
 
 namespace stoker {
+
+void HeadOutput::decode(int index, float threshold, std::vector<Candidate>& found) const {
+    if (candidates != nullptr && threshold >= least_score) {
+        std::ranges::copy_if(candidates[index], std::back_inserter(found),
+                             [&](const Candidate& claim) { return claim.score > threshold; });
+        return;
+    }
+    if (values == nullptr) throw std::logic_error("a lower threshold than the device was given");
+    head->decode(grid, image(index), threshold, found);
+}
 
 Shape Head::shape(const LayerContext& at) const {
     return at.input_shape();
