@@ -19,8 +19,8 @@ import numpy as np
 import onnxruntime
 
 import stoker
-from bench_inference import write_random_weights
 from darknet_cfg import read_cfg
+from inference_models import write_random_weights
 
 WARMUP = 2
 NMS = 0.45
