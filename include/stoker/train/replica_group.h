@@ -40,7 +40,9 @@ struct GroupOptions {
     /// Called before `sync.on_stuck`, which may end the process.
     std::function<void()> before_stuck;
     LoaderDevice loader_device = LoaderDevice::cpu;
-    size_t reserved_device_bytes = 0;  ///< What each device is yet to allocate, besides its replica.
+    /// For the images on each device. Without it, most of what `reserved_device_bytes` leaves free.
+    std::optional<uint64_t> device_cache_bytes;
+    size_t reserved_device_bytes = 0;  ///< What the run needs on each device, its replica included.
 };
 
 LoaderOptions loader_options(const Machines& machines, const Model& model, const GroupOptions& options);

@@ -50,6 +50,7 @@ struct TrainOptions {
 
     int loader_threads = 0;
     LoaderDevice loader_device = LoaderDevice::automatic;
+    std::optional<uint64_t> device_cache_bytes;  ///< -gpu_cache_mb
     CacheOptions cache;
     bool show_images = false;
     bool verbose = false;
