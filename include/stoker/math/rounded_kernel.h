@@ -7,7 +7,14 @@
 #include <cstdint>
 #include <vector>
 
+#include "stoker/math/activation.h"
+
 namespace stoker {
+
+/// Whether scaling its input scales its output alike.
+constexpr bool is_homogeneous(Activation kind) {
+    return kind == Activation::linear || kind == Activation::leaky || kind == Activation::relu;
+}
 
 /// A convolution's weights in integers. Before its activation, filter f gives
 /// (sum of weights * (byte - zero point) + biases[f]) * scales[f] * the input's scale.
