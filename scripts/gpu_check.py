@@ -19,7 +19,7 @@ from darknet_cfg import format_cfg, read_cfg, set_classes
 ROOT = Path(__file__).resolve().parent.parent
 PARTS = ["selftest", "example", "tests", "sanitizer", "training", "kernels", "inference", "photos", "scaling"]
 NETWORKS = ["yolov4-tiny", "yolov4"]
-TEST_FILES = ["operations", "graphs", "replica", "verbs", "averager", "several_gpus"]
+TEST_FILES = ["operations", "graphs", "replica", "training_paths", "verbs", "averager", "several_gpus"]
 SKIPPED = 77  # gpu_tests' status
 INFERENCE_BATCHES = [1, 32]
 # Of the time, for the checks of correctness and for PyTorch's compiling, which goes on beside them.

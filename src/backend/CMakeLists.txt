@@ -10,6 +10,7 @@ endif()
 
 stoker_part(backend
   SOURCES case_run.cpp convolution_rows.cpp loss_rows.cpp operation_table.cpp user_cache.cpp
+          gpu_training_rows.cpp
           cpu/attender.cpp cpu/backward_sweep.cpp cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp
           cpu/delta_sums.cpp cpu/depthwise_backward.cpp cpu/depthwise_convolver.cpp cpu/direct_convolver.cpp
           cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp

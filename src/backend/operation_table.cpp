@@ -6,6 +6,7 @@
 
 #include "backend/case_run.h"
 #include "backend/convolution_rows.h"
+#include "backend/gpu_training_rows.h"
 #include "backend/loss_rows.h"
 
 namespace stoker {
@@ -315,6 +316,7 @@ Table make_table() {
     add_convolutions(table);
     add_mix_rows(table);
     add_attention_rows(table);
+    add_gpu_training_rows(table);
     add_loss_rows(table);
     add_update_rows(table);
     return table;

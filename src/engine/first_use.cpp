@@ -66,7 +66,8 @@ void check_before_first_use(Backend& backend, DataType type) {
             "{} fails the check \"{}\" in {}: {}\nTraining on it would be wasted. Run `darknet selftest` for "
             "the whole picture, and try another -precision, or {}.",
             device.name, check, name_of(type), fault,
-            device.is_host ? "STOKER_VECTORS=avx2 or baseline" : "newer drivers and libraries");
+            device.is_host ? "STOKER_VECTORS=avx2 or baseline"
+                           : "-fast_paths off, or newer drivers and libraries");
     };
     for (OperationCase row : operation_table()) {
         if (!row.quick) continue;

@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <climits>
 
+#include "engine/passes/gpu_training.h"
+#include "stoker/backend/gpu_training.h"
+
 namespace stoker {
 namespace {
 
@@ -22,7 +25,9 @@ Cost cost_of(Step step) {
 }  // namespace
 
 Network::Network(Backend& backend, const Model& model, const NetworkOptions& options)
-    : program_(emit_program(model, options.program)), backbone_(model.net.fine_tune.backbone) {
+    : program_(emit_program(model, options.program)),
+      backbone_(model.net.fine_tune.backbone),
+      launches_early_(options.paths.has(TrainingPath::early_launches)) {
     for (const Layer& layer : model.layers) kinds_.push_back(layer.kind);
     if (options.program.training) {
         packed_layers_ = fuse_frozen(program_, backend, options.folded_layers);
@@ -34,8 +39,21 @@ Network::Network(Backend& backend, const Model& model, const NetworkOptions& opt
         packed_layers_ = fuse_inference(program_, backend);
     }
     alias_copies(program_);
+    take_paths(backend, options.paths);
     plan_convolutions(program_, backend);
+    if (options.paths.has(TrainingPath::second_stream)) use_second_stream(program_);
     plan_memory(model, options);
+}
+
+void Network::take_paths(Backend& backend, TrainingPaths paths) {
+    using enum TrainingPath;
+    if (paths.has(fused_shortcuts)) fuse_shortcuts(program_);
+    if (paths.has(deltas_in_place)) add_deltas_in_place(program_, backend);
+    const int channels = paths.has(input_of_8) ? 8 : paths.has(input_of_4) ? 4 : 0;
+    if (channels > 0 || paths.has(padded_filters))
+        pad_channels(program_, channels, paths.has(padded_filters));
+    if (paths.has(slices)) convolve_slices(program_, backend);
+    if (paths.has(one_accumulation)) accumulate_once(program_);
 }
 
 void Network::plan_memory(const Model& model, const NetworkOptions& options) {
@@ -88,7 +106,17 @@ void Network::pack_weights(const Bindings& b) const {
                          locate(layer.packed, b).data);
 }
 
+void Network::load_pixels(const Bindings& bindings, const void* pixels, float factor) const {
+    Tensor y = locate(program_.input, bindings);
+    const Tensor x =
+        dense_tensor(const_cast<void*>(pixels), DataType::u8, y.images, y.height, y.width, y.channels);
+    if (y.dense()) return bindings.backend->convert(x, y, factor, nullptr);
+    y.channels = y.stride;
+    bindings.backend->gpu_training()->pad(x, y, factor);
+}
+
 void Network::run(const Bindings& bindings, StepProfile* profile) const {
+    if (GpuTraining* gpu = bindings.backend->gpu_training()) gpu->launch_early(launches_early_);
     Bindings of_backbone = bindings;
     if (bindings.backbone_step != nullptr) of_backbone.step = bindings.backbone_step;
     for (const Step& step : program_.steps) {

@@ -3,6 +3,7 @@
 #include "engine/bindings.h"
 #include "engine/memory_plan.h"
 #include "engine/passes/passes.h"
+#include "engine/training_paths.h"
 #include "stoker/engine/profile.h"
 
 namespace stoker {
@@ -16,6 +17,7 @@ struct NetworkOptions {
     size_t recompute_from = SIZE_MAX;          ///< For recompute_inputs().
     int folded_layers = 0;                     ///< For fuse_frozen().
     const Calibration* calibration = nullptr;  ///< For quantize().
+    TrainingPaths paths;
 };
 
 /// A model's program after the passes for one back end, with a place in the arena for each value. A value
@@ -31,9 +33,12 @@ public:
     Tensor locate(const Value& value, const Bindings& bindings) const;
     /// Whenever the weights have changed. Those of `bindings` must have been through fold_batch_norm().
     void pack_weights(const Bindings& bindings) const;
+    /// For training: fills the input from 8-bit pixels on the device.
+    void load_pixels(const Bindings& bindings, const void* pixels, float factor = 1.F / 255) const;
     void run(const Bindings& bindings, StepProfile* profile = nullptr) const;
 
 private:
+    void take_paths(Backend& backend, TrainingPaths paths);
     void plan_memory(const Model& model, const NetworkOptions& options);
 
     std::vector<std::shared_ptr<const LayerKind>> kinds_;  ///< The program points into them.
@@ -42,6 +47,7 @@ private:
     std::vector<MemoryBlock> blocks_;
     size_t arena_bytes_ = 0;
     int backbone_;
+    bool launches_early_;
 };
 
 /// Queues one step.

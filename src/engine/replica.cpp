@@ -22,7 +22,7 @@ size_t recompute_from(const Backend& backend) {
 }
 
 Network build_for_training(Backend& backend, const Model& model, const ReplicaOptions& options,
-                           const Freezing& freezing) {
+                           const Freezing& freezing, TrainingPaths paths) {
     return Network(backend, model,
                    {.program = {.type = options.type,
                                 .images = model.net.mini_batch,
@@ -32,7 +32,16 @@ Network build_for_training(Backend& backend, const Model& model, const ReplicaOp
                                 .fixed_parameters = fixed_parameters(model),
                                 .rolling_rate = options.rolling_rate},
                     .recompute_from = recompute_from(backend),
-                    .folded_layers = freezing.folded});
+                    .folded_layers = freezing.folded,
+                    .paths = paths});
+}
+
+/// Whichever paths win, so that a resumed run divides its batch as the first one did.
+size_t largest_arena(Backend& backend, const Model& model, DataType type) {
+    const auto bytes = [&](TrainingPaths paths) {
+        return build_for_training(backend, model, {type}, lasting_freezing(model), paths).arena_bytes();
+    };
+    return std::max(bytes({}), backend.fast_paths() != nullptr ? bytes(TrainingPaths::all()) : 0);
 }
 
 /// A pass's values for all layers, and those for the backbone.
@@ -75,6 +84,9 @@ public:
         : backend_(backend),
           model_(model),
           options_(options),
+          // A profile waits for each step, which would hide what some paths gain.
+          paths_(options.profile != nullptr ? TrainingPaths()
+                                            : choose_training_paths(backend, model, options.type)),
           layout_(at_largest_size(model, options)),
           labels_(backend.allocate(layout_.label_bytes)),
           figures_(backend.allocate(model.heads.size() * sizeof(HeadFigures))),
@@ -125,7 +137,7 @@ public:
             if (input.pixels_on_device) pixels.data = const_cast<uint8_t*>(input.pixels) + i * pixels.bytes();
             if (profile != nullptr) profile->start();
             backend_.copy(labels_.data(), staged, layout_.label_bytes);
-            backend_.convert(pixels, network_input, 1.F / 255, nullptr);
+            pass.network.load_pixels(bindings_, pixels.data);
             if (profile != nullptr)
                 profile->add({.work = Work::input},
                              {.bytes = static_cast<double>(pixels.bytes() + network_input.bytes())});
@@ -207,7 +219,7 @@ private:
             const Model resized = model_.resized(width, height);
             if (PassLayout(resized).bytes > layout_.bytes)
                 throw std::logic_error("an input larger than the largest");
-            passes_.emplace(key, Pass{build_for_training(backend_, resized, options_, freezing)});
+            passes_.emplace(key, Pass{build_for_training(backend_, resized, options_, freezing, paths_)});
         }
         Pass& pass = passes_.at(key);
         // They are the same at every size.
@@ -271,6 +283,7 @@ private:
     Backend& backend_;
     Model model_;
     ReplicaOptions options_;
+    TrainingPaths paths_;
     PassLayout layout_;
     Buffer labels_, figures_, constants_;
     DeviceWeights weights_;
@@ -296,22 +309,21 @@ size_t Replica::memory_needed(Backend& backend, const Model& model, const Replic
     const Model largest = at_largest_size(model, options);
     const size_t staging =
         PassLayout(largest).bytes * model.net.subdivisions * (backend.info().steps_ahead + 1);
-    const Network network = build_for_training(backend, largest, {options.type}, lasting_freezing(model));
-    size_t packed = network.packed_bytes();
-    if (model.net.fine_tune.frozen_start > 0) {
-        const Freezing at_start = freezing_in(model, {.backbone_frozen = true});
-        packed = build_for_training(backend, largest, {options.type}, at_start).packed_bytes();
-    }
-    return network.arena_bytes() + packed + staging + DeviceWeights::bytes_needed(model, options.type) +
-           Optimizer::bytes_needed(model);
+    const Freezing most = freezing_in(model, {.backbone_frozen = model.net.fine_tune.frozen_start > 0});
+    const size_t packed =
+        most.folded == 0 ? 0 : build_for_training(backend, largest, {options.type}, most, {}).packed_bytes();
+    return largest_arena(backend, largest, options.type) + packed + staging +
+           DeviceWeights::bytes_needed(model, options.type) + Optimizer::bytes_needed(model);
 }
 
 size_t Replica::arena_needed(Backend& backend, const Model& model, DataType type) {
-    return build_for_training(backend, model, {type}, lasting_freezing(model)).arena_bytes();
+    return largest_arena(backend, model, type);
 }
 
 std::string Replica::describe_program(Backend& backend, const Model& model, DataType type) {
-    return format_program(build_for_training(backend, model, {type}, lasting_freezing(model)).program());
+    const TrainingPaths paths = choose_training_paths(backend, model, type);
+    return format_program(
+        build_for_training(backend, model, {type}, lasting_freezing(model), paths).program());
 }
 
 void Replica::submit(const StepInput& input) {

@@ -50,7 +50,8 @@ struct Title {
     }
     Text operator()(const op::Convolve& o) const {
         constexpr const char* kPasses[] = {"convolve", "input delta", "kernel delta"};
-        return fmt::format("{} {}{}", kPasses[static_cast<int>(o.pass)], shape_text(o.shape, o.input_norm),
+        return fmt::format("{} {}{}{}", kPasses[static_cast<int>(o.pass)], shape_text(o.shape, o.input_norm),
+                           o.shape.adds_input_delta ? ", added" : "",
                            o.ticket < 0 ? "" : fmt::format(", beside as {}", o.ticket));
     }
     Text operator()(const op::ConvolveBackward& o) const {
@@ -60,7 +61,7 @@ struct Title {
     Text operator()(const op::QuantizedSum& o) const {
         return o.b ? fmt::format("quantized sum, {}", name_of(o.activation)) : "quantize";
     }
-    Text operator()(const op::Pad& /*o*/) const { return "pad"; }
+    Text operator()(const op::Pad& o) const { return fmt::format("pad to {} channels", o.y.channels()); }
     Text operator()(const op::NormalizeAndAdd& o) const {
         return fmt::format("normalize, {}, and add", name_of(o.norm.activation));
     }

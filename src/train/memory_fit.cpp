@@ -5,6 +5,7 @@
 #include <span>
 
 #include "stoker/base/console.h"
+#include "stoker/base/parallel.h"
 #include "stoker/base/text.h"
 #include "stoker/data/input_size.h"
 #include "train/validation.h"
@@ -52,14 +53,12 @@ size_t activation_floor(const Model& model, DataType type) {
     return values * model.net.mini_batch * size_of(type);
 }
 
-}  // namespace
+struct Fit {
+    size_t bytes;
+    std::string warning;
+};
 
-size_t checkpoint_memory(const Model& model) {
-    constexpr size_t kCopies = 8;
-    return kCopies * model.parameter_count * sizeof(float);
-}
-
-size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request) {
+Fit divide_batch(Backend& backend, Model& model, const MemoryRequest& request) {
     NetSettings& net = model.net;
     const int batch = net.batch();
     const int asked = net.subdivisions;
@@ -86,17 +85,29 @@ size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& reques
                             format_bytes(available), request.sharers > 1 ? " for each replica" : "");
         }
         if (needed > available) continue;
-        if (subdivisions == asked) return needed;
+        if (subdivisions == asked) return {needed, ""};
         if (request.strict)
             fail("{} Set subdivisions={}, which needs {}.", shortfall, subdivisions, format_bytes(needed));
-        print_warning("{} Using subdivisions={}, which needs {}; the batch stays {}.", shortfall,
-                      subdivisions, format_bytes(needed), batch);
-        return needed;
+        return {needed, fmt::format("{} Using subdivisions={}, which needs {}; the batch stays {}.",
+                                    shortfall, subdivisions, format_bytes(needed), batch)};
     }
     fail(
         "{} Even one image at a time needs at least {}. Lower width and height, set random=0, or free some "
         "memory.",
         shortfall, format_bytes(needed));
+}
+
+}  // namespace
+
+size_t checkpoint_memory(const Model& model) {
+    constexpr size_t kCopies = 8;
+    return kCopies * model.parameter_count * sizeof(float);
+}
+
+size_t fit_to_memory(Backend& backend, Model& model, const MemoryRequest& request) {
+    const Fit fit = divide_batch(backend, model, request);
+    if (!fit.warning.empty()) print_warning("{}", fit.warning);
+    return fit.bytes;
 }
 
 size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest request) {
@@ -112,6 +123,13 @@ size_t fit_to_memory(const Machines& machines, Model& model, MemoryRequest reque
         request.kept_back = kForNccl + model.parameter_count * sizeof(float) / machines.replicas();
     size_t needed = 0;
     machines.ranks.together([&] {
+        // Planning takes seconds on each GPU, so all do it at once. They keep their plans.
+        const auto plan = [&](size_t index) {
+            Model own = model;
+            divide_batch(*machines.backends[index], own, request);
+        };
+        if (!on_host && machines.backends.size() > 1)
+            for_each_in_parallel(machines.backends.size(), plan, [](size_t) {});
         for (Backend* backend : machines.backends.first(on_host ? 1 : machines.backends.size()))
             needed = fit_to_memory(*backend, model, request);
     });

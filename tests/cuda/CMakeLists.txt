@@ -25,6 +25,7 @@ set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES CO
 stoker_tests(cuda
   SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp
           plan_cache_test.cpp replica_test.cpp several_gpus_test.cpp stand_in_test.cpp verbs_test.cpp
+          training_paths_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
   USES cuda_stand_in stoker_train stoker_detect stoker_live stoker_project stoker_cli json_headers)
 add_dependencies(cuda_tests darknet)
@@ -41,7 +42,7 @@ add_test(NAME cuda.architectures COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA
 set_tests_properties(cuda.architectures cuda.executable cuda.spills PROPERTIES LABELS cuda)
 
 # The same object files on the real back end. Only the cases that are marked ALSO_ON_A_CARD run.
-set(on_a_card averager graphs operations replica several_gpus verbs)
+set(on_a_card training_paths averager graphs operations replica several_gpus verbs)
 list(JOIN on_a_card "|" pattern)
 add_executable(gpu_tests real_card.cpp
   "$<FILTER:$<TARGET_OBJECTS:cuda_tests>,INCLUDE,/(verbs|(${pattern})_test)\\.cpp>"

@@ -24,7 +24,7 @@ TEST_CASE("the real kernels and plans pass the operation table, in each type and
 TEST_CASE("a GPU is checked once for each type and driver, and refused while it is wrong") {
     const stand_in::Installed machine;
     const auto launches_of_check = [](DataType type) {
-        const auto backend = make_cuda_backend();
+        const auto backend = make_cuda_backend(stand_in::kPlain);
         stand_in::take_counts();
         check_before_first_use(*backend, type);
         return stand_in::take_counts().plain_launches;
@@ -44,8 +44,9 @@ TEST_CASE("a GPU is checked once for each type and driver, and refused while it 
 
 TEST_CASE("the first check notices a fault that only a replayed graph has") {
     const stand_in::Installed machine({.overflowing_replay = 1});
-    CHECK_CONTAINS(error_of([] { check_before_first_use(*make_cuda_backend(), DataType::f16); }),
-                   "fails the check \"training\"");
+    CHECK_CONTAINS(
+        error_of([] { check_before_first_use(*make_cuda_backend(stand_in::kPlain), DataType::f16); }),
+        "fails the check \"training\"");
 }
 
 }  // namespace stoker::test

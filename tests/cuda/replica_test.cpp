@@ -28,7 +28,7 @@ TEST_CASE("training follows the CPU in each type, through changes of size" * ALS
     const Trial expected = reference_trial(sizes);
     REQUIRE(expected.steps.back().loss < 0.7 * expected.steps.front().loss);
     const stand_in::Installed machine;
-    const auto backend = make_cuda_backend();
+    const auto backend = make_cuda_backend(stand_in::is_in_use() ? stand_in::kPlain : CudaOptions());
     for (const DataType type : {DataType::f32, DataType::f16, DataType::bf16}) {
         if (!stand_in::is_in_use() && !backend->why_not(type).empty()) continue;
         INFO(std::string(name_of(type)));
@@ -41,11 +41,12 @@ TEST_CASE("training follows the CPU in each type, through changes of size" * ALS
 TEST_CASE("the result does not depend on when work runs, or on graphs" * ALSO_ON_A_CARD) {
     const std::vector<int> sizes = {32, 32, 24, 32, 32, 32};
     const stand_in::Installed machine({.schedule = Schedule::eager});
-    const Trial expected = run_trial(*make_cuda_backend({.use_graphs = false}), DataType::f16, sizes);
+    const Trial expected = run_trial(
+        *make_cuda_backend({.use_graphs = false, .fast_paths = FastPathUse::off}), DataType::f16, sizes);
     REQUIRE(std::isfinite(expected.steps.back().loss));
     for (const Schedule schedule : {Schedule::late, Schedule::uploads_early, Schedule::eager}) {
         stand_in::settings().schedule = schedule;
-        const Trial found = run_trial(*make_cuda_backend(), DataType::f16, sizes);
+        const Trial found = run_trial(*make_cuda_backend(stand_in::kPlain), DataType::f16, sizes);
         CHECK(found.end == expected.end);
         CHECK(std::ranges::equal(found.steps, expected.steps, {}, &StepResult::loss, &StepResult::loss));
     }
@@ -56,7 +57,8 @@ TEST_CASE("an overflow skips one update, is counted and halves the scale" * ALSO
     // A very wide box gives deltas beyond FP16. To skip the same update, FP32 needs an infinite one.
     const Trial expected = reference_trial(sizes, stretch_a_truth(4, INFINITY));
     const stand_in::Installed machine;
-    const Trial found = run_trial(*make_cuda_backend(), DataType::f16, sizes, stretch_a_truth(4, 1000));
+    const Trial found =
+        run_trial(*make_cuda_backend(stand_in::kPlain), DataType::f16, sizes, stretch_a_truth(4, 1000));
     CHECK(std::isfinite(found.steps[3].loss));
     CHECK(found.steps[2].loss_scale.skipped_updates == 0);
     CHECK(found.steps[3].loss_scale.scale == found.steps[2].loss_scale.scale / 2);
@@ -70,11 +72,12 @@ TEST_CASE("a steady step neither blocks, allocates nor plans, and the device alw
     constexpr int kSteadySteps = 8, kSubdivisions = 2;
     const stand_in::Installed machine;
     stand_in::Counts counts;
-    const Trial trial =
-        run_trial(*make_cuda_backend(), DataType::f16, sizes, [&](StepInput& input, std::span<Truth>) {
-            const int iteration = input.values.iteration;
-            if (iteration == 5 || iteration == 5 + kSteadySteps) counts = stand_in::take_counts();
-        });
+    const Trial trial = run_trial(*make_cuda_backend({.fast_paths = FastPathUse::on}), DataType::f16, sizes,
+                                  [&](StepInput& input, std::span<Truth>) {
+                                      const int iteration = input.values.iteration;
+                                      if (iteration == 5 || iteration == 5 + kSteadySteps)
+                                          counts = stand_in::take_counts();
+                                  });
     CHECK((trial.midway != trial.start && trial.midway != trial.end));
     CHECK(counts.blocking_syncs == 0);
     CHECK(counts.allocations == 0);
@@ -93,7 +96,7 @@ TEST_CASE("the computed need is what a replica takes") {
     const Model model = parse_model(trial_cfg(), "trial", diagnostics);
     const ReplicaOptions options{DataType::f16, 96, 96};
     const stand_in::Installed machine;
-    const auto backend = make_cuda_backend();
+    const auto backend = make_cuda_backend(stand_in::kPlain);
     const size_t before = backend->free_memory();
     const size_t need = Replica::memory_needed(*backend, model, options);
     CHECK(backend->free_memory() == before);

@@ -1,5 +1,7 @@
 #include "cuda/verbs.h"
 
+#include <algorithm>
+
 #include "stoker/base/text.h"
 #include "stoker/engine/trial.h"
 #include "stoker/image/codec.h"
@@ -46,6 +48,8 @@ Project::Project(int max_batches, bool multi_scale) {
 
 Printed Project::run(int (*verb)(Command&), Words words) const {
     words.insert(words.begin(), {to_text(data_), to_text(cfg_), "-seed", "3", "-threads", "1"});
+    // Contests take long here, and the made-up clock would decide them.
+    if (std::ranges::count(words, "-fast_paths") == 0) words.insert(words.end(), {"-fast_paths", "off"});
     return run_verb(verb, words);
 }
 

@@ -15,7 +15,7 @@ namespace {
 
 /// Leaves the card enough memory for four subdivisions, but not for the cfg's two.
 void shrink_card(const Project& project) {
-    const auto backend = make_cuda_backend();
+    const auto backend = make_cuda_backend(stand_in::kPlain);
     Model model = read_model(project.cfg());
     const size_t need_of_two = fit_to_memory(*backend, model, {DataType::f16});
     // A fiftieth of the card is headroom.
@@ -104,7 +104,7 @@ TEST_CASE("more iterations, with their checkpoints, add no blocking and no alloc
 TEST_CASE("an overflow in the forward pass costs one update, and the run ends with its mAP") {
     const Project project;
     const stand_in::Installed machine;
-    check_before_first_use(*make_cuda_backend(), DataType::f16);
+    check_before_first_use(*make_cuda_backend(stand_in::kPlain), DataType::f16);
     stand_in::settings().overflowing_replay = stand_in::take_counts().graph_launches + 6;
     const Printed run = project.train({"-map"});
     CHECK(losses_of(run).size() == 16);
@@ -148,7 +148,8 @@ TEST_CASE("a GPU that computes wrongly is not trained on") {
 
 TEST_CASE("the self-test passes a sound GPU in each type that it has, and fails a broken one") {
     const stand_in::Installed machine({.cards = {{"Tesla T4", 75}}});
-    const Printed sound = run_verb(run_selftest, {"-device", "cuda", "-quick", "-json"});
+    const Printed sound =
+        run_verb(run_selftest, {"-device", "cuda", "-quick", "-json", "-fast_paths", "off"});
     CHECK_MESSAGE(sound.status == kDone, sound.text);
     const auto report = nlohmann::json::parse(sound.text.substr(sound.text.find('{')));
     CHECK(report.at("passed") == true);
@@ -156,7 +157,7 @@ TEST_CASE("the self-test passes a sound GPU in each type that it has, and fails 
     CHECK(sound.text.find("bf16") == std::string::npos);
 
     stand_in::settings().distortion = 1.05F;
-    const Printed broken = run_verb(run_selftest, {"-quick", "-precision", "fp32"});
+    const Printed broken = run_verb(run_selftest, {"-quick", "-precision", "fp32", "-fast_paths", "off"});
     CHECK(broken.status == kFault);
     CHECK_CONTAINS(broken.text, "FAILED in fp32: convolution");
     CHECK_CONTAINS(broken.text, "FAILED in fp32: training");

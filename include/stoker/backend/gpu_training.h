@@ -29,6 +29,10 @@ public:
     virtual void run_beside(ConvolutionPlan& plan, const ConvolutionData& data, int ticket) = 0;
     /// Later operations wait for that run, and for those beside that came before it.
     virtual void rejoin(int ticket) = 0;
+
+    /// Whether the batch norms' kernels start while the kernel before them ends, and wait for it on the
+    /// device.
+    virtual void launch_early(bool early) = 0;
 };
 
 }  // namespace stoker

@@ -5,7 +5,7 @@ set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 
 add_library(stoker_cuda_kernels OBJECT
   kernels/aligned_loss.cu kernels/attention.cu kernels/elementwise.cu kernels/gate.cu kernels/normalization.cu
-  kernels/optimizer.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
+  kernels/optimizer.cu kernels/padding.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
 target_compile_options(stoker_cuda_kernels PRIVATE
   -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
@@ -15,7 +15,7 @@ set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS 
 add_library(stoker_cuda_host OBJECT
   architectures.cpp convolutions.cpp cuda_backend.cpp cudnn_api.cpp engines.cpp gpu.cpp graph.cpp nvml.cpp
   plan_cache.cpp status.cpp streams.cpp
-  contests.cpp timing.cpp)
+  contests.cpp timing.cpp training_operations.cpp)
 target_include_directories(stoker_cuda_host PUBLIC ${cuda_includes})
 target_link_libraries(stoker_cuda_host PUBLIC stoker_backend cuda_headers)
 

@@ -53,15 +53,20 @@ public:
         }
         // The need does not depend on the winner, so a resumed run divides its batch as the first one did.
         for (const Engine& engine : engines_) engine_bytes_ = std::max(engine_bytes_, engine.workspace_bytes);
-        if (pass == ConvolutionPass::backward_kernel) {
-            engine_bytes_ = round_up(engine_bytes_, 256);
+        engine_bytes_ = round_up(engine_bytes_, 256);
+        if (shape.adds_input_delta) {
+            added_to_ = shape.input(nullptr);
+            added_to_.stride = std::max(shape.input_stride, shape.channels);
+        } else if (pass == ConvolutionPass::backward_kernel && !shape.rounded_kernel_delta) {
             fresh_delta_ = dense_tensor(nullptr, shape.type, shape.filters, shape.size, shape.size,
                                         shape.channels / shape.groups);
         }
         keep_only(owner.cache_.winner(name_));
     }
 
-    size_t workspace_bytes() const override { return engine_bytes_ + fresh_delta_.bytes(); }
+    size_t workspace_bytes() const override {
+        return engine_bytes_ + fresh_delta_.bytes() + added_to_.bytes();
+    }
 
     void run(const ConvolutionData& data) override {
         owner_.streams_.use(Queue::compute);
@@ -74,7 +79,8 @@ public:
         }
         const Descriptor operands = describe_operands(addresses);
         if (engines_.size() > 1) keep_only(owner_.cache_.winner(name_));  // a twin GPU may have timed it
-        if (engines_.size() > 1) choose(operands);
+        if (engines_.size() > 1)
+            added_to_.count() > 0 ? choose_and_restore(operands, data) : choose(operands);
         check(queue(engines_.front(), operands), "running a convolution");
         if (accumulates) accumulate(owner_.lane_, fresh_delta_, static_cast<float*>(data.kernel));
     }
@@ -90,7 +96,18 @@ private:
         if (found != engines_.end()) engines_ = {Engine(*found)};
     }
 
-    /// Every engine overwrites the same result, so running them all does no harm.
+    /// Each trial run adds to the result, which waits in the workspace meanwhile.
+    void choose_and_restore(const Descriptor& operands, const ConvolutionData& data) {
+        Tensor result = added_to_, saved = added_to_;
+        result.data = data.input;
+        saved.data = static_cast<std::byte*>(data.workspace) + engine_bytes_;
+        saved.stride = saved.channels;
+        convert(owner_.lane_, result, saved, 1, nullptr);
+        choose(operands);
+        convert(owner_.lane_, saved, result, 1, nullptr);
+    }
+
+    /// Runs every engine, into the same result.
     void choose(const Descriptor& operands) {
         // The first run loads an engine's code. Some engines only show then that they cannot run.
         cudnnStatus_t status = CUDNN_STATUS_SUCCESS;
@@ -130,12 +147,28 @@ private:
     std::string name_;
     std::vector<Engine> engines_;
     size_t engine_bytes_ = 0;
-    Tensor fresh_delta_;
+    Tensor fresh_delta_, added_to_;
 };
 
 Convolutions::Convolutions(const Gpu& gpu, const Streams& streams, const Lane& lane)
     : streams_(streams), lane_(lane), handle_(create_handle(), cudnn().destroy), cache_(cache_file(gpu)) {
-    check(cudnn().set_stream(handle_.get(), lane.stream), "starting");
+    use_stream(lane.stream);
+}
+
+void Convolutions::use_stream(cudaStream_t stream) {
+    lane_.stream = stream;
+    check(cudnn().set_stream(handle_.get(), stream), "choosing a stream");
+}
+
+void Convolutions::run_on(cudaStream_t stream, ConvolutionPlan& plan, const ConvolutionData& data) {
+    use_stream(stream);
+    try {
+        plan.run(data);
+    } catch (...) {
+        use_stream(streams_.use(Queue::compute));
+        throw;
+    }
+    use_stream(streams_.use(Queue::compute));
 }
 
 Convolutions::~Convolutions() {

@@ -4,6 +4,7 @@
 #include "backend/cuda/graph.h"
 #include "backend/cuda/nvml.h"
 #include "backend/cuda/status.h"
+#include "backend/cuda/training_operations.h"
 #include "stoker/backend/devices.h"
 #include "stoker/base/console.h"
 #include "stoker/base/error.h"
@@ -20,7 +21,10 @@ public:
           use_graphs_(options.use_graphs),
           streams_(std::make_shared<Streams>(gpu_.index)),
           scratch_(streams_->allocate((kScratchFloats + 1) * sizeof(float))),
-          convolutions_(gpu_, *streams_, lane()) {
+          lane_{streams_->use(Queue::compute), gpu_.multiprocessors, scratch_.data<float>(),
+                scratch_.data<int32_t>() + kScratchFloats},
+          convolutions_(gpu_, *streams_, lane_),
+          training_(*streams_, lane_, convolutions_) {
         if (options.fast_paths != FastPathUse::off)
             contests_.emplace(*streams_, lane(), convolutions_.cache(), options, STOKER_CUDA_BUILD);
         check(cudaMemsetAsync(lane().overflowed, 0, sizeof(int32_t), lane().stream), "starting");
@@ -60,6 +64,7 @@ public:
 
     std::optional<float> utilisation() const override { return gpu_utilisation(gpu_.bus_id); }
     NativeQueue native_queue() const override { return {gpu_.index, streams_->use(Queue::compute)}; }
+    GpuTraining* gpu_training() override { return &training_; }
     FastPaths* fast_paths() override { return contests_ ? &*contests_ : nullptr; }
 
     Buffer allocate(size_t bytes) override { return streams_->allocate(bytes); }
@@ -155,9 +160,9 @@ private:
         return convolutions_.plan(shape, pass);
     }
 
-    Lane lane() const {
-        return {streams_->use(Queue::compute), gpu_.multiprocessors, scratch_.data<float>(),
-                scratch_.data<int32_t>() + kScratchFloats};
+    const Lane& lane() const {
+        streams_->use(Queue::compute);
+        return lane_;
     }
 
     void queue_copy(void* target, const void* source, size_t bytes, cudaMemcpyKind kind, Queue queue) {
@@ -184,7 +189,9 @@ private:
     bool use_graphs_;
     std::shared_ptr<Streams> streams_;
     Buffer scratch_;
+    Lane lane_;
     Convolutions convolutions_;
+    TrainingOperations training_;
     std::optional<Contests> contests_;
 };
 

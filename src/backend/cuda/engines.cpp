@@ -14,7 +14,9 @@ constexpr int64_t kGenericEngine = 0;
 constexpr size_t kMostUnrepeatable = 2;
 
 /// cuDNN takes dimensions in the order N, C, H, W; the strides make the layout NHWC.
-Descriptor describe_tensor(int64_t id, DataType type, int64_t n, int64_t h, int64_t w, int64_t c) {
+Descriptor describe_tensor(int64_t id, DataType type, int64_t n, int64_t h, int64_t w, int64_t c,
+                           int64_t stride = 0) {
+    stride = std::max(stride, c);
     const cudnnDataType_t data_type = type == DataType::f32   ? CUDNN_DATA_FLOAT
                                       : type == DataType::f16 ? CUDNN_DATA_HALF
                                                               : CUDNN_DATA_BFLOAT16;
@@ -23,7 +25,7 @@ Descriptor describe_tensor(int64_t id, DataType type, int64_t n, int64_t h, int6
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, {id})
         .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, {16})
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, {n, c, h, w})
-        .set(CUDNN_ATTR_TENSOR_STRIDES, {h * w * c, 1, w * c, c})
+        .set(CUDNN_ATTR_TENSOR_STRIDES, {h * w * stride, 1, w * stride, stride})
         .finalize();
 }
 
@@ -62,14 +64,15 @@ constexpr PassNames kPassNames[] = {
 Descriptor describe_operation(const ConvolutionShape& s, ConvolutionPass pass) {
     const PassNames& names = kPassNames[static_cast<int>(pass)];
     return Descriptor(names.operation)
-        .set(names.input, describe_tensor(kInputId, s.type, s.images, s.height, s.width, s.channels))
+        .set(names.input,
+             describe_tensor(kInputId, s.type, s.images, s.height, s.width, s.channels, s.input_stride))
         .set(names.kernel,
              describe_tensor(kKernelId, s.type, s.filters, s.size, s.size, s.channels / s.groups))
-        .set(names.output,
-             describe_tensor(kOutputId, s.type, s.images, s.output_height(), s.output_width(), s.filters))
+        .set(names.output, describe_tensor(kOutputId, s.type, s.images, s.output_height(), s.output_width(),
+                                           s.filters, s.output_stride))
         .set(names.window, describe_window(s))
         .set(names.alpha, CUDNN_TYPE_FLOAT, 1.F)
-        .set(names.beta, CUDNN_TYPE_FLOAT, 0.F)
+        .set(names.beta, CUDNN_TYPE_FLOAT, s.adds_input_delta ? 1.F : 0.F)
         .finalize();
 }
 
@@ -228,10 +231,13 @@ cudnnStatus_t execute(cudnnHandle_t handle, const Engine& engine, const Descript
 
 std::string name_of(const ConvolutionShape& s, ConvolutionPass pass) {
     constexpr const char* kPasses[] = {"forward", "backward_input", "backward_kernel"};
-    return fmt::format("{},{},input={}x{}x{}x{},filters={},size={},stride={}x{},pad={},dilation={},groups={}",
-                       kPasses[static_cast<int>(pass)], stoker::name_of(s.type), s.images, s.height, s.width,
-                       s.channels, s.filters, s.size, s.stride_y, s.stride_x, s.padding, s.dilation,
-                       s.groups);
+    std::string name =
+        fmt::format("{},{},input={}x{}x{}x{},filters={},size={},stride={}x{},pad={},dilation={},groups={}",
+                    kPasses[static_cast<int>(pass)], stoker::name_of(s.type), s.images, s.height, s.width,
+                    s.channels, s.filters, s.size, s.stride_y, s.stride_x, s.padding, s.dilation, s.groups);
+    if (s.input_stride + s.output_stride > 0)
+        name += fmt::format(",slices={}x{}", s.input_stride, s.output_stride);
+    return s.adds_input_delta ? name + ",adds" : name;
 }
 
 }  // namespace stoker::cuda

@@ -19,7 +19,7 @@ Graph capture(cudaStream_t stream, const std::function<void()>& work) {
     check(cudaStreamEndCapture(stream, &nodes), "recording a graph");
     const Recording recording(nodes);
     cudaGraphExec_t graph = nullptr;
-    check(cudaGraphInstantiate(&graph, nodes, 0), "preparing a graph");
+    check(cudaGraphInstantiate(&graph, nodes, cudaGraphInstantiateFlagUseNodePriority), "preparing a graph");
     return Graph(graph);
 }
 

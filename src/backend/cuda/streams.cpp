@@ -68,7 +68,8 @@ Streams::Streams(int device) : device_(device) {
     select_gpu(device_);
     for (auto& owned : streams_) {
         cudaStream_t stream = nullptr;
-        check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "starting");
+        const int priority = &owned == &streams_[2] ? 0 : -1;  // the lower number comes first
+        check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, priority), "starting");
         owned.reset(stream);
     }
     const std::lock_guard lock(owners_mutex);

@@ -30,7 +30,7 @@ bool has_passed(cudaEvent_t event);
 /// Asks again and again, at first quickly and then once a millisecond.
 void poll_until(const std::function<bool()>& done);
 
-/// The two queues of one device. Buffers and events share them, and so may outlive the back end.
+/// The queues of one device. Buffers and events share them, and so may outlive the back end.
 class Streams : public std::enable_shared_from_this<Streams> {
 public:
     explicit Streams(int device);
@@ -41,6 +41,8 @@ public:
 
     /// Also makes the device current: that is a setting of the thread, and any thread may call.
     cudaStream_t use(Queue queue) const;
+    /// For work beside the compute queue, which must wait for it again. It gets what that queue leaves idle.
+    cudaStream_t second_stream() const { return streams_[2].get(); }
     void finish() const;
     void wait(cudaEvent_t event) const;
 
@@ -61,7 +63,7 @@ private:
     Buffer own(void* data, size_t bytes, decltype(&cudaFree) release);
 
     int device_;
-    Owned<cudaStream_t, cudaStreamDestroy> streams_[2];
+    Owned<cudaStream_t, cudaStreamDestroy> streams_[3];
     std::atomic<bool> dependent_ = false, abandoned_ = false;
 };
 

@@ -10,7 +10,10 @@ void plan_convolutions(Program& program, Backend& backend) {
     std::vector<Step> steps;
     for (size_t index = 0; index < program.steps.size(); ++index) {
         Step& step = program.steps[index];
-        if (Value* input = ConvolvedInput(step).value; input != nullptr && !input->layout.dense()) {
+        const bool reads_slices =
+            step.as<op::Convolve>() != nullptr && step.as<op::Convolve>()->shape.input_stride > 0;
+        if (Value* input = ConvolvedInput(step).value;
+            input != nullptr && !input->layout.dense() && !reads_slices) {
             Value& copy = dense_copies[{input->block, input->offset, input->channels()}];
             if (!copy) steps.push_back({op::Convert{*input, copy = program.new_like(*input)}, step.part});
             *input = copy;

@@ -159,6 +159,8 @@ DescribedTensor read_tensor(Handle tensor, Handle operands) {
         values<int64_t>(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS),
         values<int64_t>(tensor, CUDNN_ATTR_TENSOR_STRIDES),
         values<void*>(operands, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).at(id - ids.begin())};
+    if (const std::vector<int64_t>& size = result.sizes; settings().ignores_strides)
+        result.strides = {size[1] * size[2] * size[3], 1, size[1] * size[3], size[1]};
     check_operand(result.data, result.bytes(), value<int64_t>(tensor, CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT));
     return result;
 }

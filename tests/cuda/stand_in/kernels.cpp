@@ -6,6 +6,7 @@
 #include "backend/cuda/kernels/gate.cu"
 #include "backend/cuda/kernels/normalization.cu"
 #include "backend/cuda/kernels/optimizer.cu"
+#include "backend/cuda/kernels/padding.cu"
 #include "backend/cuda/kernels/pooling.cu"
 #include "backend/cuda/kernels/reorg.cu"
 #include "backend/cuda/kernels/slot_loss.cu"

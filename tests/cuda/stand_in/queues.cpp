@@ -15,6 +15,7 @@ struct Mark {
     bool reached = false;
     double time = 0;
     int queries = 0;
+    bool captured = false;
 };
 
 struct Operation {
@@ -62,6 +63,9 @@ std::vector<cudaStream_t> streams;
 std::vector<std::unique_ptr<CUstream_st>> destroyed_streams;
 thread_local cudaStream_t captured_stream = nullptr;
 thread_local CUgraph_st capture;
+/// The stream that has joined the capture, and its work that the captured stream has not waited for.
+thread_local cudaStream_t forked_stream = nullptr;
+thread_local std::deque<Operation> forked;
 
 bool is_at(cudaStream_t stream, const std::shared_ptr<Collective>& collective) {
     return stream != nullptr && !machine().devices[stream->device].has_stopped() &&
@@ -172,16 +176,34 @@ void push(cudaStream_t stream, Operation operation) {
     }
 }
 
+/// A graph is replayed as one list. A forked stream's work gets the last place that it may have there, or the
+/// first if the schedule is eager.
+cudaError_t add_to_capture(cudaStream_t stream, Operation operation) {
+    const std::shared_ptr<Mark> mark = operation.mark;
+    if (operation.kind == Kind::wait && !mark->captured) return spoil_capture();
+    if (operation.kind == Kind::wait && stream != captured_stream && forked_stream == nullptr)
+        forked_stream = stream;
+    if (stream != captured_stream && stream != forked_stream) return spoil_capture();
+    if (operation.kind == Kind::mark) mark->captured = true;
+    if (stream == forked_stream && (mark || settings().schedule != Schedule::eager)) {
+        forked.push_back(std::move(operation));
+    } else if (!mark) {
+        capture.nodes.push_back(std::move(operation.work));
+    } else if (operation.kind == Kind::wait && mark->stream == forked_stream) {
+        for (; std::ranges::count(forked, mark, &Operation::mark) > 0; forked.pop_front()) {
+            if (forked.front().work) capture.nodes.push_back(std::move(forked.front().work));
+        }
+    }
+    return capture.spoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
+}
+
 cudaError_t enqueue(cudaStream_t stream, Operation operation) {
     if (std::ranges::count(streams, stream) == 0 || stream->device != current_device())
         return fault(cudaErrorInvalidResourceHandle, "work was given to no stream of the current device");
     if (machine().devices[stream->device].launching)
         return fault(cudaErrorIllegalState, "work was queued before NCCL had launched its collective");
-    if (captured_stream != nullptr) {
-        if (stream != captured_stream || operation.mark) return spoil_capture();
-        capture.nodes.push_back(std::move(operation.work));
-        return capture.spoiled ? cudaErrorStreamCaptureInvalidated : cudaSuccess;
-    }
+    if (captured_stream != nullptr) return add_to_capture(stream, std::move(operation));
+    if (operation.mark && operation.mark->captured) return cudaErrorCapturedEvent;
     if (stream->capturing) return query_stream(stream);
     push(stream, std::move(operation));
     return cudaSuccess;
@@ -256,6 +278,10 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags) {
     const cudaError_t status = create(stream, {current_device()});
     if (status == cudaSuccess) streams.push_back(*stream);
     return status;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned flags, int /*priority*/) {
+    return cudaStreamCreateWithFlags(stream, flags);
 }
 
 cudaError_t cudaStreamDestroy(cudaStream_t stream) {
@@ -400,6 +426,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
     *graph = nullptr;
     stream->capturing = false;
     if (std::exchange(captured_stream, nullptr) != stream) return cudaErrorStreamCaptureUnmatched;
+    forked_stream = nullptr;
+    if (!std::exchange(forked, {}).empty()) return cudaErrorStreamCaptureUnjoined;
     return capture.spoiled ? cudaErrorStreamCaptureInvalidated : create(graph, std::move(capture));
 }
 

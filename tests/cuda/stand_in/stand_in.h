@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "stoker/backend/devices.h"
 #include "support/support.h"
 
 // A CUDA runtime that runs on the host, under the unchanged back end and its real kernels. It is stricter
@@ -39,6 +40,8 @@ struct Settings {
     bool convolutions_spoil_captures = false;
     /// Multiplies the results of convolutions, as a broken library would.
     float distortion = 1;
+    /// Convolutions take every tensor for dense.
+    bool ignores_strides = false;
     /// In this run of a graph, counted from 1, convolutions overflow.
     int overflowing_replay = 0;
     /// Replaces the engines' made-up times.
@@ -88,6 +91,8 @@ public:
 /// Marks a test case that holds for a real card too. gpu_tests runs those, with real_card.cpp in place of the
 /// stand-in. There the settings have no effect and the counts stay 0.
 #define ALSO_ON_A_CARD doctest::test_suite("gpu")
+/// For tests that count calls, or have no use for the contests and their time.
+constexpr CudaOptions kPlain = {.fast_paths = FastPathUse::off};
 /// False on a real card.
 bool is_in_use();
 /// How many cards a machine can have.

@@ -55,6 +55,7 @@ constexpr int kTotalRows = kBlockThreads / kTotalColumns;
 template <typename Finish>
 __device__ __forceinline__ void for_each_total(const ChannelSums& sums, const Finish& finish) {
     __shared__ SumPair staged[kTotalRows][kTotalColumns];
+    await_turn();
     const int channel = own_channel<1>();
     SumPair total = {};
     if (channel < sums.channels) {
@@ -78,8 +79,8 @@ __device__ __forceinline__ void for_each_total(const ChannelSums& sums, const Fi
 
 template <typename Kernel, typename... Arguments>
 void launch_totals(const Lane& lane, Kernel* kernel, const ChannelSums& sums, const Arguments&... arguments) {
-    launch(kernel, dim3(divide_up(sums.channels, kTotalColumns)), dim3(kTotalColumns, kTotalRows),
-           lane.stream, sums, arguments...);
+    launch_early(lane.launches_early, kernel, dim3(divide_up(sums.channels, kTotalColumns)),
+                 dim3(kTotalColumns, kTotalRows), lane.stream, sums, arguments...);
 }
 
 }  // namespace stoker::cuda

@@ -6,6 +6,10 @@
 
 // Our own kernels. Each function only queues work; backend.h says what it computes.
 
+namespace stoker {
+struct Accumulation;
+}
+
 namespace stoker::cuda {
 
 constexpr size_t kScratchFloats = size_t{1} << 20;
@@ -18,6 +22,7 @@ struct Lane {
     float* scratch = nullptr;
     /// On the device; zero between updates.
     int32_t* overflowed = nullptr;
+    bool launches_early = false;  ///< As GpuTraining::launch_early() says.
 };
 
 /// Keeps the stream busy for a millisecond or two.
@@ -28,6 +33,8 @@ void convert(const Lane& lane, const Tensor& x, const Tensor& y, float factor, c
 void add(const Lane& lane, const Tensor& a, const Tensor& b, const Tensor& y);
 /// sums += x, for a dense x of any floating type.
 void accumulate(const Lane& lane, const Tensor& x, float* sums);
+void accumulate_all(const Lane& lane, const Accumulation* all, size_t count);
+void pad(const Lane& lane, const Tensor& x, const Tensor& y, float factor);
 void dropout(const Lane& lane, const Tensor& x, const DropoutMask& mask, const Tensor& y);
 
 void multiply(const Lane& lane, const Tensor& x, const Tensor& gate, const Tensor& y);
@@ -38,6 +45,8 @@ void mix_weights_backward(const Lane& lane, const WeightMix& mix, const float* f
 
 void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& statistics);
 void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y);
+void normalize_and_add(const Lane& lane, const Tensor& x, const Normalization& normalization,
+                       const Tensor& addend, const Tensor& y);
 void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& normalization,
                         const Tensor& dy, const Tensor& dx, const NormalizationDeltas& deltas);
 

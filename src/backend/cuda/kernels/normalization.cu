@@ -52,6 +52,15 @@ struct Affine {
         for (int i = 0; i < N; ++i) centred[i] -= mean[i];
     }
 
+    template <typename T>
+    __device__ __forceinline__ void forward(const Pack<T, N>& x, float (&y)[N]) const {
+        centre(x, y);
+        with_activation(activation, [&](auto kind) {
+#pragma unroll
+            for (int i = 0; i < N; ++i) y[i] = activate<decltype(kind)::value>(y[i] * gain[i] + bias[i]);
+        });
+    }
+
     /// From x and dy, gives x - mean and the delta of the activation's input.
     template <typename T>
     __device__ __forceinline__ void backward(const Both<Pack<T, N>>& loaded, float (&centred)[N],
@@ -76,6 +85,7 @@ template <typename V>
 __global__ void __launch_bounds__(kBlockThreads)
     moments_kernel(Extent extent, V x, uint32_t typical, ChannelSums sums) {
     constexpr int N = V::kWidth;
+    await_turn();
     const int channel = own_channel<N>();
     SumPair own[N] = {};
     if (channel < extent.channels) {
@@ -115,6 +125,7 @@ template <typename V>
 __global__ void __launch_bounds__(kBlockThreads)
     normalize_kernel(Extent extent, V x, Normalization normalization, V y) {
     constexpr int N = V::kWidth;
+    await_turn();
     const int channel = own_channel<N>();
     if (channel >= extent.channels) return;
     const Affine<N> affine(normalization, channel);
@@ -122,12 +133,31 @@ __global__ void __launch_bounds__(kBlockThreads)
         extent.pixels, [&](uint32_t pixel) { return x.load(pixel, channel); },
         [&](uint32_t pixel, const auto& pack) {
             float values[N];
-            affine.centre(pack, values);
-            with_activation(affine.activation, [&](auto kind) {
+            affine.forward(pack, values);
+            y.store(pixel, channel, values);
+        });
+}
+
+template <typename V>
+__global__ void __launch_bounds__(kBlockThreads)
+    normalize_and_add_kernel(Extent extent, V x, Normalization normalization, V addend, V y) {
+    constexpr int N = V::kWidth;
+    using Loaded = Both<Pack<typename V::Value, N>>;
+    await_turn();
+    const int channel = own_channel<N>();
+    if (channel >= extent.channels) return;
+    const Affine<N> affine(normalization, channel);
+    stream_own_pixels<2>(
+        extent.pixels,
+        [&](uint32_t pixel) {
+            return Loaded{x.load(pixel, channel), addend.load(pixel, channel)};
+        },
+        [&](uint32_t pixel, const Loaded& loaded) {
+            float values[N], terms[N];
+            affine.forward(loaded.first, values);
+            loaded.second.unpack(terms);
 #pragma unroll
-                for (int i = 0; i < N; ++i)
-                    values[i] = activate<decltype(kind)::value>(values[i] * affine.gain[i] + affine.bias[i]);
-            });
+            for (int i = 0; i < N; ++i) values[i] += terms[i];
             y.store(pixel, channel, values);
         });
 }
@@ -137,6 +167,7 @@ template <typename V>
 __global__ void __launch_bounds__(kBlockThreads)
     delta_sums_kernel(Extent extent, V x, Normalization normalization, V dy, ChannelSums sums) {
     constexpr int N = V::kWidth;
+    await_turn();
     using Loaded = Both<Pack<typename V::Value, N>>;
     const int channel = own_channel<N>();
     SumPair own[N] = {};
@@ -186,6 +217,7 @@ __global__ void __launch_bounds__(kBlockThreads, kInputDeltaBlocks)
     input_delta_kernel(Extent extent, V x, Normalization normalization, V dy,
                        const SumPair* through_statistics, V dx) {
     constexpr int N = V::kWidth;
+    await_turn();
     using Loaded = Both<Pack<typename V::Value, N>>;
     const int channel = own_channel<N>();
     if (channel >= extent.channels) return;
@@ -210,6 +242,17 @@ __global__ void __launch_bounds__(kBlockThreads, kInputDeltaBlocks)
         });
 }
 
+template <typename Kernel, typename... Arguments>
+void launch_tiles(const Lane& lane, Kernel* kernel, const Tiling& tiling, const Arguments&... arguments) {
+    launch_early(lane.launches_early, kernel, tiling.grid, tiling.block, lane.stream, tiling.extent,
+                 arguments...);
+}
+
+template <typename V, typename Kernel, typename... Arguments>
+void launch_affine(const Lane& lane, Kernel* kernel, const Tensor& x, const Arguments&... arguments) {
+    launch_tiles(lane, kernel, tile(lane, kernel, x, V::kWidth, kPixelsPerAffine), V(x), arguments...);
+}
+
 }  // namespace
 
 void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& statistics) {
@@ -219,7 +262,7 @@ void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& 
         Tiling tiling = tile(lane, moments_kernel<V>, x, V::kWidth, kPixelsPerSum);
         const ChannelSums sums = place_sums(lane, tiling);
         const uint32_t typical = typical_pixel(x);
-        launch(moments_kernel<V>, tiling.grid, tiling.block, lane.stream, tiling.extent, view, typical, sums);
+        launch_tiles(lane, moments_kernel<V>, tiling, view, typical, sums);
         launch_totals(lane, statistics_kernel<T>, sums, x.pixel<const T>(typical),
                       static_cast<float>(x.pixels()), statistics);
     });
@@ -228,7 +271,15 @@ void batch_statistics(const Lane& lane, const Tensor& x, const BatchStatistics& 
 void normalize(const Lane& lane, const Tensor& x, const Normalization& normalization, const Tensor& y) {
     with_view({x, y}, [&](auto view) {
         using V = decltype(view);
-        launch_over<kPixelsPerAffine>(lane, normalize_kernel<V>, x, V::kWidth, view, normalization, V(y));
+        launch_affine<V>(lane, normalize_kernel<V>, x, normalization, V(y));
+    });
+}
+
+void normalize_and_add(const Lane& lane, const Tensor& x, const Normalization& normalization,
+                       const Tensor& addend, const Tensor& y) {
+    with_view({x, addend, y}, [&](auto view) {
+        using V = decltype(view);
+        launch_affine<V>(lane, normalize_and_add_kernel<V>, x, normalization, V(addend), V(y));
     });
 }
 
@@ -240,8 +291,7 @@ void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& 
         if (normalization.mean != nullptr || deltas.bias != nullptr) {
             Tiling tiling = tile(lane, delta_sums_kernel<V>, x, V::kWidth, kPixelsPerSum);
             const ChannelSums sums = place_sums(lane, tiling);
-            launch(delta_sums_kernel<V>, tiling.grid, tiling.block, lane.stream, tiling.extent, view,
-                   normalization, V(dy), sums);
+            launch_tiles(lane, delta_sums_kernel<V>, tiling, view, normalization, V(dy), sums);
             launch_totals(lane, parameter_deltas_kernel, sums, normalization.variance,
                           static_cast<float>(x.pixels()), deltas);
             if (normalization.mean != nullptr) through_statistics = sums.results;
@@ -249,8 +299,7 @@ void normalize_backward(const Lane& lane, const Tensor& x, const Normalization& 
         // A head only passes its delta on, and a copy takes whole words even of 255 channels.
         if (normalization.mean == nullptr && normalization.activation == Activation::linear)
             return convert(lane, dy, dx, 1, nullptr);
-        launch_over<kPixelsPerAffine>(lane, input_delta_kernel<V>, x, V::kWidth, view, normalization, V(dy),
-                                      through_statistics, V(dx));
+        launch_affine<V>(lane, input_delta_kernel<V>, x, normalization, V(dy), through_statistics, V(dx));
     });
 }
 

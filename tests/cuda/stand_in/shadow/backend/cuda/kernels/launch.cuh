@@ -55,4 +55,12 @@ void launch(void (*kernel)(Parameters...), dim3 grid, dim3 block, cudaStream_t s
     check(stand_in::queue_kernel(stream, grid, block, body), "launching a kernel");
 }
 
+/// Here each kernel ends before the next starts.
+inline void await_turn() {}
+
+template <typename Kernel, typename... Arguments>
+void launch_early(bool /*early*/, Kernel* kernel, const Arguments&... arguments) {
+    launch(kernel, arguments...);
+}
+
 }  // namespace stoker::cuda
