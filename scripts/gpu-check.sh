@@ -9,8 +9,8 @@
 #   -out DIR        where the report goes (default: build/gpu-check)
 #   -python PATH    the Python that has PyTorch (default: python3)
 #   -minutes N      when the last step is stopped, counted from the start (default: 10)
-#   -only A,B       some of selftest, example, tests, sanitizer, training, kernels, inference, photos and scaling,
-#                   or one of yolov4-tiny and yolov4
+#   -only A,B       some of selftest, example, tests, sanitizer, paths, training, kernels, inference, photos and
+#                   scaling, or one of yolov4-tiny and yolov4
 #   -device cpu     tries out the script itself, without a GPU
 #
 # To build where the header-only libraries are missing, copy them with `-pack_headers DIR` and give `-headers DIR`.

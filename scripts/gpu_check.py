@@ -11,13 +11,25 @@ import tempfile
 from pathlib import Path
 
 from check_session import Job, NoResult, NotRun, Session
+from fast_path_table import format_paths, read_outcomes
 from kernel_table import format_profile, profile_last_steps, read_trace
 
 from bench_runs import Limits, RunFailed, time_run
 from darknet_cfg import format_cfg, read_cfg, set_classes
 
 ROOT = Path(__file__).resolve().parent.parent
-PARTS = ["selftest", "example", "tests", "sanitizer", "training", "kernels", "inference", "photos", "scaling"]
+PARTS = [
+    "selftest",
+    "example",
+    "tests",
+    "sanitizer",
+    "paths",
+    "training",
+    "kernels",
+    "inference",
+    "photos",
+    "scaling",
+]
 NETWORKS = ["yolov4-tiny", "yolov4"]
 TEST_FILES = ["operations", "graphs", "replica", "training_paths", "verbs", "averager", "several_gpus"]
 SKIPPED = 77  # gpu_tests' status
@@ -183,6 +195,22 @@ class Check:
                 self.session.run([*command, "selftest", "-device", "cuda", "-quick"])
                 self.session.add(f"compute-sanitizer {tool}", "no errors", "none", True)
 
+    def paths(self, network: str) -> None:
+        """Holds the contests, which the timed runs then find in the plan cache."""
+        with self.session.step(f"{network}, the fast paths", 120):
+            self.need_gpu()
+            log = self.work / f"{network}-paths.txt"
+            verbose = ["-verbose", "-log", log]
+            train = self.train_command(self.shapes, self.cfg(network), self.fast)
+            self.session.run([*train, "-stop_at", 1, *verbose])
+            for batch in INFERENCE_BATCHES:
+                self.session.run([*self.inference_command(network, 0.1), batch, *verbose])
+            outcomes = read_outcomes(log.read_text())
+            self.session.sections[f"The fast paths of {network} in {self.fast}"] = format_paths(outcomes)
+            wrong = sum(outcome.fault != "" for outcome in outcomes)
+            found = f"{sum(outcome.taken for outcome in outcomes)} of {len(outcomes)} taken, {wrong} wrong"
+            self.session.add(f"{network}, the fast paths", found, "none wrong", bool(outcomes) and not wrong)
+
     def training_speed(self, name: str, command: list[object]) -> float | None:
         with self.session.step(name, 75):
             # The warm-up is more than an epoch, so the loader's cache is full.
@@ -199,9 +227,11 @@ class Check:
         return None
 
     def training(self, network: str) -> None:
-        def stoker(precision: str) -> float | None:
-            command = self.train_command(self.shapes, self.cfg(network), precision)
-            return self.training_speed(f"{network} training, Stoker in {precision}", command)
+        def stoker(precision: str, *flags: str) -> float | None:
+            command = [*self.train_command(self.shapes, self.cfg(network), precision), *flags]
+            return self.training_speed(
+                " ".join([f"{network} training, Stoker in {precision}", *flags]), command
+            )
 
         ours = stoker(self.fast)
         peer = [*self.peer_command(network, "training"), "--iterations", 200_000]
@@ -210,7 +240,9 @@ class Check:
             for mode, flags in reversed(self.peer_modes(network, "training").items())
         }
         self.compare(f"{network} training", ours, {"eager": theirs["eager"]}, 1.5)
-        self.compare_with_best(f"{network} training", ours, theirs)
+        self.compare_with_best(f"{network} training", ours, theirs, 1.2)
+        if self.on_gpu and (plain := stoker(self.fast, "-fast_paths", "off")) and ours:
+            self.session.add(f"{network} training, over the plain paths", f"{ours / plain:.2f}x")
         if self.fast != "fp32" and (plain := stoker("fp32")) and ours:
             self.session.add(
                 f"{network} training, over fp32", f"{ours / plain:.2f}x", "2x", ours >= 2 * plain
@@ -227,9 +259,11 @@ class Check:
                 f"{name}, over PyTorch{note} {mode}", f"{ratio:.2f}x", f"{target:g}x", ratio >= target
             )
 
-    def compare_with_best(self, name: str, ours: float | None, theirs: dict[str, float | None]) -> None:
+    def compare_with_best(
+        self, name: str, ours: float | None, theirs: dict[str, float | None], target: float
+    ) -> None:
         if any(speed and mode.startswith("compiled") for mode, speed in theirs.items()):
-            self.compare(name, ours, theirs, 1, " at its best,")
+            self.compare(name, ours, theirs, target, " at its best,")
         else:
             self.session.add(
                 f"{name}, over PyTorch at its best", "it has no compiled figure", verdict="not run"
@@ -263,10 +297,14 @@ class Check:
                     self.session.add(f"{name}, batch {batch}", found)
         return speeds
 
+    def inference_command(self, network: str, seconds: float) -> list[object]:
+        """It lacks only the batch."""
+        bench = [*self.darknet, "detector", "bench", self.shapes, self.cfg(network), "-device", self.device]
+        return [*bench, "-precision", self.fast, "-seconds", seconds, "-json", "-inference"]
+
     def inference(self, network: str) -> None:
         seconds = 1 if self.on_gpu else 0.1
-        bench = [*self.darknet, "detector", "bench", self.shapes, self.cfg(network), "-device", self.device]
-        bench += ["-precision", self.fast, "-seconds", seconds, "-json", "-inference"]
+        bench = self.inference_command(network, seconds)
         name = f"{network} inference"
         ours = self.inference_speeds(f"{name}, Stoker", [[*bench, batch] for batch in INFERENCE_BATCHES])
         peer = [*self.peer_command(network, "inference"), "--seconds", seconds]
@@ -276,7 +314,9 @@ class Check:
         }
         for batch in INFERENCE_BATCHES:
             at_batch = {mode: speeds.get(batch) for mode, speeds in theirs.items()}
-            self.compare_with_best(f"{name}, batch {batch}", ours.get(batch), at_batch)
+            in_a_graph = {mode: speed for mode, speed in at_batch.items() if not mode.startswith("compiled")}
+            self.compare(f"{name}, batch {batch}", ours.get(batch), in_a_graph, 1.3)
+            self.compare_with_best(f"{name}, batch {batch}", ours.get(batch), at_batch, 1)
 
     def photos(self) -> None:
         data, cfg = self.work / "photos/photos.data", self.cfg(NETWORKS[0])
@@ -335,7 +375,7 @@ class Check:
                     check()
             self.finish_compiling()
         for network in networks:
-            for measure in (self.training, self.kernels, self.inference):
+            for measure in (self.paths, self.training, self.kernels, self.inference):
                 if measure.__name__ in parts:
                     measure(network)
             if "photos" in parts and network == networks[0]:

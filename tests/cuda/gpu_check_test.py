@@ -10,6 +10,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parents[2] / "scripts"))
 
 from check_session import Session
+from fast_path_table import format_paths, read_outcomes
 from kernel_table import format_profile, profile_last_steps, read_trace
 
 OURS = "stoker::cuda::(anonymous namespace)::"
@@ -61,6 +62,20 @@ class KernelTable(WithFolder):
     def test_a_short_trace_is_refused(self) -> None:
         with self.assertRaisesRegex(ValueError, "has 3 training steps"):
             profile_last_steps(read_trace(self.trace(3)), 3)
+
+
+class FastPaths(unittest.TestCase):
+    def test_contests_of_one_path_are_summed(self) -> None:
+        log = (
+            "Fast path fused,fp16,a: taken, 1.0000 ms against 3.0000 ms\n"
+            "1: 5.0, 5.0 avg loss\n"
+            "Fast path fused,fp16,b: not taken, 2.0000 ms against 1.0000 ms\n"
+            "Fast path fused,fp16,a: taken, 1.0000 ms against 3.0000 ms\n"
+            "Fast path slices,fp16: not taken, as layer 3 is off\n"
+        )
+        text = format_paths(read_outcomes(log))
+        self.assertIn("| fused | 1 of 2 | 4.000 | 2.000 | 2.00x |  |", text)
+        self.assertIn("| slices | 0 of 1 |  |  |  | layer 3 is off |", text)
 
 
 class Steps(WithFolder):
