@@ -29,7 +29,8 @@ void run_pad(CaseRun& r, bool from_bytes, Extent from, Extent to) {
 void run_normalize_and_add(CaseRun& r, int channels, Margins margins) {
     const Extent extent{2, 9, 11, channels};
     const Tensor x = r.tensor(extent), addend = r.tensor(extent, margins), y = r.output(extent, margins);
-    const BatchStatistics statistics{r.floats(channels), r.floats(channels)};
+    const BatchStatistics statistics{r.floats(channels), r.floats(channels), r.floats(channels),
+                                     r.floats(channels, 0, 1)};
     const Normalization normalization{statistics.mean, statistics.variance, r.floats(channels),
                                       r.floats(channels), Activation::mish};
     GpuTraining* const gpu = r.backend().gpu_training();
