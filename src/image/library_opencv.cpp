@@ -6,6 +6,7 @@
 
 #include "image/bare_png.h"
 #include "image/library.h"
+#include "image/opencv_codecs.h"
 #include "stoker/base/error.h"
 #include "stoker/base/text.h"
 #include "stoker/image/guest.h"
@@ -43,7 +44,7 @@ cv::Mat read(std::string_view bytes, int flags) {
     forbid_thread_pool();
     const cv::Mat file(1, static_cast<int>(bytes.size()), CV_8U, const_cast<char*>(bytes.data()));
     try {
-        return cv::imdecode(file, flags | cv::IMREAD_IGNORE_ORIENTATION);
+        return opencv_codecs().decode(file, flags | cv::IMREAD_IGNORE_ORIENTATION);
     } catch (const cv::Exception& error) {
         if (error.code == cv::Error::StsNoMem) throw std::bad_alloc();
         return {};
@@ -96,8 +97,8 @@ void image_library::encode(ImageView image, Format format, int quality, std::str
     const cv::Mat pixels = image.channels == 3 ? swapped : wrap(image);
     std::vector<uint8_t> file;
     const bool done = format == Format::png
-                          ? cv::imencode(".png", pixels, file)
-                          : cv::imencode(".jpg", pixels, file, {cv::IMWRITE_JPEG_QUALITY, quality});
+                          ? opencv_codecs().encode(".png", pixels, file, {})
+                          : opencv_codecs().encode(".jpg", pixels, file, {cv::IMWRITE_JPEG_QUALITY, quality});
     if (!done) fail("an image of {} x {} pixels cannot be encoded", image.width, image.height);
     bytes.assign(file.begin(), file.end());
 }
