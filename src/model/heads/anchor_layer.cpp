@@ -1,6 +1,7 @@
 #include "stoker/model/anchor_layer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "model/heads/priors.h"
@@ -13,7 +14,10 @@ namespace {
 template <typename Visitor>
 void for_each_object(const AnchorHead& head, const HeadGrid& grid, const float* raw, float threshold,
                      Visitor visit) {
+    const float least = head.new_coords ? threshold : least_logit(threshold);
+    const int place = head.place_of(kObjectness);
     for (int slot = 0; slot < grid.rows * grid.columns * head.mask_count; ++slot, raw += head.slot_size()) {
+        if (raw[place] < least) continue;
         const float objectness = slot_output(head, raw, kObjectness);
         if (objectness > threshold)
             visit(slot, raw, objectness, slot_box(head, grid, slot_at(head, grid, slot), raw));
@@ -93,7 +97,12 @@ void AnchorLayer::decode(const HeadGrid& grid, const float* values, float thresh
                     [&](int slot, const float* raw, float objectness, const Box& box) {
                         const ClassProbabilities probability(head, raw);
                         const float confidence = objectness * slot_certainty(head, raw);
+                        const float* const logits = raw + head.place_of(kFirstClass);
+                        const float least = head.class_rule == ClassRule::logistic && confidence > 0
+                                                ? least_logit(threshold / confidence)
+                                                : -INFINITY;
                         for (int k = 0; k < head.classes; ++k) {
+                            if (logits[k] < least) continue;
                             const float score = confidence * probability[k];
                             if (score > threshold) found.push_back({slot, box, k, score});
                         }

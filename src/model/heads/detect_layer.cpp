@@ -10,11 +10,6 @@
 namespace stoker {
 namespace {
 
-/// No score above `threshold` has a factor whose logit is below this. It leaves room for rounding.
-float least_logit(float threshold) {
-    return threshold > 0 ? std::log(threshold / (1.0001F - std::min(threshold, 1.F))) - 1e-3F : -INFINITY;
-}
-
 /// Calls visit(cell's number, its values) for the few cells that have a logit of each kind above `least`.
 template <typename Visitor>
 void for_each_likely_cell(const DetectHead& head, const HeadGrid& grid, const float* raw, float least,

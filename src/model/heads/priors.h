@@ -11,4 +11,9 @@ inline float prior_logit(double probability) {
     return static_cast<float>(std::log(bounded / (1 - bounded)));
 }
 
+/// No score above `threshold` has a factor whose logit is below this. It leaves room for rounding.
+inline float least_logit(float threshold) {
+    return threshold > 0 ? std::log(threshold / (1.0001F - std::min(threshold, 1.F))) - 1e-3F : -INFINITY;
+}
+
 }  // namespace stoker
