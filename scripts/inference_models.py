@@ -10,7 +10,7 @@ import shutil
 import struct
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -73,11 +73,11 @@ def write_pictures(files: Files, data: Path | None, classes: int) -> None:
     files.data.write_text(f"classes={classes}\nnames=net.names\ntrain=net.txt\nvalid=net.txt\n")
 
 
-def decoding_nodes(model: Any) -> list[str]:
+def decoding_nodes(nodes: Sequence[Any]) -> list[str]:
     """Those that no convolution follows. Boxes and scores do not survive 8 bits."""
     needed: set[str] = set()
     names = []
-    for node in reversed(model.graph.node):
+    for node in reversed(nodes):
         if node.op_type == "Conv" or needed.intersection(node.output):
             needed.update(node.input)
         else:
@@ -125,7 +125,7 @@ def convert(files: Files, darknet: Path, size: tuple[int, int], trained: bool) -
     network = openvino.Core().read_model(exported)
     openvino.save_model(network, files.openvino("fp32"), compress_to_fp16=False)
     present = {node.get_friendly_name() for node in network.get_ops()}
-    ignored = nncf.IgnoredScope(names=[name for name in decoding_nodes(model) if name in present])
+    ignored = nncf.IgnoredScope(names=[name for name in decoding_nodes(model.graph.node) if name in present])
     quantized = nncf.quantize(network, nncf.Dataset(samples), subset_size=FRAMES, ignored_scope=ignored)
     openvino.save_model(quantized, files.openvino("int8"), compress_to_fp16=False)
 
@@ -144,7 +144,7 @@ def convert(files: Files, darknet: Path, size: tuple[int, int], trained: bool) -
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
         reduce_range=True,
-        nodes_to_exclude=decoding_nodes(model),
+        nodes_to_exclude=decoding_nodes(model.graph.node),
     )
     save_for_pixels(files.onnx_runtime("int8"), files.onnx_runtime("int8"))
     save_for_pixels(exported, files.onnx_runtime("fp32"))

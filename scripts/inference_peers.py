@@ -1,7 +1,7 @@
 """The peers of bench_inference.py, each as a call from a camera's BGR frame to its objects after NMS.
 
-As a script it detects in one picture, to time a peer's start: inference_peers.py PEER PRECISION FOLDER THREADS
-It prints the seconds that followed its imports. Each peer is imported only where it is used.
+`inference_peers.py PEER PRECISION FOLDER THREADS` detects in one picture, to time a peer's start, and prints
+the seconds that followed its imports. So each peer is imported only where it is used.
 """
 
 import importlib
@@ -9,7 +9,7 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -68,7 +68,7 @@ class Files:
         return float(json.loads(self.settings.read_text())["threshold"])
 
 
-def around(network: Callable[[Frame], Any], files: Files) -> Call:
+def around(network: Callable[[Frame], Sequence[Frame]], files: Files) -> Call:
     """`network` takes 8-bit RGB pixels at its size, and gives the boxes and scores of Stoker's export."""
     size, threshold = files.size(), files.threshold()
 
@@ -115,7 +115,7 @@ def open_openvino(
     def stream() -> Call:
         request = compiled.create_infer_request()
 
-        def network(pixels: Frame) -> Any:
+        def network(pixels: Frame) -> Sequence[Frame]:
             found = request.infer(pixels, share_inputs=True, share_outputs=True)
             return found["boxes"], found["scores"]
 
