@@ -11,10 +11,12 @@ endif()
 stoker_part(backend
   SOURCES case_run.cpp convolution_rows.cpp loss_rows.cpp operation_table.cpp user_cache.cpp
           gpu_training_rows.cpp
+          chain_rows.cpp
           cpu/attender.cpp cpu/backward_sweep.cpp cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp
           cpu/delta_sums.cpp cpu/depthwise_backward.cpp cpu/depthwise_convolver.cpp cpu/direct_convolver.cpp
           cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp
           cpu/piece_moments.cpp cpu/pointwise_backward.cpp cpu/stencil_rows.cpp cpu/thread_pool.cpp cpu/tiles.cpp
+          cpu/banded_chain.cpp cpu/chain_layout.cpp cpu/link.cpp cpu/winograd_inference.cpp
           cpu/widened_convolution.cpp cpu/window_axis.cpp
           cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
           reference/reference_attention.cpp reference/reference_backend.cpp reference/reference_convolution.cpp
@@ -29,7 +31,7 @@ stoker_source_hash(build SETTINGS ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_
 set_source_files_properties(cpu/cpu_backend.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_CPU_BUILD=\"${build}\"")
 
 if(STOKER_HAS_ONEDNN)
-  target_sources(stoker_backend PRIVATE cpu/onednn_convolution.cpp)
+  target_sources(stoker_backend PRIVATE cpu/onednn_convolution.cpp cpu/onednn_inference.cpp)
   target_link_libraries(stoker_backend PRIVATE onednn)
 else()
   target_sources(stoker_backend PRIVATE cpu/no_onednn.cpp)
@@ -61,6 +63,7 @@ endif()
 function(add_kernels level lanes)
   add_library(kernels_${level} OBJECT
     cpu/kernels/element.cpp cpu/kernels/exponential.cpp cpu/kernels/gate.cpp cpu/kernels/normalize.cpp
+    cpu/kernels/link_product.cpp cpu/kernels/link_stencil.cpp cpu/kernels/link_tiles.cpp
     cpu/kernels/product.cpp cpu/kernels/spatial.cpp cpu/kernels/stencil.cpp cpu/kernels/winograd.cpp)
   target_include_directories(kernels_${level} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
   target_compile_definitions(kernels_${level} PRIVATE STOKER_LEVEL=${level} STOKER_LANES=${lanes})

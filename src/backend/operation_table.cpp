@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "backend/case_run.h"
+#include "backend/chain_rows.h"
 #include "backend/convolution_rows.h"
 #include "backend/gpu_training_rows.h"
 #include "backend/loss_rows.h"
@@ -314,6 +315,7 @@ Table make_table() {
     add_reorg_row(table, {"18 channels", {2, 1, 1, 18}, {}, {}}, ReorgOrder::yolov2, 3);
     add_normalization_rows(table);
     add_convolutions(table);
+    add_chain_rows(table);
     add_mix_rows(table);
     add_attention_rows(table);
     add_gpu_training_rows(table);

@@ -37,6 +37,8 @@ Network::Network(Backend& backend, const Model& model, const NetworkOptions& opt
         recompute_inputs(program_, options.recompute_from);
     } else {
         packed_layers_ = fuse_inference(program_, backend);
+        if (const ChainPlanner* planner = backend.chain_planner(); planner != nullptr && !options.keep_layers)
+            chains_ = chain_layers(program_, *planner);
     }
     alias_copies(program_);
     take_paths(backend, options.paths);

@@ -2,6 +2,7 @@
 
 #include "engine/bindings.h"
 #include "engine/memory_plan.h"
+#include "engine/passes/chain_layers.h"
 #include "engine/passes/passes.h"
 #include "engine/training_paths.h"
 #include "stoker/engine/profile.h"
@@ -44,6 +45,7 @@ private:
     std::vector<std::shared_ptr<const LayerKind>> kinds_;  ///< The program points into them.
     Program program_;
     std::vector<PackedLayer> packed_layers_;
+    std::vector<std::unique_ptr<FusedChain>> chains_;
     std::vector<MemoryBlock> blocks_;
     size_t arena_bytes_ = 0;
     int backbone_;

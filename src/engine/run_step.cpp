@@ -127,12 +127,8 @@ struct Runner {
     }
 
     void operator()(const op::RunChain& o) const {
-        std::vector<Tensor> inputs, outputs;
-        inputs.reserve(o.inputs.size());
-        outputs.reserve(o.outputs.size());
-        for (const Value& input : o.inputs) inputs.push_back(at(input));
-        for (const Value& output : o.outputs) outputs.push_back(at(output));
-        o.plan->run(inputs, at(o.packed).data, outputs, at(o.workspace).data);
+        o.plan->run(
+            {at(o.inputs[0]), at(o.inputs[1]), at(o.outputs[0]), at(o.packed).data, at(o.workspace).data});
     }
 
     void operator()(const op::SlotLoss& o) const {

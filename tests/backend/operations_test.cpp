@@ -32,6 +32,7 @@ TEST_CASE("the library's own convolutions pass, in bf16 too") {
     const ConvolutionShape shape{.height = 8, .width = 8, .channels = 16, .filters = 16};
     CHECK(!make_cpu_backend(options)->convolution(shape, ConvolutionPass::forward).gathers_statistics());
     check_table(options, "convolution");
+    check_table(options, "inference");
 }
 #endif
 

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <cmath>
 
 #include "engine/small_network.h"
 #include "stoker/backend/devices.h"
+#include "stoker/engine/predictor.h"
 #include "support/support.h"
 
 namespace stoker::test {
@@ -50,8 +52,53 @@ TEST_CASE("the CPU runs a depthwise block in one step for each layer and directi
                    "all deltas 3x3/1,1 padding 1 dilation 1 groups 8, through leaky");
 
     const Network inference = network_on(*backend, false);
-    CHECK(count<op::ConvolvePacked>(inference.program()) == 4);
-    CHECK(inference.program().steps.size() == 4 + 1);
+    CHECK(count<op::ConvolvePacked>(inference.program()) == 2);  // the shortcut and the route read layer 0
+    CHECK(inference.program().steps.size() == 2 + 1);
+    CHECK_CONTAINS(format_program(inference.program()), "chain of 3x3/1 depthwise, 1x1/1, shortcut");
+}
+
+TEST_CASE("chains keep the widest tensors unwritten, and their result depends on neither threads nor batch") {
+    const auto layer = [](int filters, const char* keys) {
+        return fmt::format("[conv]\nfilters={}\npad=1\nactivation=leaky\n{}\n", filters, keys);
+    };
+    // The first depthwise layer could take the 1x1 after it, which would leave 96 channels between two
+    // chains.
+    const Model model = small_model(layer(32, "size=3") + layer(32, "size=3") + "[shortcut]\nfrom=0\n" +
+                                    layer(32, "size=3\ngroups=32") + layer(96, "") +
+                                    layer(96, "size=5\ngroups=96") + layer(32, "") + "[shortcut]\nfrom=2\n")
+                            .resized(24, 16);
+    std::vector<float> pixels(2 * model.input_shape().count());
+    Random random(1);
+    std::ranges::generate(pixels, [&] { return random.uniform(); });
+    const auto last_image = [&](Backend& backend, int batch, DataType type = DataType::f32) {
+        Predictor predictor(backend, model, {.batch = batch, .type = type});
+        predictor.set_parameters(initial_parameters(model, 1));
+        const HeadOutput head =
+            predictor.predict(std::span(pixels).last(batch * model.input_shape().count()))[0];
+        return std::vector(head.image(batch - 1), head.image(batch));
+    };
+
+    const auto alone = make_cpu_backend({.threads = 1, .convolutions = CpuConvolutions::own});
+    const std::string program = format_program(Network(*alone, model, {}).program());
+    CHECK_CONTAINS(program, "packed weights, and add");
+    CHECK_CONTAINS(program, "chain of 1x1/1, 5x5/1 depthwise, 1x1/1, shortcut");
+
+    const std::vector<float> expected = last_image(*make_reference_backend(), 1),
+                             found = last_image(*alone, 1);
+    const auto error_of = [&](const std::vector<float>& values) {
+        double errors = 0, squares = 0;
+        for (size_t i = 0; i < expected.size(); ++i) {
+            errors += std::pow(values[i] - expected[i], 2);
+            squares += std::pow(expected[i], 2);
+        }
+        return std::sqrt(errors / squares);
+    };
+    CHECK(error_of(found) < 1e-5);
+    CHECK(error_of(last_image(*alone, 1, DataType::bf16)) < 2e-2);
+    for (const int threads : {2, 7}) {
+        const auto backend = make_cpu_backend({.threads = threads});
+        for (const int batch : {1, 2}) CHECK((last_image(*backend, batch) == found));
+    }
 }
 
 }  // namespace stoker::test

@@ -1,12 +1,14 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <exception>
 #include <numeric>
 #include <span>
 
 #include "backend/cpu/attender.h"
 #include "backend/cpu/bands.h"
 #include "backend/cpu/convolutions.h"
+#include "backend/cpu/inference.h"
 #include "backend/cpu/normalizer.h"
 #include "backend/host_backend.h"
 #include "stoker/backend/devices.h"
@@ -211,7 +213,31 @@ public:
     }
 
     std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
-        return convolutions_ == CpuConvolutions::library ? nullptr : plan_fused(pool_, shape, activation);
+        // In FP32 our packed convolutions also run as chains, which a library's do not.
+        if (prefers_library(shape) &&
+            (shape.type != DataType::f32 || convolutions_ == CpuConvolutions::library)) {
+            if (auto plan = plan_onednn_inference(pool_, shape, activation)) return plan;
+        }
+        return plan_fused(pool_, shape, activation);
+    }
+
+    ChainPlanner* chain_planner() override { return &chain_planner_; }
+
+    int host_threads() const override { return pool_.size(); }
+    void run_on_host(size_t count, const std::function<void(size_t)>& work) override {
+        if (count == 1) return work(0);
+        // An exception must not leave an OpenMP region.
+        std::vector<std::exception_ptr> faults(pool_.size());
+        pool_.share(count, [&](size_t part, size_t begin, size_t end) {
+            try {
+                for (size_t i = begin; i < end; ++i) work(i);
+            } catch (...) {
+                faults[part] = std::current_exception();
+            }
+        });
+        for (const std::exception_ptr& fault : faults) {
+            if (fault) std::rethrow_exception(fault);
+        }
     }
 
 private:
@@ -269,6 +295,7 @@ private:
     CpuConvolutions convolutions_;
     Normalizer normalizer_{pool_};
     Attender attender_{pool_};
+    CpuChainPlanner chain_planner_{pool_};
     std::map<ConvolutionShape, std::unique_ptr<FusedBackward>> backward_plans_;
     std::vector<HeadFigures> image_figures_;
     std::vector<float> target_sums_;

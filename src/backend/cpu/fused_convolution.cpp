@@ -1,8 +1,11 @@
-// Inference in FP32. The weights are packed, or transformed, once; bias and activation are applied while the
-// sums are in the cache; and slices are read and written where they lie.
+// Inference in floating point. The weights are packed, or transformed, once; bias and activation are applied
+// while the sums are in the cache; and slices are read and written where they lie.
 
+#include "backend/cpu/banded_chain.h"
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/convolver.h"
+#include "backend/cpu/inference.h"
+#include "backend/cpu/link.h"
 #include "stoker/base/buffer.h"
 
 namespace stoker {
@@ -30,10 +33,8 @@ public:
 
     void run(const Tensor& x, const void* packed, const Tensor& y, void* workspace) const override {
         const auto* bias = static_cast<const float*>(packed);
-        Epilogue epilogue{bias, 1, activation_};
-        if (activation_ == Activation::leaky) epilogue = {bias, kLeakySlope, Activation::linear};
-        if (activation_ == Activation::relu) epilogue = {bias, 0, Activation::linear};
-        convolver_->run({x, bias + bias_floats_, y, static_cast<float*>(workspace), epilogue});
+        convolver_->run(
+            {x, bias + bias_floats_, y, static_cast<float*>(workspace), epilogue_of(bias, activation_)});
     }
 
 private:
@@ -45,11 +46,25 @@ private:
 
 }  // namespace
 
+Epilogue epilogue_of(const float* bias, Activation activation) {
+    if (activation == Activation::leaky) return {bias, kLeakySlope, Activation::linear};
+    if (activation == Activation::relu) return {bias, 0, Activation::linear};
+    return {bias, 1, activation};
+}
+
 std::unique_ptr<FusedConvolution> plan_fused(const ThreadPool& pool, const ConvolutionShape& s,
                                              Activation activation) {
-    if (s.type != DataType::f32) return nullptr;
+    ConvolutionShape wide = s;
+    wide.type = DataType::f32;
+    if (suits_winograd(pool, wide, false)) return plan_winograd_inference(pool, s, activation);
+    if (Link::suits(pool, s, activation)) return std::make_unique<Link>(pool, s, activation);
     return std::make_unique<CpuFused>(make_convolver(pool, s, ConvolverUse::inference), s.filters,
                                       activation);
+}
+
+std::unique_ptr<FusedChain> CpuChainPlanner::plan(std::span<const ChainLink> links, bool adds) const {
+    if (std::unique_ptr<FusedChain> chain = plan_banded_chain(pool_, links, adds)) return chain;
+    return adds && links.size() == 1 ? plan_winograd_shortcut(links[0]) : nullptr;
 }
 
 }  // namespace stoker

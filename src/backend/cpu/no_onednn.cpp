@@ -1,9 +1,16 @@
 #include "backend/cpu/convolutions.h"
+#include "backend/cpu/inference.h"
 
 namespace stoker {
 
 PlanPointer plan_onednn(const ThreadPool& /*pool*/, const ConvolutionShape& /*shape*/,
                         ConvolutionPass /*pass*/) {
+    return nullptr;
+}
+
+std::unique_ptr<FusedConvolution> plan_onednn_inference(const ThreadPool& /*pool*/,
+                                                        const ConvolutionShape& /*shape*/,
+                                                        Activation /*activation*/) {
     return nullptr;
 }
 

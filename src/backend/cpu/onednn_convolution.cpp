@@ -1,47 +1,12 @@
 #include <fmt/core.h>
 
-#include <oneapi/dnnl/dnnl.hpp>
-
 #include "backend/cpu/convolutions.h"
+#include "backend/cpu/onednn.h"
 
 namespace stoker {
 namespace {
 
-using dnnl::memory;
-
-const dnnl::engine& cpu_engine() {
-    static const dnnl::engine engine(dnnl::engine::kind::cpu, 0);
-    return engine;
-}
-
-memory::data_type type_of(DataType type) {
-    return type == DataType::bf16 ? memory::data_type::bf16 : memory::data_type::f32;
-}
-
-memory::desc describe(const Tensor& t) {
-    return {{t.images, t.channels, t.height, t.width}, type_of(t.type), memory::format_tag::nhwc};
-}
-
-/// In our layout, or in whichever one oneDNN prefers.
-memory::desc describe_kernel(const ConvolutionShape& s, DataType type, bool ours) {
-    memory::dims dims = {s.filters / s.groups, s.channels / s.groups, s.size, s.size};
-    if (s.groups > 1) dims.insert(dims.begin(), s.groups);
-    const auto our_layout = s.groups > 1 ? memory::format_tag::gohwi : memory::format_tag::ohwi;
-    return {dims, type_of(type), ours ? our_layout : memory::format_tag::any};
-}
-
-/// oneDNN 3 dropped the descriptor that oneDNN 2 builds first; the arguments are the same.
-template <typename Primitive, typename... Hint, typename... Arguments>
-typename Primitive::primitive_desc make_description(const std::tuple<Hint...>& hint,
-                                                    const Arguments&... arguments) {
-    dnnl::primitive_attr attributes;
-    attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-#if DNNL_VERSION_MAJOR >= 3
-    return {cpu_engine(), arguments..., std::get<Hint>(hint)..., attributes};
-#else
-    return {typename Primitive::desc(arguments...), attributes, cpu_engine(), std::get<Hint>(hint)...};
-#endif
-}
+using namespace onednn;
 
 dnnl::primitive_desc describe_pass(const ConvolutionShape& s, ConvolutionPass pass) {
     const memory::desc input = describe(s.input(nullptr));
@@ -55,14 +20,14 @@ dnnl::primitive_desc describe_pass(const ConvolutionShape& s, ConvolutionPass pa
     // Without a fused bias the two kinds compute the same, and the inference kind has more implementations.
     const auto kind = pass == ConvolutionPass::forward ? dnnl::prop_kind::forward_inference
                                                        : dnnl::prop_kind::forward_training;
-    auto forward = make_description<dnnl::convolution_forward>(std::tuple(), kind, direct, input, kernel,
+    auto forward = make_description<dnnl::convolution_forward>({}, std::tuple(), kind, direct, input, kernel,
                                                                output, strides, gaps, padding, padding);
     if (pass == ConvolutionPass::forward) return dnnl::primitive_desc(forward);
     if (pass == ConvolutionPass::backward_input) {
-        return make_description<dnnl::convolution_backward_data>(std::tuple(forward), direct, input, kernel,
-                                                                 output, strides, gaps, padding, padding);
+        return make_description<dnnl::convolution_backward_data>(
+            {}, std::tuple(forward), direct, input, kernel, output, strides, gaps, padding, padding);
     }
-    return make_description<dnnl::convolution_backward_weights>(std::tuple(forward), direct, input,
+    return make_description<dnnl::convolution_backward_weights>({}, std::tuple(forward), direct, input,
                                                                 describe_kernel(s, DataType::f32, false),
                                                                 output, strides, gaps, padding, padding);
 }
@@ -107,10 +72,6 @@ public:
     }
 
 private:
-    static memory unbound(const memory::desc& description) {
-        return {description, cpu_engine(), DNNL_MEMORY_NONE};
-    }
-
     static dnnl::primitive_attr adding() {
         dnnl::post_ops operations;
         operations.append_sum();
