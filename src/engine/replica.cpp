@@ -182,10 +182,8 @@ public:
     int in_flight() const { return static_cast<int>(submitted_ - collected_); }
     float* parameters() const { return weights_.masters(); }
 
-    void parameters_changed() {
-        weights_.refresh_working();
-        frozen_.parameters_changed();
-    }
+    // Frozen layers are the same on every replica, so an average leaves their packed weights right.
+    void parameters_changed() { weights_.refresh_working(); }
 
     void queue_snapshot() {
         backend_.download(snapshot_.data(), weights_.masters(), snapshot_.bytes());

@@ -40,10 +40,12 @@ Network build(Backend& backend, const Model& model, DataType type, TrainingPaths
 Parameters tame_parameters(const Model& model) {
     Parameters parameters = initial_parameters(model, 1);
     for (const Layer& layer : model.layers) {
-        const ParameterArray *scale = layer.array(Role::scale), *bias = layer.array(Role::bias);
-        if (scale == nullptr || bias == nullptr) continue;
-        std::fill_n(&parameters[scale->offset], scale->count, 0.25F);
-        std::fill_n(&parameters[bias->offset], bias->count, 1.F);
+        if (layer.array(Role::scale) == nullptr) continue;
+        for (const auto& [role, value] :
+             {std::pair{Role::scale, 0.25F}, {Role::bias, 1.F}, {Role::rolling_variance, 1.F}}) {
+            if (const ParameterArray* array = layer.array(role))
+                std::fill_n(&parameters[array->offset], array->count, value);
+        }
     }
     return parameters;
 }
