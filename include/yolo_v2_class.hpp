@@ -54,8 +54,18 @@ struct bbox_t_container {
 #ifdef OPENCV
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
-#if __has_include(<opencv2/opencv.hpp>)
+// opencv.hpp includes every module that was built, and Debian installs their headers one by one.
+#if __has_include(<opencv2/photo.hpp>) && __has_include(<opencv2/stitching.hpp>)
 #include <opencv2/opencv.hpp>
+#endif
+#if __has_include(<opencv2/highgui.hpp>)
+#include <opencv2/highgui.hpp>
+#endif
+#if __has_include(<opencv2/imgcodecs.hpp>)
+#include <opencv2/imgcodecs.hpp>
+#endif
+#if __has_include(<opencv2/videoio.hpp>)
+#include <opencv2/videoio.hpp>
 #endif
 #endif
 

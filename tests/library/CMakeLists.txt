@@ -31,7 +31,10 @@ endif()
 # The shared libraries, through their own headers alone.
 if(STOKER_HAS_LIBSO)
   stoker_tests(capi SOURCES libstoker_test.cpp USES libstoker $<TARGET_NAME_IF_EXISTS:OpenMP::OpenMP_CXX>)
-  stoker_tests(libdarknet SOURCES libdarknet_test.cpp USES libdarknet)
+  stoker_tests(libdarknet SOURCES libdarknet_test.cpp USES libdarknet $<TARGET_NAME_IF_EXISTS:opencv>)
+  if(STOKER_HAS_OPENCV)
+    set_source_files_properties(libdarknet_test.cpp PROPERTIES COMPILE_DEFINITIONS OPENCV)
+  endif()
   # The parts' precompiled header is without OpenMP.
   set_source_files_properties(libstoker_test.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 endif()

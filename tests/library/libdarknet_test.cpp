@@ -222,6 +222,24 @@ TEST_CASE("the class Detector detects and tracks, and the C# functions use one")
     CHECK(dispose() == 1);
 }
 
+#if defined(OPENCV)
+TEST_CASE("the class Detector takes a cv::Mat") {
+    ::Detector detector(colours("cfg"), colours("weights"), -1);
+    for (const std::string_view channels : {"bgr", "bgra"}) {
+        std::vector<uint8_t> bytes = quarters(64, 48, channels);
+        std::vector<bbox_t> boxes =
+            detector.detect(cv::Mat(48, 64, CV_8UC(static_cast<int>(channels.size())), bytes.data()));
+        std::ranges::sort(boxes, {}, &bbox_t::obj_id);
+        REQUIRE(boxes.size() == 2);
+        CHECK((std::array{boxes[1].obj_id, boxes[1].x, boxes[1].y, boxes[1].w, boxes[1].h} ==
+               std::array{1U, 32U, 24U, 32U, 24U}));
+    }
+    CHECK(detector.detect(cv::Mat(48, 64, CV_8UC1, cv::Scalar(0))).empty());
+    CHECK_THROWS_AS(detector.detect(cv::Mat()), std::runtime_error);
+    CHECK_THROWS_AS(detector.detect(cv::Mat(48, 64, CV_32FC3, cv::Scalar(0))), std::runtime_error);
+}
+#endif
+
 #if defined(STOKER_COUNTS_HEAP)
 TEST_CASE_FIXTURE(Colours, "memory is flat") {
     check_memory_is_flat([&] {
