@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "stoker/base/console.h"
 #include "stoker/model/head_sources.h"
 
 namespace stoker {
@@ -26,7 +25,8 @@ void shrink_filter(const Model& model, const HeadSource& source, Parameters& par
 
 }  // namespace
 
-void start_heads_at_priors(const Model& model, const Dataset& images, Parameters& parameters) {
+void start_heads_at_priors(const Model& model, const Dataset& images, Parameters& parameters,
+                           Diagnostics& diagnostics) {
     const Dataset sample = images.subset(kMostImages);
     std::vector<Truth> truths;
     for (size_t i = 0; i < sample.size(); ++i)
@@ -46,12 +46,12 @@ void start_heads_at_priors(const Model& model, const Dataset& images, Parameters
         }
         if (const auto missed = std::ranges::count(sources, -1, &HeadSource::layer); missed > 0) {
             const Layer& head = model.layers[model.heads[h]];
-            print_warning(
-                "{}:{}: {} of the {} channels of this [{}] cannot start at their priors, as they come "
-                "neither from a "
-                "convolution nor from a [route] of convolutions. From random weights its first steps will be "
-                "slow.",
-                model.file, head.where.line, missed, sources.size(), head.name);
+            diagnostics.warn(
+                {model.file, head.where.line},
+                "{} of the {} channels of this [{}] cannot start at their priors, as they come neither "
+                "from a convolution nor from a [route] of convolutions. From random weights its "
+                "first steps will be slow.",
+                missed, sources.size(), head.name);
         }
     }
 }

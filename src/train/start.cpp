@@ -6,6 +6,7 @@
 #include "stoker/base/console.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/text.h"
+#include "stoker/model/refit.h"
 #include "stoker/model/weights.h"
 #include "train/earlier_run.h"
 #include "train/fine_tuning.h"
@@ -202,7 +203,12 @@ std::optional<Start> read_start(const Job& job, const Machines& machines, const 
     RunState& run = start.run;
     const bool resumes = resumes_last(job, options);
     const std::optional<FineTuning> fine_tuning = resumes ? std::nullopt : plan_fine_tuning(job, options);
-    if (net.head_priors || fine_tuning) start_heads_at_priors(job.model, job.images, start.parameters);
+    if (net.head_priors || fine_tuning) {
+        Diagnostics diagnostics;
+        start_heads_at_priors(job.model, job.images, start.parameters, diagnostics);
+        // Weights that have the heads take the priors' place.
+        if (fine_tuning || !(resumes || holds_whole_model(options.weights, job.model))) diagnostics.report();
+    }
     if (options.resume && !resumes)
         print_note("There is no {} to resume, so this is the run's start",
                    to_text(job.checkpoints.path("last")));

@@ -67,6 +67,7 @@ TEST_CASE("a [detect] starts at its priors, through a route too") {
     project.remove_checkpoints();
     CHECK_CONTAINS(project.train_ok().err,
                    "6 of the 6 channels of this [detect] cannot start at their priors");
+    CHECK(project.train_ok({"-resume"}).err.find("priors") == std::string::npos);
 }
 
 TEST_CASE("a [detect] decodes as YOLOv8 and YOLOX do, and keeps the scores above the threshold") {
