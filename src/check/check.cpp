@@ -141,7 +141,7 @@ void check_training(const CheckInput& input, Diagnostics& diagnostics) {
         std::string written;
         write_list(input.list_folder, "bad.list", faults.file_list(), written);
         write_list(input.list_folder, "bad_label.list", faults.label_list(), written);
-        if (!written.empty()) print_note("Every case of the findings below is in {}.", written);
+        if (!written.empty()) print_note("Every case that was found is in {}.", written);
     }
     if (input.strict && diagnostics.warning_count() > 0) {
         const Location flag{"-strict"};

@@ -11,6 +11,7 @@
 #include "stoker/data/eval_loader.h"
 #include "stoker/engine/predictor.h"
 #include "stoker/eval/pass.h"
+#include "stoker/import/import.h"
 #include "stoker/math/batch_norm.h"
 #include "stoker/model/convolution_layer.h"
 #include "stoker/model/weights.h"
@@ -140,7 +141,7 @@ void measure_batch_norm(const Model& model, Parameters& parameters, std::span<co
     std::string last_fault;
     const size_t count = images.empty() ? kPictures : std::min(images.size(), kPictures);
     for (size_t i = 0; i < count; ++i) {
-        if (stop.requested()) return;
+        if (stop.requested()) throw ImportStopped("the measuring of the batch norm was stopped");
         try {
             if (images.empty()) {
                 input = generate_picture(model.input_shape(), i);

@@ -6,6 +6,7 @@
 #include "project/choice.h"
 #include "project/custom_cfg.h"
 #include "project/neck.h"
+#include "stoker/base/console.h"
 #include "stoker/base/path_finder.h"
 #include "stoker/base/paths.h"
 #include "stoker/base/text.h"
@@ -199,6 +200,26 @@ Basis load_own_basis(Template model, const ProjectOptions& options) {
             error.what(), model.name);
     }
     return under_neck(std::move(backbone), source, std::span(&model, 1));
+}
+
+Basis load_any_basis(std::span<const Template> models, size_t chosen, const ProjectOptions& options) {
+    std::string first_fault;
+    for (size_t step = 0; step < models.size(); ++step) {
+        try {
+            Basis basis = load_own_basis(models[(chosen + step) % models.size()], options);
+            basis.stands_in = step > 0;
+            if (basis.stands_in) {
+                print_warning("{} would suit this run, but its backbone cannot be had, so {} is trained. {}",
+                              models[chosen].name, basis.model.name, split(first_fault, '\n')[0]);
+            }
+            return basis;
+        } catch (const ImportStopped&) {
+            throw;
+        } catch (const Error& error) {
+            if (step == 0) first_fault = error.what();
+        }
+    }
+    throw Error(first_fault);
 }
 
 std::string start_weights(Basis& basis, Size input, std::span<const LabelledImage> training,

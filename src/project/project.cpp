@@ -263,12 +263,12 @@ Project write_project(const ProjectData& data, Basis basis, const ProjectDesign&
     }
     files.write();
     try {
-        read_back(options.folder, project, source, split);
+        project.warned_of = read_back(options.folder, project, source, split);
     } catch (const Error& error) {
         files.take_back();
         fail("{}\nThe project failed its own check, so its new files were removed.", error.what());
     }
-    if (source.kinds_told.contains("wrong_size")) {
+    if (source.warned_of.contains("wrong_size")) {
         print_note(
             "The project's labels give no image sizes, so only a check of the data set shows the misplaced "
             "boxes, all of them in bad.list:\n  darknet detector check {} {}",

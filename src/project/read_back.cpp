@@ -34,13 +34,14 @@ void compare(const Dataset& set, std::span<const LabelledImage> images, Boxes La
 
 }  // namespace
 
-void read_back(const Path& folder, const Project& project, const Source& source, const Split& split) {
-    Diagnostics of_files, found, news;
+Topics read_back(const Path& folder, const Project& project, const Source& source, const Split& split) {
+    Diagnostics of_files, found;
     const Path data_path = folder / to_path(project.data_file), cfg = folder / to_path(project.cfg_file);
     DataFile data = parse_data_file(read_text(data_path), to_text(data_path), of_files);
     const Model model = parse_model(read_text(cfg), to_text(cfg), of_files);
     if (!of_files.has_errors()) check_training_settings(model, of_files);
-    of_files.report();
+    Topics told = source.warned_of;
+    told.merge(of_files.report_news(told));
     // The project is used from its own folder, which need not be the working directory yet.
     for (DataPath* path :
          {&data.train, &data.valid, &data.names, data.difficult ? &*data.difficult : nullptr}) {
@@ -63,10 +64,8 @@ void read_back(const Path& folder, const Project& project, const Source& source,
 
     check_training({.data = data, .model = model, .train = train, .valid = &valid}, found);
     // Most was said of the source already, where it can be mended.
-    for (const Finding& finding : found.findings()) {
-        if (finding.is_error || !source.kinds_told.contains(finding.kind)) news.add(finding);
-    }
-    news.report();
+    told.merge(found.report_news(told));
+    return told;
 }
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #include "project/source.h"
 
 #include <algorithm>
+#include <set>
 #include <unordered_map>
 
 #include "stoker/base/console.h"
@@ -155,8 +156,7 @@ void Source::add_difficult(const DataPath& list, const Dataset& measured,
 }
 
 void Source::report(Diagnostics& diagnostics) {
-    for (const Finding& finding : diagnostics.findings()) kinds_told.insert(finding.kind);
-    diagnostics.report();
+    warned_of.merge(diagnostics.report_news({}));  // each set gets its own warnings
 }
 
 bool Source::can_be_listed() const {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 #include <vector>
 
@@ -22,7 +21,7 @@ public:
 
     std::vector<LabelledImage> training, validation;
     std::vector<std::string> class_names;
-    std::set<std::string_view> kinds_told;  ///< Of the warnings.
+    Topics warned_of;
 
 private:
     Dataset load(const DataPath& set, const DatasetOptions& options);

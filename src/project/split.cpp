@@ -78,7 +78,7 @@ Split split_images(Source& source, const ProjectOptions& options) {
     if (!others.empty() && !options.valid_share) {
         Split split{source.training, others, true};
         warn_of_leaks(split, options.source);
-        source.kinds_told.insert("in_both_sets");
+        source.warned_of.insert("in_both_sets");
         return split;
     }
 

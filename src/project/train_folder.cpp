@@ -91,6 +91,7 @@ public:
             return go_on(*earlier);
 
         const ProjectData data(options_);
+        warned_of_ = data.source.warned_of;
         const std::string request = hash_request(data, options_, training_);
         if (const std::optional<Path> earlier = training_.clear ? std::nullopt : find_earlier(request))
             return go_on(*earlier);
@@ -109,6 +110,7 @@ public:
     }
 
     bool is_new() const { return is_new_; }
+    const Topics& warned_of() const { return warned_of_; }
 
 private:
     void refuse_changes_to_project() const {
@@ -200,14 +202,17 @@ private:
         if (names_weights(options_)) named = load_named_basis(options_, data.split.training, data.classes());
         const std::vector<Template> models = candidates(named);
         const bool pretrained = named || (options_.pretrained.empty() && !models[0].backbone().empty());
-        const RunChoice choice = choose(data, models, pretrained);
-        Basis basis = named ? std::move(*named) : load_own_basis(models[choice.model], options_);
+        RunChoice choice = choose(data, models, pretrained);
+        Basis basis = named ? std::move(*named) : load_any_basis(models, choice.model, options_);
+        // Another model has another speed, and so the size and the length change too.
+        if (basis.stands_in) choice = choose(data, std::span(&basis.model, 1), pretrained);
         explain(data, basis, choice);
 
         options_.size = choice.size;
         options_.batch = choice.batch;
         options_.iterations = choice.iterations;
         const Project project = write_project(data, std::move(basis), {true, choice.tile_scale}, options_);
+        warned_of_ = project.warned_of;
         return {.source = source_,
                 .request = request,
                 .name = data.name,
@@ -223,6 +228,7 @@ private:
     std::string source_;
     Stopwatch clock_;
     bool is_new_ = true;
+    Topics warned_of_;
 };
 
 /// Unlike the .data file, its folder means the project's own lists in any working directory. But -out may be
@@ -258,6 +264,7 @@ TrainedProject train_folder(const Machines& machines, const ProjectOptions& proj
             Preparation preparation(machines, project, training);
             claimed = preparation.run();
             is_new = preparation.is_new();
+            training.warned_of = preparation.warned_of();
         } catch (const ImportStopped&) {
             claimed.reset();
         }

@@ -75,7 +75,7 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
         check_training_settings(job.model, diagnostics);
     }
     const Path backup = options.backup.empty() ? job.data.backup.output_folder(diagnostics) : options.backup;
-    diagnostics.report();
+    diagnostics.report_news(options.warned_of);
     job.net_keys = net_keys_of(cfg);
     job.checkpoints = {job.model, job.data, backup};
 
@@ -97,7 +97,7 @@ Job read_job(const Machines& machines, const TrainOptions& options) {
                     .strict = options.strict,
                     .list_folder = options.output_folder},
                    diagnostics);
-    diagnostics.report();
+    diagnostics.report_news(options.warned_of);
     job.warnings = diagnostics.warning_count();
     return job;
 }

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include "cli/darknet.h"
+#include "project/basis.h"
 #include "project/choice.h"
 #include "project/neck.h"
 #include "project/pictures.h"
@@ -10,8 +12,10 @@
 #include "stoker/base/path_finder.h"
 #include "stoker/base/text.h"
 #include "stoker/check/mirroring.h"
+#include "stoker/import/import.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/saved_names.h"
+#include "support/messages.h"
 
 namespace stoker::test {
 namespace {
@@ -140,6 +144,51 @@ TEST_CASE("one command trains, goes on after a stop, and ends with what `map` sa
     work.write("shared/other.data", "classes = 1\n");
     run_darknet_ok(one_command("set", {"-model", "example", "-out", "shared", "-map"}), work.path());
     CHECK(path_exists(work / "shared/report.html"));
+}
+
+TEST_CASE("one command gives each warning on the data once") {
+    const TempFolder work;
+    write_labelled_pictures(work, "set", 10);
+    work.write("set/3.txt", "0 .5 .5 .2 .2\n0 .5 .5 .2 .2\nno box\n");
+    write_picture(work, "set/unlabelled.ppm");
+    Arguments words = one_command("set", {"-model", "example", "-stop_at", "1"});
+    for (const char* stop_at : {"1", "2"}) {  // a new run, and one that goes on
+        words.back() = stop_at;
+        const std::string err = run_darknet_ok(words, work.path()).err;
+        INFO(err);
+        for (const char* file : {"3.txt:3", "unlabelled."}) {
+            CHECK_CONTAINS(err, file);
+            CHECK(err.find(file) == err.rfind(file));
+        }
+    }
+}
+
+TEST_CASE("a model whose backbone cannot be had gives way to one whose backbone can") {
+    const Messages messages;
+    const Template absent{"large", "large.cfg", kTemplate};
+    const std::vector<Template> models{Template::find("example"), absent};
+    CHECK_FALSE(load_any_basis(models, 0, {}).stands_in);
+    CHECK(messages.text().empty());
+    const Basis basis = load_any_basis(models, 1, {});
+    CHECK((basis.stands_in && basis.model.name == "example"));
+    CHECK_CONTAINS(messages.text(), "so example is trained. absent.safetensors");
+    CHECK_CONTAINS(error_of([&] { load_any_basis(std::vector{absent, absent}, 1, {}); }), "-pretrained none");
+}
+
+TEST_CASE("a stop while the start's batch norm is measured leaves no project") {
+    const TempFolder work;
+    const Model model = read_model(work.write("imported.cfg", Template::find("example").text));
+    write_weights(work / "imported.weights", model, initial_parameters(model, 1), 0);
+    std::atomic<bool> stop = true;
+    const ProjectOptions options{.source = write_labelled_pictures(work, "set", 4),
+                                 .folder = work / "p",
+                                 .pretrained = to_text(work / "imported.weights"),
+                                 .size = Size{64, 64},
+                                 .stop = StopToken(stop)};
+    CHECK_THROWS_AS(make_project(options), ImportStopped);
+    CHECK_FALSE(path_exists(work / "p"));
+    stop = false;
+    CHECK(path_exists(work / "p" / make_project(options).weights_file));
 }
 
 TEST_CASE("only the comments that Stoker writes name a backbone and its stages") {

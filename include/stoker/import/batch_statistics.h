@@ -13,7 +13,8 @@ namespace stoker {
 /// unit length. Training, which normalizes by the batch, then starts from the same function as inference.
 ///
 /// It takes a few dozen of `images`, evenly spread, and passes over those that cannot be read. Without any it
-/// uses generated pictures. It may be called again on other pictures. If `stop` asks, it changes nothing.
+/// uses generated pictures. It may be called again on other pictures. If `stop` asks, it changes nothing
+/// and throws ImportStopped.
 void measure_batch_norm(const Model& model, Parameters& parameters, std::span<const Path> images,
                         const DeviceOptions& device = {}, StopToken stop = {});
 
