@@ -57,6 +57,28 @@ std::string module_name(std::string name) {
     return escape_controls(to_valid_utf8(name.substr(0, kLongest)));
 }
 
+/// The same function without dilation: a larger kernel, with zeros between the weights.
+void spread_kernel(ImportedConvolution& c) {
+    constexpr int kLargest = 9;
+    const int reach = (c.size - 1) * c.dilation + 1;
+    if (reach > kLargest) {
+        fail(
+            "its window spans {} pixels, and past {} Stoker has dilation only for an odd window with the "
+            "padding "
+            "that keeps the size",
+            reach, kLargest);
+    }
+    const size_t size = c.size, cells = size * size;
+    std::vector<float> spread(c.kernel.size() / cells * reach * reach);
+    for (size_t i = 0; i < c.kernel.size(); ++i) {
+        const size_t plane = i / cells, row = i / size % size, column = i % size;
+        spread[(plane * reach + row * c.dilation) * reach + column * c.dilation] = c.kernel[i];
+    }
+    c.kernel = std::move(spread);
+    c.size = reach;
+    c.dilation = 1;
+}
+
 View convolve(Plan& plan, const Call& call, const View& x) {
     return add_convolution(plan, call.node, read_convolution(call, plan.shape_of(x)), x);
 }
@@ -174,10 +196,10 @@ ImportedConvolution read_convolution(const Call& call, Shape input) {
         fail("its kernel does not fit an input of {} channels", input.channels);
     const auto [before, after] = read_padding(node, (c.size - 1) * c.dilation + 1, c.stride);
     if (before != after) fail("Stoker's convolutions pad all sides alike");
-    if (c.dilation > 1 && 2 * before != (c.size - 1) * c.dilation)
-        fail("Stoker has dilation only with the padding that keeps the size");
-    c.padding = before / c.dilation;
     c.kernel = kernel.floats;
+    // A cfg counts padding in dilated steps, and has dilation only where that keeps the size.
+    if (c.dilation > 1 && (c.size % 2 == 0 || 2 * before != (c.size - 1) * c.dilation)) spread_kernel(c);
+    c.padding = before / c.dilation;
     c.bias = call.has(2) ? per_channel(call.input(2), c.filters) : std::vector<float>(c.filters);
     return c;
 }
