@@ -22,9 +22,7 @@ constexpr ForeignFlag kFlags[] = {
     // The fork's export to ONNX.
     {"boxes", kSwitch, export_verb, "The file always gives boxes."},
     {"dontfuse", kSwitch, export_verb, "Batch norm is always folded in, which changes no result."},
-    {"fp16", kSwitch, export_verb, "the file is always fp32. Convert it with your runtime's tools.",
-     kRefused},
-    {"fp32", kSwitch, export_verb, "The file is always fp32."},
+    {"fp32", kSwitch, export_verb, "The file is in fp32 unless -fp16 or -int8 is given."},
     {"fuse", kSwitch, export_verb, "Batch norm is always folded in."},
     {"noboxes", kSwitch, export_verb, "the file always gives boxes and scores, not the heads' raw values.",
      kRefused},

@@ -20,13 +20,13 @@ int parse_side(std::string_view text) {
     return static_cast<int>(side);
 }
 
-Size parse_size(std::string_view text) {
+}  // namespace
+
+Size parse_size_flag(std::string_view text) {
     const size_t cross = text.find_first_of("xX");
     if (cross == std::string_view::npos) return {parse_side(text), parse_side(text)};
     return {parse_side(text.substr(0, cross)), parse_side(text.substr(cross + 1))};
 }
-
-}  // namespace
 
 ProjectFlags::ProjectFlags(Command& command, Verb verb) : command_(command) {
     const auto help = [&](std::string_view meaning, const char* in_init, const char* in_train = nullptr) {
@@ -61,7 +61,7 @@ ProjectFlags::ProjectFlags(Command& command, Verb verb) : command_(command) {
 ProjectOptions ProjectFlags::options() const {
     if (tile_ && no_tile_) throw UsageError("-tile contradicts -no_tile");
     ProjectOptions options = options_;
-    if (!size_.empty()) options.size = parse_size(size_);
+    if (!size_.empty()) options.size = parse_size_flag(size_);
     if (valid_share_ > 0) options.valid_share = valid_share_;
     if (tile_ || no_tile_) options.tile = tile_;
     return options;

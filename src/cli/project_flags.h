@@ -1,11 +1,15 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "cli/command.h"
 #include "stoker/project/project.h"
 
 namespace stoker {
+
+/// The value of -size. Throws a UsageError.
+Size parse_size_flag(std::string_view text);
 
 /// The flags that `init` shares with `train` on a folder.
 class ProjectFlags {

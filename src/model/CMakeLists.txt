@@ -2,7 +2,7 @@
 file(GLOB kinds CONFIGURE_DEPENDS layers/*.cpp heads/*.cpp)
 stoker_part(model
   SOURCES calibration_file.cpp quantization.cpp
-          emitter.cpp head_layers.cpp layer_table.cpp layer_tools.cpp model.cpp onnx_export.cpp parameters.cpp program.cpp
+          emitter.cpp head_layers.cpp layer_table.cpp layer_tools.cpp model.cpp onnx_export.cpp onnx_writer.cpp parameters.cpp program.cpp
           program_text.cpp refit.cpp shapes.cpp training_keys.cpp weights_file.cpp ${kinds}
   USES stoker_config stoker_math
-  PRIVATE stoker_onnx)
+  PRIVATE stoker_onnx json_headers)

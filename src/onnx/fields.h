@@ -19,9 +19,9 @@ constexpr int kInput = 1, kOutput = 2, kName = 3, kOperation = 4, kAttribute = 5
 }
 
 namespace attribute {
-constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kTensor = 5, kFloats = 7, kIntegers = 8,
-              kType = 20;
-constexpr int kTypeOfAlternative[] = {2, 1, 3, 7};
+constexpr int kName = 1, kFloat = 2, kInteger = 3, kText = 4, kTensor = 5, kGraph = 6, kFloats = 7,
+              kIntegers = 8, kType = 20;
+constexpr int kTypeOfAlternative[] = {2, 1, 3, 7, 5};
 }  // namespace attribute
 
 namespace tensor {

@@ -148,7 +148,7 @@ void write_results(Backend& backend, const ResultOptions& options, const TrainOp
     project.report = project.folder / "report.html";
     const OutputRecord record(project.folder);
     record.write(project.weights, read_file(options.weights));
-    record.write(project.onnx, export_onnx(model, parameters));
+    record.write(project.onnx, export_onnx(model, parameters, {.class_names = project.class_names}));
     record.write(project.report,
                  format_report_page({to_text(project.weights.filename()), to_text(project.cfg.filename()),
                                      set.images.source(), set.images, project.class_names, matches, mistakes,

@@ -50,9 +50,9 @@ TEST_CASE("every flag of both programs is taken by every verb of theirs") {
         run_darknet({"partial", "gone.cfg", "a", "b", "1", "-i", "0", "-cuda_debug_sync"}, folder.path()).err,
         "error: gone.cfg");
     const Outcome refused =
-        run_darknet({"export", "a.cfg", "a.weights", "a.onnx", "-fuse", "-fp16"}, folder.path());
+        run_darknet({"export", "a.cfg", "a.weights", "a.onnx", "-fuse", "-noboxes"}, folder.path());
     CHECK(refused.status == 2);
-    CHECK_CONTAINS(refused.err, "cannot do -fp16: the file is always fp32");
+    CHECK_CONTAINS(refused.err, "cannot do -noboxes: the file always gives boxes");
 }
 
 TEST_CASE("a build without CUDA passes over -i, but not a plain demand for a GPU") {

@@ -60,13 +60,14 @@ float distance(const Candidate& a, const Candidate& b) {
            std::abs(a.box.h - b.box.h) + std::abs(a.score - b.score);
 }
 
-void check_same_claims(const std::vector<Candidate>& ours, const std::vector<Candidate>& theirs) {
+void check_same_claims(const std::vector<Candidate>& ours, const std::vector<Candidate>& theirs,
+                       float tolerance = 1e-4F) {
     REQUIRE(!ours.empty());
     REQUIRE(ours.size() == theirs.size());
     float error = 0;
     for (size_t i = 0; i < ours.size(); ++i)
         error += distance(ours[i], theirs[i]) / (1 + theirs[i].box.w + theirs[i].box.h);
-    CHECK(error / ours.size() < 1e-4F);
+    CHECK(error / ours.size() < tolerance);
 }
 
 Model model_for_training(const std::string& cfg) {
@@ -246,6 +247,43 @@ TEST_CASE("an export comes back as the same layers and the same function") {
         const auto ours = claims_of(imported, network.parameters), theirs = claims_of(model, parameters);
         for (size_t i = 0; i < theirs.size(); ++i) check_same_claims(ours.at(i), theirs[i]);
     }
+}
+
+TEST_CASE("an export in FP16 comes back as nearly the same function, with its names") {
+    const Model model = model_for_training(modern_cfg("[detect]", 67));
+    const Parameters parameters = generated_parameters(model);
+    const OnnxOptions options{OnnxForm{OnnxPrecision::fp16}, {"a \"b\"", "c\\", "\xc3\xa9"}};
+    const ImportedNetwork network =
+        import_bytes(export_onnx(model, parameters, options), model.input_shape());
+    CHECK(network.class_names == options.class_names);
+    check_same_claims(claims_of(network.model, network.parameters).at(0), claims_of(model, parameters)[0],
+                      3e-3F);
+    CHECK_CONTAINS(
+        error_of([&] { import_bytes(export_onnx(model, parameters, {OnnxForm{.takes_pixels = true}})); }),
+        "without -pixels");
+}
+
+TEST_CASE("a dilation that no cfg can state keeps its function and its padding") {
+    // Each filter sums its window on its own channel, with weights that tell the places apart.
+    const auto window = [](int64_t size, int64_t dilation, int64_t padding, bool by_hand) {
+        return tiny_yolox([=](Graph& graph, const std::string& x) {
+            const int64_t step = by_hand ? dilation : 1, side = (size - 1) * step + 1;
+            std::vector<float> kernel(4 * side * side);
+            for (int64_t i = 0; i < 4 * size * size; ++i)
+                kernel[(i / size / size * side + i / size % size * step) * side + i % size * step] =
+                    0.1F * (i % 7 - 3);
+            return graph.node(
+                "Conv", {x, graph.floats(kernel, {4, 1, side, side})},
+                {{"group", 4}, {"dilations", Integers(2, dilation / step)}, {"pads", Integers(4, padding)}});
+        });
+    };
+    for (const auto& [size, padding] : {std::pair(2, 1), std::pair(4, 3)}) {
+        const ImportedNetwork dilated = import_bytes(window(size, 2, padding, false)),
+                              dense = import_bytes(window(size, 2, padding, true));
+        check_same_claims(claims_of(dilated.model, dilated.parameters).at(0),
+                          claims_of(dense.model, dense.parameters).at(0));
+    }
+    CHECK_CONTAINS(error_of([&] { import_bytes(window(2, 10, 5, false)); }), "its window spans 11 pixels");
 }
 
 TEST_CASE("measured batch norm is what training finds, and leaves the function alone") {

@@ -30,6 +30,8 @@ void refuse_what_we_lack(const Document& document) {
             "model for the task 'detect'.",
             task);
     }
+    if (document.producer == "Stoker" && onnx::property(document, "input") == "pixels")
+        fail("it resizes its pictures itself. Export it without -pixels.");
     for (const Node& node : document.nodes) {
         if (is_named_like(node, {"Quantize", "Dequantize", "QLinear", "Integer"}))
             fail("it is quantised, as {} shows, and so cannot be trained. Export it in FP32 or FP16.",
@@ -37,7 +39,7 @@ void refuse_what_we_lack(const Document& document) {
         if (is_named_like(node, {"NonMaxSuppression", "NMS", "TopK"})) {
             fail(
                 "it picks its best boxes itself, in {}. Export it without that step: for Ultralytics, leave "
-                "out the option nms.",
+                "out the option nms, and for Stoker -nms.",
                 describe(node));
         }
     }
@@ -128,7 +130,6 @@ ImportedNetwork import_onnx(const Path& path, const ImportOptions& options) {
     ImportedNetwork network = builder.finish({file, onnx::property(document, "license")});
     network.class_names = read_class_names(document, network.model.classes, file);
     measure_batch_norm(network.model, network.parameters, options.images, {DeviceKind::cpu}, options.stop);
-    if (options.stop.requested()) throw ImportStopped("the import was stopped");
     return network;
 }
 

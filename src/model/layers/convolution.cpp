@@ -105,10 +105,9 @@ void ConvolutionLayer::backward(Emitter& e) const {
 
 std::string ConvolutionLayer::to_onnx(OnnxWriter& w) const {
     using onnx::Integers;
-    const std::string kernel =
-        w.array(Role::kernel, {filters, w.input_shape().channels / groups, size, size});
-    const std::string bias = w.array(Role::bias, {filters});
-    return w.activate(activation, w.graph.node("Conv", {w.input(), kernel, bias},
+    const std::vector<std::string> operands =
+        w.convolution_operands({filters, w.input_shape().channels / groups, size, size});
+    return w.activate(activation, w.graph.node("Conv", operands,
                                                {{"kernel_shape", Integers{size, size}},
                                                 {"strides", Integers{stride_y, stride_x}},
                                                 {"pads", Integers(4, padding)},

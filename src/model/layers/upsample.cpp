@@ -33,8 +33,9 @@ struct Upsample : LayerKind {
                 w.graph.node("AveragePool", {w.input()}, {{"kernel_shape", block}, {"strides", block}}),
                 scale * factor * factor);
         }
-        const float scales[] = {1, 1, factor, factor};
-        return w.graph.times(w.graph.node("Resize", {w.input(), "", w.graph.floats(scales, {4})},
+        const std::string scales =
+            w.graph.constant(onnx::Type::f32, std::vector<float>{1, 1, factor, factor}, {4});
+        return w.graph.times(w.graph.node("Resize", {w.input(), "", scales},
                                           {{"mode", "nearest"},
                                            {"coordinate_transformation_mode", "asymmetric"},
                                            {"nearest_mode", "floor"}}),
