@@ -10,6 +10,7 @@ option(STOKER_PYTHON "Build the Python package, with the nanobind that Python_EX
 # that several of ours, and another copy of any library, can be in one process. It is never unloaded, as OpenMP's
 # threads end some time after the last call. More parts may follow the target.
 function(stoker_guest target)
+  target_sources(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src/embed/guest.cpp")
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/src")
   target_link_libraries(${target} PRIVATE ${ARGN} stoker_embed stoker_detect stoker_cuda)
   set_target_properties(${target} PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH_USE_LINK_PATH ON)
@@ -24,7 +25,7 @@ endfunction()
 # The target lib<name>: lib<name>.so or <name>.dll, beside the executable. It is Stoker::<name> once installed.
 function(stoker_shared_library name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "SOURCES")
-  add_library(lib${name} SHARED ${ARG_SOURCES} "${PROJECT_SOURCE_DIR}/src/embed/guest.cpp")
+  add_library(lib${name} SHARED ${ARG_SOURCES})
   stoker_guest(lib${name})
   target_include_directories(lib${name} INTERFACE "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
   set_target_properties(lib${name} PROPERTIES

@@ -1,10 +1,12 @@
 #include "calls.h"
 
+#include <atomic>
 #include <cfenv>
 #include <charconv>
 #include <chrono>
 #include <exception>
 #include <future>
+#include <memory>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -66,6 +68,16 @@ std::exception_ptr without_gil(const std::function<void()>& job) {
     return fault;
 }
 
+bool is_interrupt(const std::exception_ptr& fault) {
+    try {
+        std::rethrow_exception(fault);
+    } catch (const nb::python_error& error) {
+        return error.matches(PyExc_KeyboardInterrupt);
+    } catch (...) {
+        return false;
+    }
+}
+
 DeviceOptions parse_device(const std::string& name) {
     constexpr std::string_view kNumbered = "cuda:";
     if (name == "auto") return {.kind = DeviceKind::automatic};
@@ -112,13 +124,16 @@ void call(const std::function<void()>& job) {
     if (fault) std::rethrow_exception(fault);
 }
 
-void call_long(const std::function<void()>& job, std::atomic<bool>& stop,
-               const std::function<void()>& on_tick) {
-    std::future<void> running = std::async(std::launch::async, [&] {
+void call_long(std::function<void(StopToken)> job, const std::function<void()>& on_tick) {
+    const auto stop = std::make_shared<std::atomic<bool>>(false);
+    std::packaged_task<void()> task([work = std::move(job), stop] {
         std::fesetenv(FE_DFL_ENV);
-        job();
+        work(StopToken(*stop));
     });
+    std::future<void> running = task.get_future();
+    std::thread thread(std::move(task));
     std::exception_ptr raised;
+    int interrupts = 0;
     for (bool done = false; !done;) {
         without_gil([&] { done = running.wait_for(50ms) == std::future_status::ready; });
         const std::exception_ptr fault = fault_of([&] {
@@ -126,9 +141,14 @@ void call_long(const std::function<void()>& job, std::atomic<bool>& stop,
             log_messages();
             if (on_tick && !raised) on_tick();
         });
+        if (fault && is_interrupt(fault) && ++interrupts > 1 && !done) {
+            thread.detach();
+            std::rethrow_exception(fault);
+        }
         if (!raised) raised = fault;
-        if (raised) stop = true;
+        if (raised) *stop = true;
     }
+    without_gil([&] { thread.join(); });
     if (!raised) return running.get();
     // The job may have failed to save what it was stopped in.
     try {

@@ -2,13 +2,13 @@
 
 #include <nanobind/nanobind.h>
 
-#include <atomic>
 #include <exception>
 #include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "stoker/base/stop_token.h"
 #include "stoker/detect/detector.h"
 
 // How Python calls the core. No thread of the core ever takes the GIL: what they have to say waits in a queue
@@ -29,12 +29,11 @@ void keep_message(bool is_warning, std::string_view text);
 void call(const std::function<void()>& job);
 
 /// The same for a long job, which gets a thread of its own. Meanwhile this one calls `on_tick` and the
-/// handlers of signals. If one of them raises, as Ctrl-C's does, it sets `stop`, waits for the job, and
-/// passes that on.
-void call_long(const std::function<void()>& job, std::atomic<bool>& stop,
-               const std::function<void()>& on_tick = {});
+/// handlers of signals. If one of them raises, as Ctrl-C's does, it asks the job to stop, waits for it, and
+/// passes that on. After a second Ctrl-C it does not wait, so the job must own all that it uses.
+void call_long(std::function<void(StopToken)> job, const std::function<void()>& on_tick = {});
 
-/// What a job that has nothing to save throws, once it sees `stop`.
+/// What a job that has nothing to save throws, once it is asked to stop.
 struct Stopped : std::exception {};
 
 /// The keywords device, precision and threads.

@@ -5,6 +5,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 
+#include <memory>
 #include <mutex>
 #include <utility>
 #include <vector>
@@ -15,8 +16,8 @@
 #include "stoker/check/score.h"
 #include "stoker/detect/scoring.h"
 #include "stoker/embed/hosted_detector.h"
-#include "stoker/model/onnx_export.h"
 #include "stoker/model/weights.h"
+#include "stoker/project/export.h"
 #include "stoker/project/train_folder.h"
 
 namespace stoker::python {
@@ -45,16 +46,18 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
                    bool skip_unlabelled) {
     check_argument("threshold", threshold.value_or(0), 0, 1);
     check_argument("iou_threshold", iou_threshold, 0, 1);
-    std::atomic<bool> stop = false;
-    std::vector<std::string> names;
-    MapResult result;
-    std::optional<CocoResult> coco;
-    const auto job = [&] {
+    struct Outcome {
+        std::vector<std::string> names;
+        MapResult result;
+        std::optional<CocoResult> coco;
+    };
+    const auto outcome = std::make_shared<Outcome>();
+    const auto job = [=](StopToken stop) {
         const Model model = read_detector(cfg, {CfgUse::scoring});
         Diagnostics diagnostics;
         DataFile data = read_data_file(data_path, diagnostics);
         data.skip_unlabelled = skip_unlabelled;
-        names = read_class_names(data, model.classes, diagnostics);
+        outcome->names = read_class_names(data, model.classes, diagnostics);
         const ValidationSet set = ValidationSet::load(data, model, diagnostics);
         warn_of_training_images(data, set.images, diagnostics);
         warn_of_raw_weights(weights, model, diagnostics);
@@ -69,24 +72,50 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
                             .with_coco = true,
                             .threads = hardware.device.threads,
                             .on_progress = [&](size_t /*done*/) {
-                                if (stop) throw Stopped();
+                                if (stop.requested()) throw Stopped();
                             }});
-        result = scores.matches.result();
-        coco = scores.coco;
+        outcome->result = scores.matches.result();
+        outcome->coco = scores.coco;
     };
-    call_long(job, stop);
-    return evaluation(result, coco, names);
+    call_long(job);
+    return evaluation(outcome->result, outcome->coco, outcome->names);
 }
 
-void export_model(const Path& cfg, const Path& weights, const Path& output) {
-    call([&] {
-        const Model model = read_detector(cfg, {CfgUse::detection});
-        Diagnostics diagnostics;
-        warn_of_raw_weights(weights, model, diagnostics);
-        diagnostics.report();
-        OutputRecord(".").write(
-            output, export_onnx(model, read_complete_weights(weights, model, ExtraBytes::refuse)));
-    });
+std::optional<Size> checked_size(std::optional<std::pair<int, int>> size) {
+    if (!size) return std::nullopt;
+    for (const int side : {size->first, size->second}) {
+        check_argument("size", side, 32, 16384);
+        if (side % 32 != 0) throw UsageError(fmt::format("size must be a multiple of 32, and is {}", side));
+    }
+    return Size{size->first, size->second};
+}
+
+OnnxPrecision parse_onnx_precision(const std::string& name) {
+    if (name == "fp32") return OnnxPrecision::fp32;
+    if (name == "fp16") return OnnxPrecision::fp16;
+    if (name == "int8") return OnnxPrecision::int8;
+    if (name == "int8-symmetric") return OnnxPrecision::symmetric_int8;
+    throw UsageError(
+        fmt::format("precision is 'fp32', 'fp16', 'int8' or 'int8-symmetric', and not '{}'", name));
+}
+
+void export_model(const Path& cfg, const Path& weights, const Path& output, const std::optional<Path>& names,
+                  std::optional<std::pair<int, int>> size, const std::string& precision, bool letter_box,
+                  bool pixels, bool nms, std::optional<float> threshold, std::optional<float> nms_threshold,
+                  bool class_agnostic, std::optional<int> max_detections) {
+    if (!nms && (threshold || nms_threshold || class_agnostic || max_detections))
+        throw UsageError("threshold, nms_threshold, class_agnostic and max_detections need nms=True");
+    OnnxForm form{parse_onnx_precision(precision), pixels};
+    if (nms) {
+        const OnnxNms usual;
+        form.nms = OnnxNms{threshold, nms_threshold.value_or(usual.threshold), class_agnostic,
+                           max_detections.value_or(usual.most_detections)};
+        check_argument("threshold", threshold.value_or(0), 0, 1);
+        check_argument("nms_threshold", form.nms->threshold, 0, 1);
+        check_argument("max_detections", form.nms->most_detections, 1, kMostOnnxClaims);
+    }
+    const ExportRequest request{cfg, weights, names.value_or(Path()), checked_size(size), letter_box, form};
+    call([&] { OutputRecord(".").write(output, export_detector(request).bytes); });
 }
 
 /// Holds each step's report until the thread that has the GIL takes it.
@@ -111,7 +140,9 @@ private:
     std::vector<TrainProgress> waiting_;
 };
 
-TrainedProject train_on(const Hardware& hardware, const ProjectOptions& project, TrainOptions options) {
+TrainedProject train_on(const Hardware& hardware, const ProjectOptions& project, TrainOptions options,
+                        StopToken stop) {
+    options.stop = stop;
     const std::unique_ptr<Backend> device = open_device(hardware.device);
     if (hardware.precision) check_precision(*device, *hardware.precision);
     options.type = hardware.precision.value_or(device->info().fastest_type);
@@ -137,14 +168,7 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     project.names = names.value_or(Path());
     project.model = to_text(model.value_or(Path()));
     project.pretrained = to_text(pretrained.value_or(Path()));
-    if (size) {
-        for (const int side : {size->first, size->second}) {
-            check_argument("size", side, 32, 16384);
-            if (side % 32 != 0)
-                throw UsageError(fmt::format("size must be a multiple of 32, and is {}", side));
-        }
-        project.size = Size{size->first, size->second};
-    }
+    project.size = checked_size(size);
     project.batch = batch;
     project.iterations = iterations;
     project.tile = tile;
@@ -152,20 +176,19 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
     project.skip_unlabelled = skip_unlabelled;
     project.threads = hardware.device.threads;
 
-    std::atomic<bool> stop = false;
-    Reports reports;
+    const auto reports = std::make_shared<Reports>();
     TrainOptions options;
     options.seconds = seconds;
     options.seed = seed;
     options.skip_unlabelled = skip_unlabelled;
     options.resume = resume;
     options.clear = clear;
-    options.stop = StopToken(stop);
-    options.on_progress = [&](const TrainProgress& progress) { reports.add(progress); };
+    options.on_progress = [reports](const TrainProgress& progress) { reports->add(progress); };
 
-    TrainedProject run;
-    call_long([&] { run = train_on(hardware, project, options); }, stop,
-              [&] { reports.pass_to(on_progress); });
+    const auto outcome = std::make_shared<TrainedProject>();
+    call_long([=](StopToken stop) { *outcome = train_on(hardware, project, options, stop); },
+              [&] { reports->pass_to(on_progress); });
+    const TrainedProject& run = *outcome;
     const auto if_made = [](const Path& file) { return file.empty() ? std::nullopt : std::optional(file); };
     return nb::make_tuple(run.folder, run.data, run.cfg, run.names, run.weights, if_made(run.onnx),
                           if_made(run.report),
@@ -177,7 +200,9 @@ nb::tuple train(const Path& source, const Hardware& hardware, std::optional<doub
 void define_runs(nb::module_& module) {
     module.def("evaluate", &evaluate, "data"_a, "cfg"_a, "weights"_a, "hardware"_a, "threshold"_a.none(),
                "iou_threshold"_a, "tile"_a.none(), "skip_unlabelled"_a);
-    module.def("export", &export_model);
+    module.def("export", &export_model, "cfg"_a, "weights"_a, "output"_a, "names"_a.none(), "size"_a.none(),
+               "precision"_a, "letter_box"_a, "pixels"_a, "nms"_a, "threshold"_a.none(),
+               "nms_threshold"_a.none(), "class_agnostic"_a, "max_detections"_a.none());
     module.def("parse_duration", [](const std::string& text) { return parse_duration(text); });
     module.def("train", &train, "source"_a, "hardware"_a, "seconds"_a.none(), "folder"_a.none(),
                "names"_a.none(), "model"_a.none(), "pretrained"_a.none(), "size"_a.none(), "batch"_a.none(),

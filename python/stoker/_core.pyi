@@ -37,7 +37,21 @@ def evaluate(
     tile: bool | None,
     skip_unlabelled: bool,
 ) -> EvaluationRow: ...
-def export(cfg: str, weights: str, output: str, /) -> None: ...
+def export(
+    cfg: str,
+    weights: str,
+    output: str,
+    names: str | None,
+    size: tuple[int, int] | None,
+    precision: str,
+    letter_box: bool,
+    pixels: bool,
+    nms: bool,
+    threshold: float | None,
+    nms_threshold: float | None,
+    class_agnostic: bool,
+    max_detections: int | None,
+) -> None: ...
 def parse_duration(text: str, /) -> float | None: ...
 def train(
     source: str,

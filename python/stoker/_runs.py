@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
+from typing import Literal
 
 from stoker._detector import Detector
 from stoker._native import File, Precision, core, hardware, optional_flag, path_text, whole_number
@@ -83,6 +84,7 @@ def train(
 
     Whatever is left out is chosen to suit the data, the device and the time. Ctrl-C saves, and then raises
     KeyboardInterrupt; the same call goes on from there. An exception from `on_progress` does the same.
+    A second Ctrl-C raises without waiting for the save.
 
     source: a data set's folder, a data.yaml or a .data file.
     time: the run's length, such as "10m".
@@ -145,10 +147,47 @@ def evaluate(
     )
 
 
-def export(cfg: File, weights: File, output: File) -> Path:
-    """Writes the detector as an ONNX file, as `darknet export` does, and returns its path."""
+def export(
+    cfg: File,
+    weights: File,
+    output: File,
+    *,
+    names: File | None = None,
+    size: int | tuple[int, int] | None = None,
+    precision: Literal["fp32", "fp16", "int8", "int8-symmetric"] = "fp32",
+    letter_box: bool = False,
+    pixels: bool = False,
+    nms: bool = False,
+    threshold: float | None = None,
+    nms_threshold: float | None = None,
+    class_agnostic: bool = False,
+    max_detections: int | None = None,
+) -> Path:
+    """Writes the detector as an ONNX file, as `darknet export` does, and returns its path.
+
+    names: a .names or .data file, for the metadata. Without it, one beside the weights.
+    size: of the network's input: one side, or the width and height.
+    letter_box: keeps a picture's aspect ratio, whatever the cfg says.
+    pixels: the model takes 8-bit pictures of any size, and resizes them.
+    nms: the model gives the final detections. The keywords after it are those of Detector.detect().
+    max_detections: the most for one picture; 300 without it.
+    """
     file = Path(path_text("output", output))
     if file.suffix.lower() != ".onnx":
         raise ValueError(f"ONNX is the only format, so the output's name must end in .onnx, and is {file}")
-    core.export(path_text("cfg", cfg), path_text("weights", weights), str(file))
+    core.export(
+        path_text("cfg", cfg),
+        path_text("weights", weights),
+        str(file),
+        _optional_path("names", names),
+        None if size is None else _size(size),
+        str(precision),
+        bool(letter_box),
+        bool(pixels),
+        bool(nms),
+        threshold,
+        nms_threshold,
+        bool(class_agnostic),
+        None if max_detections is None else whole_number("max_detections", max_detections),
+    )
     return file

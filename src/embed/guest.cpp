@@ -1,4 +1,5 @@
-// Compiled into each shared library. Nothing calls it, so it cannot be part of a static one.
+// Compiled into each shared library and the Python module. Nothing calls it,
+// so it cannot be part of a static library.
 
 #include "stoker/image/guest.h"
 

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import threading
 import unittest
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,6 +37,12 @@ def both(width: int = 64, height: int = 48) -> Found:
 
 def plain(detections: list[stoker.Detection]) -> Found:
     return sorted((found.name, tuple(round(side) for side in found.box)) for found in detections)
+
+
+def run_python(program: str) -> tuple[int, str, str]:
+    command = [sys.executable, "-c", program]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, timeout=120)
+    return done.returncode, done.stdout, done.stderr
 
 
 class InFolder(unittest.TestCase):
@@ -143,8 +150,17 @@ def watch():
 threading.Thread(target=watch, daemon=True).start()
 assert started.wait(60)
 """
-        done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False)
-        self.assertEqual((done.returncode, done.stdout, done.stderr), (0, "", ""))
+        self.assertEqual(run_python(program), (0, "", ""))
+
+    def test_an_odd_png_prints_nothing(self) -> None:
+        Image.fromarray(quarters()).save("odd.png")
+        png, chunk = Path("odd.png").read_bytes(), b"iCCPno profile"
+        odd = (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big")
+        Path("odd.png").write_bytes(png[:33] + odd + png[33:])  # after the header
+        detector = f"stoker.Detector({str(CFG)!r}, {str(WEIGHTS)!r}, device='cpu')"
+        self.assertEqual(
+            run_python(f"import stoker; print(len({detector}.detect('odd.png')))"), (0, "2\n", "")
+        )
 
     @unittest.skipUnless(platform.libc_ver()[0] == "glibc", "reads the peak of memory from Linux")
     def test_views_are_not_copied(self) -> None:
@@ -226,6 +242,9 @@ class Runs(InFolder):
         content = stoker.export(CFG, WEIGHTS, "colours.onnx").read_bytes()
         self.assertTrue(all(name in content for name in (b"images", b"Conv", b"boxes", b"scores")))
         self.assertRaisesRegex(ValueError, ".onnx", stoker.export, CFG, WEIGHTS, "colours.engine")
+        content = stoker.export(CFG, WEIGHTS, "final.onnx", size=64, pixels=True, nms=True).read_bytes()
+        self.assertTrue(all(name in content for name in (b"pixels", b"NonMaxSuppression", b'["red","blue"]')))
+        self.assertRaisesRegex(ValueError, "nms=True", stoker.export, CFG, WEIGHTS, "a.onnx", threshold=0.5)
 
     def train(self, **keywords: object) -> stoker.Run:
         small = {
@@ -269,6 +288,31 @@ class Runs(InFolder):
             self.assertTrue(list(Path("run").rglob("*_last.weights")))
         self.assertEqual(first_steps[0], 1)
         self.assertGreater(first_steps[1], 1)
+
+    @unittest.skipUnless(hasattr(os, "mkfifo"), "holds the run up with a named pipe")
+    def test_a_second_ctrl_c_does_not_wait(self) -> None:
+        os.mkfifo("stuck.names")
+        program = """
+import signal, threading, stoker
+handled, presses = threading.Semaphore(0), []
+def interrupt(*_):
+    presses.append(1)
+    handled.release()
+    raise KeyboardInterrupt
+def press():
+    global pipe
+    pipe = open("stuck.names", "w")  # The run has begun to read it, and waits for its end.
+    for _ in range(2):
+        signal.raise_signal(signal.SIGINT)
+        handled.acquire()
+signal.signal(signal.SIGINT, interrupt)
+threading.Thread(target=press, daemon=True).start()
+try:
+    stoker.train("set", names="stuck.names", pretrained="none", device="cpu")
+except KeyboardInterrupt:
+    print(len(presses))
+"""
+        self.assertEqual(run_python(program), (0, "2\n", ""))
 
 
 if __name__ == "__main__":
