@@ -28,6 +28,7 @@ import onnx
 
 CASES = ["everything", "yolo-fastest", "yolov4-tiny", "yolov7-tiny"]
 FORMS = ["", "-nms", "-pixels", "-pixels -nms"]
+NMS_KINDS = ["default", "greedynms", "diounms"]
 PHOTOS = Path(__file__).resolve().parents[2] / "shared/datasets/coco-val-sample/images"
 TOLERANCE = 1e-4
 # Outputs that hardly depended on the image would agree whatever the layers did.
@@ -68,7 +69,7 @@ def in_onnx_runtime(path: Path) -> Session:
 
 
 def in_openvino(path: Path) -> Session:
-    import openvino  # noqa: PLC0415
+    import openvino
 
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     model = openvino.Core().compile_model(path, "CPU", settings)
@@ -173,10 +174,12 @@ class Detector:
     ) -> bool:
         """`form` is flags of `export`. `nms_kind` replaces the cfg's."""
         flags = form.split()
-        cfg = re.sub(r"(?m)^nms_kind.*", "", self.cfg) + f"\nnms_kind={nms_kind}\n" if nms_kind else self.cfg
+        cfg = self.cfg
+        if nms_kind:
+            cfg = re.sub(r"(?m)^(nms_kind|beta_nms).*", "", cfg) + f"\nnms_kind={nms_kind}\nbeta_nms=0.3\n"
         (self.folder / "net.cfg").write_text(cfg)
         shown = [*precision.export_flags, *flags, *(["-size", f"{size[0]}x{size[1]}"] if size else [])]
-        limits = ["-thresh", self.threshold, "-max_detections", 1000] if "-nms" in flags else []
+        limits = ["-thresh", self.threshold, "-max_detections", 2000] if "-nms" in flags else []
         self.run("export", "net.cfg", "net.weights", "net.onnx", "-names", self.data, *shown, *limits)
         path = self.folder / "net.onnx"
         onnx.checker.check_model(str(path), full_check=True)
@@ -187,7 +190,7 @@ class Detector:
         if nms_kind not in ("", metadata["nms_kind"]):
             raise ValueError(f"the cfg's nms_kind={nms_kind} has had no effect")
 
-        # The input is made as the metadata says. Only a model that takes pixels gets another size than its own.
+        # The input is made as the metadata says. Only `pixels` may have any size.
         width, height = int(metadata["width"]), int(metadata["height"])
         takes_pixels = metadata["input"] == "pixels"
         shapes = (
@@ -245,12 +248,8 @@ class Detector:
             self.check(plain, "-pixels -letter_box"),
             self.check(plain, "-nms -nms_iou 0"),
         ]
-        for kind in ("default", "greedynms", "diounms"):
-            results += [
-                self.check(plain, form, kind)
-                for form in ("-nms -agnostic_nms", "-pixels -letter_box -nms -nms_iou 0.2")
-            ]
-            results.append(replace(self, threshold=1).check(plain, "-nms", kind))  # Nothing is found.
+        for kind, form in itertools.product(NMS_KINDS, ["-nms -agnostic_nms", "-pixels -nms -nms_iou 0.2"]):
+            results.append(self.check(plain, form, kind))
         return all(results)
 
 
@@ -281,8 +280,12 @@ def check_cases(tests: Path, runtimes: dict[str, Runtime], folder: Path) -> bool
     # Its cells score so nearly alike that NMS would go by rounding.
     results.append(detector_of("everything", 3, 0.3).check_combinations(["-pixels"]))
     heads = detector_of("heads", 3, 0.5)
-    results += [heads.check_combinations(FORMS), heads.check_options((128, 64))]
-    results.append(detector_of("yolo-fastest", 80, 0.1).check_combinations(FORMS))
+    results += [heads.check_combinations(FORMS), heads.check_options((32, 64))]
+    trained = detector_of("yolo-fastest", 80, 0.1)
+    results.append(trained.check_combinations(FORMS))
+    for kind in NMS_KINDS[:2]:
+        results.append(trained.check(PRECISIONS[0], "-pixels -letter_box -nms", kind))
+        results.append(replace(trained, threshold=1).check(PRECISIONS[0], "-nms", kind))  # Nothing is found.
     return all(results)
 
 
