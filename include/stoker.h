@@ -44,7 +44,7 @@ STOKER_API const char* stoker_version(void);
 typedef struct stoker_detector stoker_detector;
 
 enum { STOKER_DEVICE_AUTO = 0, STOKER_DEVICE_CPU = 1, STOKER_DEVICE_CUDA = 2 };
-enum { STOKER_FP32 = 0, STOKER_BF16 = 1, STOKER_FP16 = 2 };
+enum { STOKER_FP32 = 0, STOKER_BF16 = 1, STOKER_FP16 = 2, STOKER_INT8 = 3 };
 enum { STOKER_LOG_NOTE = 0, STOKER_LOG_WARNING = 1 };
 
 /* It is called on the thread that called the library, before that call returns. */
@@ -54,7 +54,7 @@ typedef struct stoker_options {
     int32_t version;   /* STOKER_API_VERSION */
     int32_t device;    /* STOKER_DEVICE_AUTO is a GPU if one can be used. */
     int32_t gpu;       /* Its number, or -1 for the first that can be used. */
-    int32_t precision; /* STOKER_FP32, STOKER_BF16 or STOKER_FP16 */
+    int32_t precision; /* STOKER_FP32 and so on. STOKER_INT8 needs `darknet detector calibrate` first. */
     int32_t threads;   /* Of the CPU; 0 is every core that the process may use. */
     int32_t batch;     /* The pictures of one forward pass; 0 is what suits the device. */
     const char* names; /* A .names or .data file, or a data.yaml. Without one, classes are named by number. */

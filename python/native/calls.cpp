@@ -96,8 +96,9 @@ std::optional<DataType> parse_precision(const std::string& name) {
     for (const DataType type : {DataType::f32, DataType::bf16, DataType::f16}) {
         if (name == name_of(type)) return type;
     }
-    if (name == "auto") return std::nullopt;
-    throw UsageError(fmt::format("precision is 'auto', 'fp32', 'bf16' or 'fp16', and not '{}'", name));
+    if (name == "auto" || name == "int8") return std::nullopt;
+    throw UsageError(
+        fmt::format("precision is 'auto', 'fp32', 'bf16', 'fp16' or 'int8', and not '{}'", name));
 }
 
 }  // namespace
@@ -162,7 +163,9 @@ void call_long(std::function<void(StopToken)> job, const std::function<void()>& 
 }
 
 Hardware::Hardware(const std::string& device_name, const std::string& precision_name, int threads)
-    : device(parse_device(device_name)), precision(parse_precision(precision_name)) {
+    : device(parse_device(device_name)),
+      precision(parse_precision(precision_name)),
+      int8(precision_name == "int8") {
     check_argument("threads", threads, 0, 1024);
     device.threads = threads;
 }

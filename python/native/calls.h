@@ -43,7 +43,8 @@ struct Hardware {
     DetectorOptions detector_options(int batch) const;
 
     DeviceOptions device;
-    std::optional<DataType> precision;  ///< Empty for "auto".
+    std::optional<DataType> precision;  ///< Empty for "auto" and "int8".
+    bool int8;
 };
 
 }  // namespace stoker::python

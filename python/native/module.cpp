@@ -25,8 +25,8 @@ using Array = nb::ndarray<const uint8_t, nb::ndim<3>, nb::device::cpu>;
 
 std::unique_ptr<HostedDetector> open(const Path& cfg, const Path& weights, const std::optional<Path>& names,
                                      const Hardware& hardware, int batch, std::optional<bool> tile) {
-    HostedOptions options{cfg, weights, names.value_or(Path()), hardware.detector_options(batch),
-                          keep_message};
+    HostedOptions options{
+        cfg, weights, names.value_or(Path()), hardware.detector_options(batch), keep_message, hardware.int8};
     options.detector.tile = tile;
     std::unique_ptr<HostedDetector> detector;
     call([&] { detector = std::make_unique<HostedDetector>(options); });

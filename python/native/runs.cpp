@@ -14,6 +14,7 @@
 #include "stoker/base/error.h"
 #include "stoker/base/outputs.h"
 #include "stoker/check/score.h"
+#include "stoker/detect/calibrate.h"
 #include "stoker/detect/scoring.h"
 #include "stoker/embed/hosted_detector.h"
 #include "stoker/model/weights.h"
@@ -65,6 +66,12 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
 
         DetectorOptions options = hardware.detector_options(0);
         options.tile = tile;
+        const auto heed_stop = [&] {
+            if (stop) throw Stopped();
+        };
+        if (hardware.int8)
+            options.int8 = calibration_for(weights, data_path,
+                                           {.threads = hardware.device.threads, .on_progress = heed_stop});
         Detector detector(model, read_complete_weights(weights, model), options);
         const Scores scores =
             score_detector(detector, set,
@@ -143,6 +150,8 @@ private:
 TrainedProject train_on(const Hardware& hardware, const ProjectOptions& project, TrainOptions options,
                         StopToken stop) {
     options.stop = stop;
+    if (hardware.int8)
+        throw UsageError("precision 'int8' is only for detecting and evaluating, not for training");
     const std::unique_ptr<Backend> device = open_device(hardware.device);
     if (hardware.precision) check_precision(*device, *hardware.precision);
     options.type = hardware.precision.value_or(device->info().fastest_type);

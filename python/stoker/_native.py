@@ -18,7 +18,7 @@ finally:
 __all__ = ["File", "Precision", "core", "hardware", "optional_flag", "path_text", "whole_number"]
 
 File = str | os.PathLike[str]
-Precision = Literal["auto", "fp32", "bf16", "fp16"]
+Precision = Literal["auto", "fp32", "bf16", "fp16", "int8"]
 
 
 def path_text(name: str, file: File) -> str:

@@ -19,6 +19,8 @@ stoker_part(backend
           cpu/banded_chain.cpp cpu/chain_layout.cpp cpu/link.cpp cpu/winograd_inference.cpp
           cpu/widened_convolution.cpp cpu/window_axis.cpp
           cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
+          integer_table.cpp cpu/cpu_integers.cpp cpu/integer_convolution.cpp cpu/integer_depthwise.cpp
+          cpu/integer_direct.cpp cpu/integer_winograd.cpp reference/reference_integers.cpp
           reference/reference_attention.cpp reference/reference_backend.cpp reference/reference_convolution.cpp
   USES stoker_math
   PRIVATE ${openmp})
@@ -31,7 +33,7 @@ stoker_source_hash(build SETTINGS ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_
 set_source_files_properties(cpu/cpu_backend.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_CPU_BUILD=\"${build}\"")
 
 if(STOKER_HAS_ONEDNN)
-  target_sources(stoker_backend PRIVATE cpu/onednn_convolution.cpp cpu/onednn_inference.cpp)
+  target_sources(stoker_backend PRIVATE cpu/onednn_convolution.cpp cpu/onednn_inference.cpp cpu/onednn_integers.cpp)
   target_link_libraries(stoker_backend PRIVATE onednn)
 else()
   target_sources(stoker_backend PRIVATE cpu/no_onednn.cpp)
@@ -42,15 +44,19 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "MSVC")
   # /arch, which MSVC's intrinsics do not need.
   set(avx2_flags $<$<NOT:$<CONFIG:Debug>>:/arch:AVX2>)
   set(avx512_flags $<$<NOT:$<CONFIG:Debug>>:/arch:AVX512>)
+  set(avx2_vnni_flags ${avx2_flags})
+  set(avx512_vnni_flags ${avx512_flags})
   set(kernel_flags /fp:contract)
 else()
   # Left to itself GCC also vectorises the address arithmetic of a product, which slows it.
   set(avx2_flags -mavx2 -mfma -fno-tree-slp-vectorize)
   set(avx512_flags -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma -mprefer-vector-width=512
       -fno-tree-slp-vectorize)
+  set(avx2_vnni_flags ${avx2_flags} -mavxvnni)
+  set(avx512_vnni_flags ${avx512_flags} -mavx512vnni)
   set(kernel_flags -O3 -fopenmp-simd -fno-math-errno -fno-trapping-math -ffp-contract=fast)
   if(MSVC)  # clang-cl
-    foreach(flags avx2_flags avx512_flags kernel_flags)
+    foreach(flags avx2_flags avx512_flags avx2_vnni_flags avx512_vnni_flags kernel_flags)
       list(TRANSFORM ${flags} PREPEND /clang:)
     endforeach()
   elseif(MINGW AND STOKER_HAS_AVX AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -75,6 +81,23 @@ add_kernels(baseline 4)
 if(STOKER_HAS_AVX)
   add_kernels(avx2 8)
   add_kernels(avx512 16)
+endif()
+
+# Those of INT8 have sets of their own.
+function(add_integer_kernels level lanes vnni)
+  add_library(integer_kernels_${level} OBJECT
+    cpu/kernels/integer_element.cpp cpu/kernels/integer_product.cpp cpu/kernels/integer_transforms.cpp)
+  target_include_directories(integer_kernels_${level} PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
+  target_compile_definitions(integer_kernels_${level} PRIVATE STOKER_LEVEL=${level} STOKER_LANES=${lanes} STOKER_VNNI=${vnni})
+  target_compile_options(integer_kernels_${level} PRIVATE ${kernel_flags} ${${level}_flags})
+  target_sources(stoker_backend PRIVATE $<TARGET_OBJECTS:integer_kernels_${level}>)
+endfunction()
+
+add_integer_kernels(baseline 4 0)
+if(STOKER_HAS_AVX)
+  add_integer_kernels(avx2 8 0)
+  add_integer_kernels(avx2_vnni 8 1)
+  add_integer_kernels(avx512_vnni 16 1)
 endif()
 
 if(STOKER_HAS_GPU)

@@ -66,6 +66,12 @@ CpuInfo detect_cpu() {
     info.name = trim(brand.data());
     info.vectors = detect_vectors();
     info.has_bf16 = info.vectors == VectorLevel::avx512 && has_bits(cpuid(7, 1)[0], {5});
+    constexpr int kAvxVnni = 4, kAvx512Vnni = 11, kAmxTile = 24, kAmxInt8 = 25;
+    if (info.vectors == VectorLevel::avx2) info.has_vnni = has_bits(cpuid(7, 1)[0], {kAvxVnni});
+    if (info.vectors == VectorLevel::avx512) {
+        info.has_vnni = has_bits(cpuid(7)[2], {kAvx512Vnni});
+        info.has_amx = has_bits(cpuid(7)[3], {kAmxTile, kAmxInt8}) && has_bits(saved_registers(), {17, 18});
+    }
     return info;
 }
 #else
@@ -79,7 +85,7 @@ CpuInfo apply_limit(CpuInfo info) {
     for (const VectorLevel level : {VectorLevel::baseline, VectorLevel::avx2}) {
         if (lower_case(limit) == lower_case(name_of(level))) {
             info.vectors = std::min(info.vectors, level);
-            info.has_bf16 = false;
+            info.has_bf16 = info.has_vnni = info.has_amx = false;
         }
     }
     return info;

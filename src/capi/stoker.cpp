@@ -70,8 +70,8 @@ DetectorOptions detector_options(const stoker_options& given) {
         choose("device", given.device, std::array{DeviceKind::automatic, DeviceKind::cpu, DeviceKind::cuda});
     if (given.gpu >= 0) options.device.gpu = given.gpu;
     options.device.threads = given.threads;
-    options.precision =
-        choose("precision", given.precision, std::array{DataType::f32, DataType::bf16, DataType::f16});
+    options.precision = choose("precision", given.precision,
+                               std::array{DataType::f32, DataType::bf16, DataType::f16, DataType::f32});
     options.batch = given.batch;
     return options;
 }
@@ -153,7 +153,7 @@ stoker_status stoker_open(const char* cfg, const char* weights, const stoker_opt
         }
         return std::make_unique<stoker_detector>(HostedOptions{
             to_path(cfg), to_path(weights), options->names != nullptr ? to_path(options->names) : Path(),
-            detector_options(*options), listener_for(*options)});
+            detector_options(*options), listener_for(*options), options->precision == STOKER_INT8});
     });
 }
 

@@ -17,6 +17,7 @@ add_executable(darknet
   signals_$<IF:$<BOOL:${WIN32}>,windows,posix>.cpp
   bench.cpp bench_inference.cpp bench_profile.cpp bench_report.cpp
   calc_anchors.cpp
+  calibrate.cpp
   check.cpp
   demo.cpp
   export.cpp

@@ -8,6 +8,7 @@
 #include "stoker/config/data_file.h"
 #include "stoker/config/shipped.h"
 #include "stoker/config/tile_scale.h"
+#include "stoker/detect/calibrate.h"
 #include "stoker/detect/class_names.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/stated_classes.h"
@@ -55,11 +56,14 @@ const Model& DetectorFlags::model() {
 
 Detector DetectorFlags::open(Batch batch, bool letter_box) {
     const Parameters parameters = read_complete_weights(weights_, model());
-    return Detector(model(), parameters,
-                    {.device = device_.options(),
-                     .precision = device_.precision().value_or(DataType::f32),
-                     .batch = batch == Batch::one_image ? 1 : 0,
-                     .letter_box = letter_box});
+    return Detector(
+        model(), parameters,
+        {.device = device_.options(),
+         .precision = device_.precision().value_or(DataType::f32),
+         .batch = batch == Batch::one_image ? 1 : 0,
+         .letter_box = letter_box,
+         .int8 = device_.int8() ? calibration_for(weights_, command_.inputs().data(), {.threads = threads()})
+                                : nullptr});
 }
 
 PassSetup::PassSetup(const DetectorFlags& network, const LoaderFlags& loader, const Dataset& images)

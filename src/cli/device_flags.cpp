@@ -17,8 +17,9 @@ constexpr bool kHasCuda = STOKER_HAS_GPU != 0;
 
 DeviceFlags::DeviceFlags(Command& command) : command_(command) {
     command.choice("device", device_, {"auto", "cpu", "cuda"}, "Where to compute");
-    command.choice("precision", precision_, {"auto", "fp32", "bf16", "fp16"},
-                   "The type to compute in; weights are stored in fp32");
+    command.choice("precision", precision_, {"auto", "fp32", "bf16", "fp16", "int8"},
+                   "The type to compute in; weights are stored in fp32, and int8 is for detecting");
+    command.flag("quantized", quantized_, "The same as -precision int8");
     command.option("threads", threads_, {1, 1024},
                    "CPU compute threads (default: the cores that this process may use)");
     command.option("i", index_, {-1, kMostGpus}, "The GPU to use; -1 is the CPU");
@@ -85,13 +86,25 @@ std::optional<DataType> DeviceFlags::precision() const {
     return std::nullopt;
 }
 
+bool DeviceFlags::int8() const {
+    if (quantized_ && precision()) throw UsageError("-quantized contradicts -precision " + precision_);
+    return quantized_ || precision_ == "int8";
+}
+
 DataType DeviceFlags::training_type(const Backend& backend) const {
+    if (int8()) {
+        throw UsageError(
+            "INT8 is only for detecting with trained weights. Leave out -quantized or -precision int8 here, "
+            "and "
+            "run `darknet detector calibrate` after training.");
+    }
     const std::optional<DataType> chosen = precision();
     if (chosen) check_precision(backend, *chosen);
     return chosen.value_or(backend.info().fastest_type);
 }
 
 std::vector<DataType> DeviceFlags::all_chosen_types(const Backend& backend) const {
+    if (int8()) return {};
     if (precision_ != "auto") return {training_type(backend)};
     std::vector<DataType> types = {DataType::f32, DataType::f16, DataType::bf16};
     std::erase_if(types, [&](DataType type) { return !backend.why_not(type).empty(); });

@@ -20,8 +20,9 @@ public:
     /// Without an id, the first that can be used.
     std::unique_ptr<Backend> open_gpu(std::optional<int> id) const;
 
-    /// Nothing for `auto`.
+    /// Nothing for `auto` and for `int8`.
     std::optional<DataType> precision() const;
+    bool int8() const;
     DataType training_type(const Backend& backend) const;
     /// The type of -precision, or without one each that the device has.
     std::vector<DataType> all_chosen_types(const Backend& backend) const;
@@ -35,7 +36,7 @@ private:
     const Command& command_;
     std::string device_ = "auto", precision_ = "auto", fast_paths_ = "auto", gpus_;
     std::optional<int> threads_, index_;
-    bool no_gpu_ = false, no_graph_ = false;
+    bool quantized_ = false, no_gpu_ = false, no_graph_ = false;
 };
 
 }  // namespace stoker

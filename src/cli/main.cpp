@@ -30,6 +30,8 @@ constexpr Verb kVerbs[] = {
     {"detector valid", "DATA CFG WEIGHTS", "Write result files for Pascal VOC's or COCO's tools", run_valid,
      true},
     {"detector recall", "DATA CFG WEIGHTS", "Count the objects that get any box at all", run_recall, true},
+    {"detector calibrate", "DATA CFG WEIGHTS", "Prepare weights for -quantized, which detects in INT8",
+     run_calibrate, true},
     {"detector bench", "DATA CFG", "Measure the loader and the training step, and name the limit", run_bench},
     {"detect", "CFG WEIGHTS [IMAGES]", "`detector test` with COCO's classes", run_detect, true},
     {"import", "SOURCE OUT", "Turn a timm backbone or an ONNX detector into a cfg and weights", run_import},

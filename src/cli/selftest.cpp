@@ -4,6 +4,7 @@
 #include "cli/device_flags.h"
 #include "cli/verbs.h"
 #include "stoker/backend/devices.h"
+#include "stoker/backend/integer_table.h"
 #include "stoker/backend/operation_table.h"
 #include "stoker/base/console.h"
 #include "stoker/base/stopwatch.h"
@@ -24,7 +25,7 @@ struct Failure {
 };
 
 struct Findings {
-    DataType type;
+    std::string precision;
     int checks = 0;
     std::vector<Failure> failures;
 
@@ -35,7 +36,7 @@ struct Findings {
 };
 
 Findings test_type(Backend& backend, DataType type, bool quick, const Trial& expected) {
-    Findings findings{type};
+    Findings findings{name_of(type)};
     const auto check = [&](const OperationCase& row) {
         if ((quick && !row.quick) || (row.fp32_only && type != DataType::f32)) return;
         findings.add(row.name, check_each_method(row, backend, type));
@@ -50,18 +51,26 @@ Findings test_type(Backend& backend, DataType type, bool quick, const Trial& exp
     return findings;
 }
 
+Findings test_integers(IntegerOperations& integers, bool quick) {
+    Findings findings{"int8"};
+    for (const IntegerCase& row : integer_table()) {
+        if (!quick || row.quick) findings.add(row.name, check_integers(row, integers));
+    }
+    return findings;
+}
+
 void print_findings(const Findings& findings) {
     for (const Failure& failure : findings.failures)
-        print_line("FAILED in {}: {}: {}", name_of(findings.type), failure.check, failure.reason);
-    print_line("{}: {} of {} checks passed", name_of(findings.type),
-               findings.checks - findings.failures.size(), findings.checks);
+        print_line("FAILED in {}: {}: {}", findings.precision, failure.check, failure.reason);
+    print_line("{}: {} of {} checks passed", findings.precision, findings.checks - findings.failures.size(),
+               findings.checks);
 }
 
 Json json_of(const Findings& findings) {
     Json failures = Json::array();
     for (const Failure& failure : findings.failures)
         failures.push_back({{"check", failure.check}, {"reason", failure.reason}});
-    return {{"precision", name_of(findings.type)}, {"checks", findings.checks}, {"failures", failures}};
+    return {{"precision", findings.precision}, {"checks", findings.checks}, {"failures", failures}};
 }
 
 }  // namespace
@@ -81,11 +90,17 @@ int run_selftest(Command& command) {
     const Trial expected = run_trial(*make_reference_backend(), DataType::f32, kTrialSizes);
     bool passed = true;
     Json results = Json::array();
-    for (const DataType type : types) {
-        const Findings findings = test_type(*backend, type, quick, expected);
+    const auto report_on = [&](const Findings& findings) {
         passed = passed && findings.failures.empty();
         results.push_back(json_of(findings));
         if (!json) print_findings(findings);
+    };
+    for (const DataType type : types) report_on(test_type(*backend, type, quick, expected));
+    if (IntegerOperations* integers = device.precision() ? nullptr : backend->integers()) {
+        if (!json) print_line("INT8 runs on {}", integers->name());
+        report_on(test_integers(*integers, quick));
+    } else if (device.int8()) {
+        fail("INT8 is for the CPU. Add -device cpu.");
     }
     if (json) {
         const Json report = {{"version", kJsonVersion},

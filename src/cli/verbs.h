@@ -10,6 +10,7 @@ enum ExitStatus : int { kDone = 0, kFault = 1, kWrongUsage = 2, kInterrupted = 1
 
 int run_train(Command& command);
 int run_calc_anchors(Command& command);
+int run_calibrate(Command& command);
 int run_check(Command& command);
 int run_export(Command& command);
 int run_import(Command& command);

@@ -215,6 +215,8 @@ NetSettings read_net_settings(SectionReader& net) {
 
     net.ignore({"angle", "aspect", "min_crop", "max_crop", "label_smooth_eps", "max_epochs",
                 "optimized_memory", "workspace_size_limit_MB", "use_cuda_graph", "show_receptive_field"});
+    // yolo2_light's ranges for INT8. `detector calibrate` measures its own.
+    net.ignore({"input_calibration"});
     // These only tune the experiments refused below.
     net.ignore({"augment_speed", "sequential_subdivisions", "seq_scales", "contrastive_jit_flip",
                 "contrastive_color"});

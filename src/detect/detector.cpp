@@ -9,6 +9,7 @@
 #include "stoker/base/stopwatch.h"
 #include "stoker/config/tile_scale.h"
 #include "stoker/data/eval_loader.h"
+#include "stoker/detect/calibrate.h"
 #include "stoker/eval/tiles.h"
 #include "stoker/image/probe.h"
 #include "stoker/model/weights.h"
@@ -73,10 +74,14 @@ Detector::Detector(const Model& model, const Path& weights, const DetectorOption
 Detector::Detector(const Model& model, const Parameters& parameters, const DetectorOptions& options)
     : backend_(open_device(options.device)) {
     const KeptFloatEnvironment kept;
-    check_precision(*backend_, options.precision);
-    const int batch = options.batch > 0 ? options.batch : backend_->info().evaluation_batch;
-    predictor_ = std::make_unique<Predictor>(*backend_, with_options(model, options),
-                                             PredictorOptions{batch, options.precision});
+    const Model changed = with_options(model, options);
+    PredictorOptions wanted{options.batch > 0 ? options.batch : backend_->info().evaluation_batch,
+                            options.precision};
+    if (options.int8)
+        choose_int8(
+            *backend_, [&] { return options.int8(changed, parameters); }, wanted);
+    check_precision(*backend_, wanted.type);
+    predictor_ = std::make_unique<Predictor>(*backend_, changed, wanted);
     predictor_->set_parameters(parameters);
     format_ = input_format(predictor_->model());
 }

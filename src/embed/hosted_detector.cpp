@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "stoker/base/error.h"
+#include "stoker/detect/calibrate.h"
 #include "stoker/detect/class_names.h"
 #include "stoker/model/weights.h"
 
@@ -39,8 +40,9 @@ HostedDetector::HostedDetector(const HostedOptions& options) : listener_(options
         const Model model = read_detector(options.cfg, {CfgUse::detection});
         if (!options.names.empty()) names_ = read_names_file(options.names, model);
         while (std::ssize(names_) < model.classes) names_.push_back(std::to_string(names_.size()));
-        detector_ = std::make_unique<Detector>(model, read_complete_weights(options.weights, model),
-                                               options.detector);
+        DetectorOptions wanted = options.detector;
+        if (options.int8) wanted.int8 = calibration_for(options.weights);
+        detector_ = std::make_unique<Detector>(model, read_complete_weights(options.weights, model), wanted);
     };
     worker_.run(open, listener_);
 }

@@ -2,6 +2,7 @@ stoker_part(engine
   SOURCES first_use.cpp freezing.cpp frozen_weights.cpp image_loss.cpp memory_plan.cpp network.cpp optimizer.cpp
           predictor.cpp profile.cpp replica.cpp run_step.cpp trial.cpp
           passes/alias_copies.cpp passes/chain_layers.cpp passes/fuse_backward.cpp passes/fuse_inference.cpp passes/join_deltas.cpp
+          passes/quantize.cpp
           passes/normalize_on_read.cpp passes/passes.cpp passes/plan_convolutions.cpp passes/recompute_inputs.cpp
           training_paths.cpp passes/convolve_slices.cpp passes/fuse_shortcuts.cpp passes/pad_channels.cpp
           passes/use_second_stream.cpp

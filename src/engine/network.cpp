@@ -4,6 +4,7 @@
 #include <climits>
 
 #include "engine/passes/gpu_training.h"
+#include "engine/passes/quantize.h"
 #include "stoker/backend/gpu_training.h"
 
 namespace stoker {
@@ -29,6 +30,9 @@ Network::Network(Backend& backend, const Model& model, const NetworkOptions& opt
       backbone_(model.net.fine_tune.backbone),
       launches_early_(options.paths.has(TrainingPath::early_launches)) {
     for (const Layer& layer : model.layers) kinds_.push_back(layer.kind);
+    std::vector<PackedLayer> in_integers;
+    if (options.calibration != nullptr)
+        in_integers = quantize(program_, backend, model, *options.calibration);
     if (options.program.training) {
         packed_layers_ = fuse_frozen(program_, backend, options.folded_layers);
         fuse_backward(program_, backend);
@@ -40,6 +44,7 @@ Network::Network(Backend& backend, const Model& model, const NetworkOptions& opt
         if (const ChainPlanner* planner = backend.chain_planner(); planner != nullptr && !options.keep_layers)
             chains_ = chain_layers(program_, *planner);
     }
+    append_packed(program_, std::move(in_integers), packed_bytes(), packed_layers_);
     alias_copies(program_);
     take_paths(backend, options.paths);
     plan_convolutions(program_, backend);

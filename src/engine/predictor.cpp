@@ -3,13 +3,18 @@
 #include "engine/device_weights.h"
 #include "engine/network.h"
 #include "stoker/base/text.h"
+#include "stoker/model/calibration.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
 namespace {
 
 Network build_for_inference(Backend& backend, const Model& model, const PredictorOptions& options) {
-    return {backend, model, {{.type = options.type, .images = options.batch}, options.keep_layers}};
+    return {backend,
+            model,
+            {.program = ProgramOptions{.type = options.type, .images = options.batch},
+             .keep_layers = options.keep_layers,
+             .calibration = options.calibration.get()}};
 }
 
 size_t bytes_needed(const Network& network, const Model& model, DataType type) {
@@ -32,6 +37,7 @@ Network build_if_it_fits(Backend& backend, const Model& model, const PredictorOp
 struct Predictor::State {
     Backend& backend;
     Model model;
+    std::shared_ptr<const Calibration> calibration;
     Network network;
     DeviceWeights weights;
     Buffer arena, packed;
@@ -42,6 +48,7 @@ struct Predictor::State {
     State(Backend& device, const Model& source, const PredictorOptions& options)
         : backend(device),
           model(source),
+          calibration(options.calibration),
           network(build_if_it_fits(device, source, options)),
           weights(device, source, options.type),
           arena(device.allocate(network.arena_bytes())),
@@ -81,7 +88,9 @@ int Predictor::batch() const {
 
 void Predictor::set_parameters(const Parameters& parameters) {
     State& s = *state_;
-    s.weights.set(fold_batch_norm(s.model, parameters));
+    Parameters folded = fold_batch_norm(s.model, parameters);
+    if (s.calibration) folded = apply_calibration(s.model, *s.calibration, std::move(folded));
+    s.weights.set(folded);
     s.network.pack_weights(s.bindings);
 }
 

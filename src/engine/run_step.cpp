@@ -9,6 +9,10 @@
 namespace stoker {
 namespace {
 
+bool moves_bytes(const Value& x, const Value& y) {
+    return x.layout.type == DataType::u8 && y.layout.type == DataType::u8;
+}
+
 struct Runner {
     const Network& network;
     const Bindings& b;
@@ -31,6 +35,7 @@ struct Runner {
 
     void operator()(const op::Nothing& /*o*/) const {}
     void operator()(const op::Convert& o) const {
+        if (moves_bytes(o.x, o.y)) return backend.integers()->upsample(at(o.x), at(o.y));
         backend.convert(at(o.x), at(o.y), o.x.scale / o.y.scale, o.loss_scaled ? b.loss_scale : nullptr);
     }
     void operator()(const op::Sum& o) const {
@@ -43,6 +48,7 @@ struct Runner {
     void operator()(const op::SumPixels& o) const { backend.sum_pixels(at(o.a), at(o.b), o.factor, at(o.y)); }
     void operator()(const op::SumChannels& o) const { backend.sum_channels(at(o.a), at(o.b), at(o.y)); }
     void operator()(const op::Resample& o) const {
+        if (moves_bytes(o.x, o.y)) return backend.integers()->upsample(at(o.x), at(o.y));
         o.y.layout.pixels() > o.x.layout.pixels() ? backend.upsample(at(o.x), o.factor, at(o.y))
                                                   : backend.sum_blocks(at(o.x), o.factor, at(o.y));
     }
@@ -51,6 +57,7 @@ struct Runner {
         backend.dropout(at(o.x), {b.step, o.layer, o.probability}, at(o.y));
     }
     void operator()(const op::MaxPool& o) const {
+        if (moves_bytes(o.x, o.y)) return backend.integers()->max_pool(at(o.x), o.window, at(o.y));
         auto* winners = static_cast<uint8_t*>(at(o.winners).data);
         o.backward ? backend.max_pool_backward(at(o.x), o.window, winners, at(o.y))
                    : backend.max_pool(at(o.x), o.window, at(o.y), winners);

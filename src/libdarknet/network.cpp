@@ -7,6 +7,7 @@
 #include "libdarknet/images.h"
 #include "stoker/backend/devices.h"
 #include "stoker/base/error.h"
+#include "stoker/base/process.h"
 #include "stoker/math/anchor_head.h"
 
 namespace stoker::libdarknet {
@@ -15,6 +16,8 @@ namespace {
 HostedOptions hosted_options(const Path& cfg, const Path& weights, int gpu, int batch) {
     check_argument("the batch", batch, 1, 1024);
     HostedOptions options{.cfg = cfg, .weights = weights, .listener = print_message};
+    // Darknet's functions have no argument for it.
+    options.int8 = environment_variable("STOKER_QUANTIZED") == "1";
     if (gpu < 0) {
         options.detector.device.kind = DeviceKind::cpu;
     } else if (why_no_cuda().empty()) {

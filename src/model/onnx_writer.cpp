@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "stoker/math/rounded_kernel.h"
+#include "stoker/model/convolution_layer.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -80,9 +81,15 @@ std::vector<std::string> OnnxWriter::convolution_operands(const onnx::Integers& 
 
     const Quantization of_input = quantization_of(layer().inputs[0]);
     const ParameterArray& kernel = *layer().array(Role::kernel);
-    RoundedKernel integers =
-        round_kernel(in_file_order(kernel, parameters).data(), &parameters[layer().array(Role::bias)->offset],
-                     kernel.filters, kernel.count / kernel.filters, of_input.scale);
+    const ConvolutionLayer& convolution = *layer().as<ConvolutionLayer>();
+    const size_t taps = kernel.count / kernel.filters, depth = taps / kernel.cells;
+    RoundedKernel integers = round_kernel(
+        &parameters[kernel.offset], &parameters[layer().array(Role::bias)->offset], kernel.filters, taps,
+        of_input.scale, keeps_headroom(convolution.size, convolution.stride_x, static_cast<int>(depth)));
+    // ONNX has a filter's channels before its cells.
+    std::vector<int8_t> reordered(kernel.count);
+    for (size_t i = 0; i < kernel.count; ++i)
+        reordered[i - i % taps + i % depth * kernel.cells + i % taps / depth] = integers.weights[i];
     const auto widened = [&]<typename T>(Type type, const std::vector<T>& values,
                                          const onnx::Integers& shape) {
         return graph.node("DequantizeLinear",
@@ -90,8 +97,7 @@ std::vector<std::string> OnnxWriter::convolution_operands(const onnx::Integers& 
                            graph.constant(type, std::vector<T>(kernel.filters), filters)},
                           {{"axis", 0}});
     };
-    const std::string x = rounded(input(), of_input),
-                      weights = widened(Type::i8, integers.weights, kernel_shape);
+    const std::string x = rounded(input(), of_input), weights = widened(Type::i8, reordered, kernel_shape);
     // TensorRT rounds the bias itself.
     if (precision_ == OnnxPrecision::symmetric_int8) return {x, weights, array(Role::bias, filters)};
     for (float& scale : integers.scales) scale *= of_input.scale;

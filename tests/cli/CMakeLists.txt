@@ -1,6 +1,6 @@
 # These tests run the darknet executable, as a user does.
 
-set(sources bench_profile_test.cpp command_test.cpp folders_test.cpp learning_test.cpp map_test.cpp outputs_test.cpp train_test.cpp)
+set(sources bench_profile_test.cpp command_test.cpp folders_test.cpp int8_test.cpp learning_test.cpp map_test.cpp outputs_test.cpp train_test.cpp)
 
 # Darknet's golden boxes come from libjpeg's pixels, which stb_image does not reproduce.
 if(STOKER_HAS_JPEG OR STOKER_HAS_OPENCV)

@@ -6,9 +6,11 @@
 
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/backend/devices.h"
+#include "stoker/detect/calibrate.h"
 #include "stoker/engine/first_use.h"
 #include "stoker/model/weights.h"
 #include "stoker/train/memory_fit.h"
+#include "support/messages.h"
 
 namespace stoker::test {
 namespace {
@@ -144,6 +146,15 @@ TEST_CASE("a GPU that computes wrongly is not trained on") {
     CHECK(run.status == kFault);
     CHECK_CONTAINS(run.text, "fails the check");
     CHECK(run.text.find("avg loss") == std::string::npos);
+}
+
+TEST_CASE("INT8 on a GPU says that it runs in fp16, and needs no calibration") {
+    const stand_in::Installed machine;
+    const Project project;
+    const Model model = read_model(project.cfg());
+    const Messages messages;
+    const Detector detector(model, initial_parameters(model, 1), {.int8 = calibration_for("absent.weights")});
+    CHECK_CONTAINS(messages.text(), "On a GPU, -quantized runs in fp16");
 }
 
 TEST_CASE("the self-test passes a sound GPU in each type that it has, and fails a broken one") {

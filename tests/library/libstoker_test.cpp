@@ -71,6 +71,15 @@ bool works(const Handle& detector, int width = 64, int height = 48) {
 
 }  // namespace
 
+TEST_CASE("INT8 takes the calibration beside the weights, and without one says what to run") {
+    stoker_options options = on_cpu();
+    options.precision = STOKER_INT8;
+    CHECK(works(open(options)));
+    const TempFolder folder;
+    CHECK(!open(options, to_text(folder.write("bare.weights", read_file(to_path(colours("weights")))))));
+    CHECK_CONTAINS(stoker_last_error(), "darknet detector calibrate");
+}
+
 TEST_CASE("pixels are taken in every order and with any stride") {
     const Handle detector = open();
     REQUIRE_MESSAGE(detector, stoker_last_error());

@@ -55,6 +55,15 @@ class InFolder(unittest.TestCase):
 
 
 class Detecting(InFolder):
+    def test_int8(self) -> None:
+        self.assertEqual(
+            plain(stoker.Detector(CFG, WEIGHTS, NAMES, device="cpu", precision="int8").detect(quarters())),
+            both(),
+        )
+        Path("bare.weights").write_bytes(WEIGHTS.read_bytes())
+        with self.assertRaisesRegex(stoker.Error, "darknet detector calibrate"):
+            stoker.Detector(CFG, "bare.weights", device="cpu", precision="int8")
+
     def test_every_kind_of_image(self) -> None:
         rgb = quarters()
         bgr = rgb[..., ::-1].copy()

@@ -8,6 +8,7 @@
 #include "backend/cpu/attender.h"
 #include "backend/cpu/bands.h"
 #include "backend/cpu/convolutions.h"
+#include "backend/cpu/cpu_integers.h"
 #include "backend/cpu/inference.h"
 #include "backend/cpu/normalizer.h"
 #include "backend/host_backend.h"
@@ -49,6 +50,13 @@ public:
 
     std::string why_not(DataType type) const override {
         return type == DataType::f16 ? "fp16 needs a GPU; on the CPU use bf16 or fp32" : "";
+    }
+
+    IntegerOperations* integers() override {
+        if (!integers_)
+            integers_ = choose_integers(pool_.size(),
+                                        integer_paths(pool_.level(), convolutions_ != CpuConvolutions::own));
+        return integers_.get();
     }
 
     void zero(const Tensor& y) override {
@@ -293,6 +301,7 @@ private:
 
     ThreadPool pool_;
     CpuConvolutions convolutions_;
+    std::unique_ptr<IntegerOperations> integers_;
     Normalizer normalizer_{pool_};
     Attender attender_{pool_};
     CpuChainPlanner chain_planner_{pool_};

@@ -1,5 +1,6 @@
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/inference.h"
+#include "backend/cpu/integer_method.h"
 
 namespace stoker {
 
@@ -11,6 +12,10 @@ PlanPointer plan_onednn(const ThreadPool& /*pool*/, const ConvolutionShape& /*sh
 std::unique_ptr<FusedConvolution> plan_onednn_inference(const ThreadPool& /*pool*/,
                                                         const ConvolutionShape& /*shape*/,
                                                         Activation /*activation*/) {
+    return nullptr;
+}
+
+MethodPointer plan_onednn_integers(const IntegerJob& /*job*/) {
     return nullptr;
 }
 

@@ -8,6 +8,7 @@
 #include "backend/host_backend.h"
 #include "backend/reference/reference_attention.h"
 #include "backend/reference/reference_convolution.h"
+#include "backend/reference/reference_integers.h"
 #include "stoker/backend/devices.h"
 #include "stoker/math/aligned_loss.h"
 #include "stoker/math/batch_norm.h"
@@ -97,6 +98,8 @@ public:
     std::string why_not(DataType type) const override {
         return type == DataType::f32 ? "" : "it has only fp32";
     }
+
+    IntegerOperations* integers() override { return &reference_integers(); }
 
     void zero(const Tensor& y) override {
         for_each_value(y, [&](size_t p, int c) { at(y, p, c) = 0; });
