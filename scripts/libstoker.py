@@ -36,7 +36,9 @@ class Rule(ctypes.Structure):
 class Detector:
     """On the CPU. A `batch` of 0 is what suits it."""
 
-    def __init__(self, library: Path, cfg: Path, weights: Path, precision: str, threads: int, batch: int) -> None:
+    def __init__(
+        self, library: Path, cfg: Path, weights: Path, precision: str, threads: int, batch: int
+    ) -> None:
         self.handle = c_void_p()
         self.library = ctypes.CDLL(str(library))
         self.library.stoker_last_error.restype = c_char_p
