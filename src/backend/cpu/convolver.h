@@ -17,7 +17,7 @@ public:
         const float* kernel;  ///< Packed, unless packed_floats() is 0.
         Tensor target;
         float* scratch;
-        Epilogue epilogue = {nullptr, 1, Activation::linear};
+        Epilogue epilogue = {nullptr, 1, Activation::linear};  ///< Not for Winograd's method.
         // Forward only.
         const ChannelMap* source_map = nullptr;
         const PieceMoments* moments = nullptr;  ///< Of the target.
@@ -33,7 +33,7 @@ public:
     virtual void run(const Job& job) const = 0;
 };
 
-enum class ConvolverUse { forward, backward, inference };
+enum class ConvolverUse { forward, backward };
 
 /// By the best of the ways below. A depthwise shape's backward pass is a FusedBackward instead.
 std::unique_ptr<Convolver> make_convolver(const ThreadPool& pool, const ConvolutionShape& shape,

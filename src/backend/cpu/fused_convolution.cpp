@@ -2,6 +2,7 @@
 // while the sums are in the cache; and slices are read and written where they lie.
 
 #include "backend/cpu/banded_chain.h"
+#include "backend/cpu/bands.h"
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/convolver.h"
 #include "backend/cpu/inference.h"
@@ -58,8 +59,9 @@ std::unique_ptr<FusedConvolution> plan_fused(const ThreadPool& pool, const Convo
     wide.type = DataType::f32;
     if (suits_winograd(pool, wide, false)) return plan_winograd_inference(pool, s, activation);
     if (Link::suits(pool, s, activation)) return std::make_unique<Link>(pool, s, activation);
-    return std::make_unique<CpuFused>(make_convolver(pool, s, ConvolverUse::inference), s.filters,
-                                      activation);
+    return std::make_unique<CpuFused>(is_depthwise(s) ? make_depthwise_convolver(pool, s)
+                                                      : make_direct_convolver(pool, s, ConvolverUse::forward),
+                                      s.filters, activation);
 }
 
 std::unique_ptr<FusedChain> CpuChainPlanner::plan(std::span<const ChainLink> links, bool adds) const {

@@ -88,7 +88,7 @@ private:
 std::unique_ptr<Convolver> make_convolver(const ThreadPool& pool, const ConvolutionShape& shape,
                                           ConvolverUse use) {
     if (is_depthwise(shape)) return make_depthwise_convolver(pool, shape);
-    const bool winograd = suits_winograd(pool, shape, use != ConvolverUse::inference);
+    const bool winograd = suits_winograd(pool, shape, true);
     return (winograd ? make_winograd_convolver : make_direct_convolver)(pool, shape, use);
 }
 

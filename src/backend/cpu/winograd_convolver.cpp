@@ -1,5 +1,5 @@
-// The forward pass by Winograd's method, and the input's delta, which is a forward pass with the kernel
-// mirrored.
+// Training's forward pass by Winograd's method, and the input's delta, which is a forward pass with the
+// kernel mirrored.
 
 #include "backend/cpu/convolutions.h"
 #include "backend/cpu/convolver.h"
@@ -18,11 +18,10 @@ public:
           backward_(use == ConvolverUse::backward),
           depth_(backward_ ? s.filters : s.channels),
           columns_(backward_ ? s.channels : s.filters),
-          // In inference an image's result must not depend on the batch.
-          tiles_(s, backward_, use != ConvolverUse::inference),
+          tiles_(s, backward_, true),
           by_strips_(kernel_floats() > kSmallKernel &&
                      tiles_.count() <= std::max<size_t>(96, 32 * threads())),
-          packs_(use == ConvolverUse::inference || !by_strips_),
+          packs_(!by_strips_),
           block_(by_strips_ ? tiles_.count()
                             : even_block(tiles_.count(), block_limit(), threads(),
                                          pool.kernels().product.block_rows)),
@@ -94,10 +93,6 @@ private:
                          v, u, m);
 
         const WinogradTransforms& transforms = scheme_.transforms();
-        const Epilogue& epilogue = job.epilogue;
-        if (epilogue.bias != nullptr)
-            return transforms.finished_output(
-                m, tiles, {epilogue.bias + column, epilogue.slope, epilogue.rest}, target);
         (backward_ ? transforms.backward_output : transforms.output)(m, tiles, target);
         if (job.moments != nullptr) job.moments->measure(pool_.kernels(), block, target, tiles, column);
     }
@@ -111,8 +106,8 @@ private:
         });
     }
 
-    /// Few tiles and a large kernel: all tiles are transformed, and a thread takes a strip of the kernel. In
-    /// training the transformed kernel, which is several times as large, then never goes to main memory.
+    /// Few tiles and a large kernel: all tiles are transformed, and a thread takes a strip of the kernel. The
+    /// transformed kernel, which is several times as large, then never goes to main memory.
     void run_strips(const Job& job) const {
         pool_.share(tiles_.count(), [&](size_t /*part*/, size_t begin, size_t end) {
             transform_source(job, tiles_.source(begin, end - begin), v_.at(job.scratch, begin));
