@@ -67,7 +67,7 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
         DetectorOptions options = hardware.detector_options(0);
         options.tile = tile;
         const auto heed_stop = [&] {
-            if (stop) throw Stopped();
+            if (stop.requested()) throw Stopped();
         };
         if (hardware.int8)
             options.int8 = calibration_for(weights, data_path,
