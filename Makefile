@@ -17,6 +17,7 @@ OPENMP =
 AVX =
 MPI =
 NCCL =
+NVJPEG =
 LIBSO =
 # The GPU build always has cuDNN and half precision, so each of these two only means GPU=1.
 CUDNN =
@@ -34,7 +35,7 @@ CMAKE_ARGS =
 CTEST_ARGS =
 LINUX_DARKNET = ./darknet
 
-switches := GPU OPENCV JPEG ONEDNN OPENMP AVX MPI NCCL LIBSO
+switches := GPU OPENCV JPEG ONEDNN OPENMP AVX MPI NCCL NVJPEG LIBSO
 
 $(foreach name,$(switches) CUDNN CUDNN_HALF DEBUG USE_CPP ZED_CAMERA ZED_CAMERA_v2_8,$(if $(filter-out 0 1,$($(name))),\
   $(error $(name)=$($(name)) is not understood. Use $(name)=1 or $(name)=0, or leave it out)))

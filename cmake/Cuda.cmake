@@ -1,17 +1,19 @@
-# Finds nvcc, cuDNN and NCCL, and chooses the GPU architectures. CUDNN_ROOT and NCCL_ROOT, as variables of
-# CMake or of the environment, name a folder with the library's include/ and lib/.
+# Finds nvcc, cuDNN, NCCL and nvJPEG, and chooses the GPU architectures. CUDNN_ROOT, NCCL_ROOT and NVJPEG_ROOT, as
+# variables of CMake or of the environment, name a folder with the library's include/ and lib/.
 
 include(CudaArchitectures)
 
 # Sets <NAME>_INCLUDE_DIR and <NAME>_LIBRARY. Looks beside the toolkit, in the system's folders, and in the
-# nvidia-<name> package of Python.
+# nvidia-<name> package of Python, whose folder is <name> unless a further argument gives it.
 function(stoker_find_nvidia_library name header major toolkit)
   string(TOUPPER ${name} NAME)
+  set(folder ${ARGN} ${name})
+  list(GET folder 0 folder)
   set(roots ${${NAME}_ROOT} $ENV{${NAME}_ROOT} "${toolkit}")
   find_path(${NAME}_INCLUDE_DIR ${header} HINTS ${roots} PATH_SUFFIXES include)
   find_program(PYTHON_PROGRAM NAMES python3 python)
   if(NOT ${NAME}_INCLUDE_DIR AND PYTHON_PROGRAM)
-    execute_process(COMMAND "${PYTHON_PROGRAM}" -c "import nvidia.${name} as c; print(list(c.__path__)[0])"
+    execute_process(COMMAND "${PYTHON_PROGRAM}" -c "import nvidia.${folder} as c; print(list(c.__path__)[0])"
                     OUTPUT_VARIABLE package OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
     find_path(${NAME}_INCLUDE_DIR ${header} HINTS "${package}" PATH_SUFFIXES include)
   endif()
@@ -83,6 +85,20 @@ elseif(STOKER_HAS_GPU AND STOKER_NCCL)
   endif()
 endif()
 stoker_settle(NCCL nccl_found "${nccl_missing}")
+
+stoker_switch(NVJPEG "Decode JPEG files on the GPU")
+if(STOKER_HAS_GPU AND STOKER_NVJPEG)
+  string(REGEX MATCH "^[0-9]+" cuda_major "${nvcc_version}")
+  if(cuda_major GREATER 12)
+    set(nvjpeg_folder cu${cuda_major})
+  endif()
+  stoker_find_nvidia_library(nvjpeg nvjpeg.h ${cuda_major} "${toolkit}" ${nvjpeg_folder})
+  if(NVJPEG_INCLUDE_DIR AND NVJPEG_LIBRARY)
+    set(nvjpeg_found ON)
+  endif()
+endif()
+stoker_settle(NVJPEG nvjpeg_found
+  "it needs the GPU build, and nvJPEG from the CUDA Toolkit. Install that, or set NVJPEG_ROOT to its folder.")
 
 if(STOKER_HAS_GPU)
   if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND "$ENV{CUDAARCHS}" STREQUAL "")

@@ -336,6 +336,30 @@ class Check:
             if self.on_gpu:
                 busy = last_number(r"GPU ([0-9]+)% busy", log)
                 self.session.add("GPU busy on those photos", f"{busy:.0f}%", "95%", busy >= 95)
+        if self.on_gpu:
+            self.loaders(data, cfg)
+
+    def loaders(self, data: Path, cfg: Path) -> None:
+        """Both loaders on two cores, and then nvJPEG, for which no cache may hold the photos."""
+        two_cores = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+        for device, steps in (("cpu", 100), ("cuda", 700)):
+            name = f"GPU busy with 2 cores, -loader_device {device}"
+            with self.session.step(name, 20):
+                train = [*two_cores, *self.train_command(data, cfg, self.fast), "-loader_device", device]
+                log = self.session.run([*train, "-stop_at", steps])
+                busy = last_number(r"GPU ([0-9]+)% busy", log)
+                found = f"{busy:.0f}%, {last_number(r'Speed: ([0-9.]+) images/s', log):.0f} images/s"
+                if device == "cuda":
+                    self.session.add(name, found, "95%", busy >= 95)
+                else:
+                    self.session.add(name, found)
+        with self.session.step("the loader's fast paths", 20):
+            uncached = ["-loader_device", "cuda", "-cache_mb", 0, "-gpu_cache_mb", 0, "-verbose"]
+            log = self.session.run([*self.train_command(data, cfg, self.fast), *uncached, "-stop_at", 12])
+            for name, outcome in re.findall(r"Fast path ((?:paint|nvjpeg),\S+): (.*)", log):
+                self.session.add(name, outcome)
+            for reason in re.findall(r"The host decodes .*, as (.*)\.", log):
+                self.session.add("nvJPEG", reason, verdict="not run")
 
     def scaling(self) -> None:
         listed = re.findall(r"^GPU [0-9]+: .*$", self.session.setting, re.MULTILINE)

@@ -10,8 +10,8 @@ endif()
 
 stoker_part(backend
   SOURCES case_run.cpp convolution_rows.cpp loss_rows.cpp operation_table.cpp user_cache.cpp
-          gpu_training_rows.cpp
           chain_rows.cpp
+          gpu_training_rows.cpp paint_rows.cpp
           cpu/attender.cpp cpu/backward_sweep.cpp cpu/bands.cpp cpu/channel_map.cpp cpu/cpu_backend.cpp
           cpu/delta_sums.cpp cpu/depthwise_backward.cpp cpu/depthwise_convolver.cpp cpu/direct_convolver.cpp
           cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp
@@ -22,10 +22,14 @@ stoker_part(backend
           integer_table.cpp cpu/cpu_integers.cpp cpu/integer_convolution.cpp cpu/integer_depthwise.cpp
           cpu/integer_direct.cpp cpu/integer_winograd.cpp reference/reference_integers.cpp
           reference/reference_attention.cpp reference/reference_backend.cpp reference/reference_convolution.cpp
+          reference/reference_painter.cpp
   USES stoker_math
   PRIVATE ${openmp})
 target_compile_definitions(stoker_backend PRIVATE
   STOKER_HAS_AVX=$<BOOL:${STOKER_HAS_AVX}> STOKER_HAS_OPENMP=$<BOOL:${STOKER_HAS_OPENMP}>)
+
+set_source_files_properties(reference/reference_painter.cpp PROPERTIES
+  COMPILE_OPTIONS $<$<CXX_COMPILER_ID:GNU,Clang>:-ffp-contract=off>)
 
 # A CPU is checked again before its first use by another build.
 stoker_source_hash(build SETTINGS ${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}

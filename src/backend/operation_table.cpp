@@ -9,6 +9,7 @@
 #include "backend/convolution_rows.h"
 #include "backend/gpu_training_rows.h"
 #include "backend/loss_rows.h"
+#include "backend/paint_rows.h"
 
 namespace stoker {
 namespace {
@@ -321,6 +322,7 @@ Table make_table() {
     add_gpu_training_rows(table);
     add_loss_rows(table);
     add_update_rows(table);
+    add_paint_rows(table);
     return table;
 }
 

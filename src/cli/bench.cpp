@@ -6,6 +6,7 @@
 #include "stoker/base/console.h"
 #include "stoker/config/data_file.h"
 #include "stoker/model/weights.h"
+#include "stoker/train/device_loader_bench.h"
 #include "stoker/train/memory_fit.h"
 #include "stoker/train/stated_classes.h"
 #include "stoker/train/time_compute.h"
@@ -50,9 +51,41 @@ void measure_loader(LoaderBench& bench, int threads, BenchReport& report) {
     report.cache = bench.cache().stats();
 }
 
+/// A part of a large set gets the same part of the device's budget, as it does of the cache's.
+uint64_t device_budget(const Backend& backend, const LoaderOptions& loading, const GroupOptions& options,
+                       double share) {
+    const size_t free = backend.free_memory();
+    const uint64_t most = DeviceLoader::automatic_budget(
+        backend, loading, free - std::min(free, options.reserved_device_bytes));
+    return static_cast<uint64_t>(
+        share * static_cast<double>(std::min(most, options.device_cache_bytes.value_or(most))));
+}
+
+/// Nothing if the loader cannot run on these devices, and need not.
+std::optional<LoaderMeasurement> measure_on_device(const Machines& machines, LoaderBench& bench,
+                                                   const LoaderOptions& loading, const GroupOptions& options,
+                                                   double seconds) {
+    const bool forced = options.loader_device == LoaderDevice::cuda;
+    if (const std::string why_not = DeviceLoader::why_not(machines.backends, options.loader_device);
+        !why_not.empty()) {
+        if (forced) fail("-loader_device cuda cannot be used, as {}", why_not);
+        return std::nullopt;
+    }
+    print_note("Measuring the loader on the GPU");
+    try {
+        return measure_device_loader(*machines.backends[0], bench, loading, options.device_cache_bytes,
+                                     seconds);
+    } catch (const Error& error) {
+        if (forced) throw;
+        print_warning("{}", error.what());
+        return std::nullopt;
+    }
+}
+
 /// The loader and these replicas together.
 LoaderMeasurement measure_together(const Machines& machines, Model model, LoaderBench& bench,
-                                   GroupOptions options, double seconds) {
+                                   GroupOptions options, LoaderDevice painter, double seconds) {
+    options.loader_device = painter;
     // Start past the first pass, with a rate of 0, so that nothing can diverge.
     options.finished_iterations = static_cast<int>(bench.dataset().size());
     model.net.schedule = {.max_batches = INT_MAX};
@@ -63,6 +96,7 @@ LoaderMeasurement measure_together(const Machines& machines, Model model, Loader
     const auto iterate = [&] {
         group.run_round([](int iteration, int) { return StepValues{.iteration = iteration}; });
     };
+    if (painter == LoaderDevice::cuda) fill_devices(*group.device_loader(), iterate, seconds);
     const LoaderMeasurement result =
         measure_consumer(group.loader(), steps * machines.replicas() * model.net.batch(), iterate,
                          (settling_steps + steps - 1) / steps, seconds);
@@ -71,13 +105,23 @@ LoaderMeasurement measure_together(const Machines& machines, Model model, Loader
 }
 
 ComputeBench measure_compute(const Machines& machines, const Model& model, LoaderBench& bench,
-                             const GroupOptions& options, double seconds) {
+                             const GroupOptions& options, bool device_paints, double seconds) {
     Backend& first = *machines.backends[0];
     ComputeBench result{fmt::format("{} in {}", first.info().name, name_of(options.type)),
                         time_compute(first, model, options.type, seconds)};
+    result.on_host = measure_together(machines, model, bench, options, LoaderDevice::cpu, seconds);
+    if (device_paints) {
+        result.on_device = measure_together(machines, model, bench, options, LoaderDevice::cuda, seconds);
+        result.device_paints = options.loader_device == LoaderDevice::cuda ||
+                               result.on_host.waited_share > WaitWatch::kTolerableShare;
+    }
+    const LoaderDevice painter = result.device_paints ? LoaderDevice::cuda : LoaderDevice::cpu;
     for (const int count : thread_counts_up_to(machines.replicas())) {
-        result.scaling.push_back({count, measure_together({machines.backends.first(count), machines.ranks},
-                                                          model, bench, options, seconds)});
+        const Machines some{machines.backends.first(count), machines.ranks};
+        result.scaling.push_back({count, count < machines.replicas()
+                                             ? measure_together(some, model, bench, options, painter, seconds)
+                                         : result.on_device && result.device_paints ? *result.on_device
+                                                                                    : result.on_host});
     }
     return result;
 }
@@ -104,6 +148,7 @@ int run_bench(Command& command) {
     add_skip_unlabelled(command, skip_unlabelled);
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
+    const LoaderDeviceFlags loader_device(command);
     command.parse();
     if (profile && loader_only)
         throw UsageError(
@@ -111,8 +156,11 @@ int run_bench(Command& command) {
     if (inference && (profile || loader_only))
         throw UsageError("-inference times nothing else, so it goes with neither -profile nor -loader_only.");
     Ranks alone;
-    GroupOptions options{
-        .seed = seed.value_or(0), .loader_threads = loader.threads(), .sync = replicas.sync(alone)};
+    GroupOptions options{.seed = seed.value_or(0),
+                         .loader_threads = loader.threads(),
+                         .sync = replicas.sync(alone),
+                         .loader_device = loader_device.device(),
+                         .device_cache_bytes = loader_device.cache_bytes()};
     CacheOptions cache = loader.cache();
 
     Model model = read_detector(
@@ -139,12 +187,18 @@ int run_bench(Command& command) {
                        .max_batches = net.schedule.max_batches,
                        .wanted_rate = target};
     print_note("Measuring the loader");
-    LoaderBench bench(images, cache, loader_options({machines.backends.first(1), alone}, model, options),
-                      seconds);
+    const LoaderOptions loading = loader_options({machines.backends.first(1), alone}, model, options);
+    LoaderBench bench(images, cache, loading, seconds);
     measure_loader(bench, options.loader_threads, report);
+    options.reserved_device_bytes = device_bytes;
+    options.device_cache_bytes =
+        device_budget(*devices.backends[0], loading, options,
+                      static_cast<double>(report.images_used) / static_cast<double>(report.images));
+    report.on_device = measure_on_device(machines, bench, loading, options, seconds);
     if (!loader_only) {
         print_note("Measuring the training step");
-        report.compute = measure_compute(machines, model, bench, options, seconds);
+        report.compute =
+            measure_compute(machines, model, bench, options, report.on_device.has_value(), seconds);
     }
     if (profile) {
         print_note("Profiling the training step");

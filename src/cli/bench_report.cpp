@@ -26,6 +26,7 @@ std::string loader_table(const BenchReport& report) {
     for (const LoaderMeasurement& run : report.cold) text += table_row("cold", run);
     text += table_row("first pass", report.first_pass);
     for (const LoaderMeasurement& run : report.warm) text += table_row("warm", run);
+    if (report.on_device) text += table_row("on the GPU", *report.on_device);
     return text;
 }
 
@@ -50,17 +51,28 @@ Json scaling_json(const BenchReport& report, const ComputeBench& compute) {
     return rows;
 }
 
+std::string painters_line(const ComputeBench& compute) {
+    if (!compute.on_device) return "";
+    return fmt::format(
+        "That is with the loader on the {}. On the host: {:.1f} images/s, waiting {:.1f}%. On the GPU: "
+        "{:.1f} images/s, "
+        "waiting {:.1f}%.\n",
+        compute.device_paints ? "GPU" : "host", compute.on_host.images_per_second(),
+        100 * compute.on_host.waited_share, compute.on_device->images_per_second(),
+        100 * compute.on_device->waited_share);
+}
+
 std::string conclusions(const BenchReport& report, const ComputeBench& compute) {
     std::string text = fmt::format(
         "Compute alone: {:.1f} images/s on {}\nTogether: {:.1f} images/s, waiting for data {:.1f}% of the "
         "time\n",
         compute.alone, compute.device, compute.together().images_per_second(),
         100 * compute.together().waited_share);
-    text += scaling_table(report, compute);
+    text += painters_line(compute) + scaling_table(report, compute);
     text += report.loader_is_limit()
-                ? fmt::format("The limit is the loader. {}\n", report.loader().verdict.advice)
+                ? fmt::format("The limit is the loader. {}\n", report.chosen_loader().verdict.advice)
                 : fmt::format("The limit is compute: the loader is {:.1f} times as fast.\n",
-                              report.loader().images_per_second() / compute.demand());
+                              report.chosen_loader().images_per_second() / compute.demand());
     return text + fmt::format("The whole run of {} iterations would take {}, without mAP checks.\n",
                               report.max_batches, format_duration(report.run_seconds(compute.together())));
 }
@@ -132,6 +144,12 @@ std::string format_bench_json(const BenchReport& report) {
               {"paced", json_of(report.paced)},
               {"loader_images_per_second", report.loader().images_per_second()},
               {"loader_limit", name_of(report.loader().verdict.cause)}};
+    if (report.on_device) json["warm_on_gpu"] = json_of(*report.on_device);
+    if (report.compute && report.compute->on_device) {
+        json["loader_device"] = report.compute->device_paints ? "cuda" : "cpu";
+        json["together_on_cpu"] = json_of(report.compute->on_host);
+        json["together_on_gpu"] = json_of(*report.compute->on_device);
+    }
     if (report.compute) {
         json["device"] = report.compute->device;
         json["compute_images_per_second"] = report.compute->alone;

@@ -14,7 +14,11 @@ struct ScalingRow {
 struct ComputeBench {
     std::string device;
     double alone = 0;                 ///< Images a second, of one replica.
-    std::vector<ScalingRow> scaling;  ///< By rising count.
+    std::vector<ScalingRow> scaling;  ///< By rising count, with the painter that a run would end up with.
+    /// All replicas, with each painter.
+    LoaderMeasurement on_host;
+    std::optional<LoaderMeasurement> on_device;
+    bool device_paints = false;
 
     int replicas() const { return scaling.back().replicas; }
     /// What all replicas could take, if nothing held them up.
@@ -29,13 +33,20 @@ struct BenchReport {
     int batch = 0, max_batches = 0;
     CacheStats cache;
     LoaderMeasurement first_pass, second_pass, paced;
-    std::vector<LoaderMeasurement> cold, warm;  ///< By rising thread count.
+    std::vector<LoaderMeasurement> cold, warm;   ///< By rising thread count.
+    std::optional<LoaderMeasurement> on_device;  ///< Warm, with one GPU as the painter.
     std::optional<ComputeBench> compute;
     std::optional<BenchProfile> profile;
     double wanted_rate = 0;  ///< -target, or 0.
 
     const LoaderMeasurement& loader() const { return warm.back(); }
-    bool loader_is_limit() const { return compute && loader().images_per_second() < compute->demand(); }
+    /// The loader that a run would end up with.
+    const LoaderMeasurement& chosen_loader() const {
+        return on_device && compute && compute->device_paints ? *on_device : loader();
+    }
+    bool loader_is_limit() const {
+        return compute && chosen_loader().images_per_second() < compute->demand();
+    }
     /// The images a second to count the loader's cores for; 0 if there is no such figure.
     double target_rate() const { return wanted_rate > 0 || !compute ? wanted_rate : compute->demand(); }
     double loader_cores_needed() const;

@@ -15,6 +15,12 @@ std::optional<double> number_or_word(const char* flag, const std::string& text, 
                                  range.high, text));
 }
 
+/// Nothing for auto.
+std::optional<uint64_t> bytes_in(const char* flag, const std::string& text) {
+    const std::optional<double> megabytes = number_or_word(flag, text, "auto", {0, 1e9});
+    return megabytes ? std::optional(static_cast<uint64_t>(*megabytes * 1e6)) : std::nullopt;
+}
+
 }  // namespace
 
 LoaderFlags::LoaderFlags(Command& command) : decode_scale_(fmt::format("{}", CacheOptions().decode_scale)) {
@@ -34,11 +40,27 @@ int LoaderFlags::threads() const {
 
 CacheOptions LoaderFlags::cache() const {
     CacheOptions options = cache_;
-    if (const auto megabytes = number_or_word("cache_mb", cache_mb_, "auto", {0, 1e9}))
-        options.budget_bytes = static_cast<uint64_t>(*megabytes * 1e6);
+    options.budget_bytes = bytes_in("cache_mb", cache_mb_);
     options.decode_scale =
         static_cast<float>(number_or_word("decode_scale", decode_scale_, "full", {0.25, 64}).value_or(0));
     return options;
+}
+
+LoaderDeviceFlags::LoaderDeviceFlags(Command& command) {
+    command.choice("loader_device", device_, {"auto", "cpu", "cuda"},
+                   "Where samples are augmented; auto moves to the GPU if training waits for data");
+    command.option("gpu_cache_mb", cache_mb_, "N|auto",
+                   "The most megabytes of each GPU's memory for decoded images");
+}
+
+LoaderDevice LoaderDeviceFlags::device() const {
+    return device_ == "cpu"    ? LoaderDevice::cpu
+           : device_ == "cuda" ? LoaderDevice::cuda
+                               : LoaderDevice::automatic;
+}
+
+std::optional<uint64_t> LoaderDeviceFlags::cache_bytes() const {
+    return bytes_in("gpu_cache_mb", cache_mb_);
 }
 
 void add_skip_unlabelled(Command& command, bool& value) {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "stoker/data/image_cache.h"
+#include "stoker/data/loader.h"
 
 namespace stoker {
 
@@ -18,6 +18,19 @@ public:
 private:
     std::string threads_ = "auto", cache_mb_ = "auto", decode_scale_;
     CacheOptions cache_;
+};
+
+/// The flags that say where training's samples are painted. Read them after parsing.
+class LoaderDeviceFlags {
+public:
+    explicit LoaderDeviceFlags(Command& command);
+    LoaderDeviceFlags(const LoaderDeviceFlags&) = delete;
+
+    LoaderDevice device() const;
+    std::optional<uint64_t> cache_bytes() const;
+
+private:
+    std::string device_ = "auto", cache_mb_ = "auto";
 };
 
 /// Adds -skip_unlabelled. Its value goes into DataFile::skip_unlabelled.

@@ -100,6 +100,7 @@ int run_train(Command& command) {
     const ProjectFlags project_flags(command, ProjectFlags::Verb::train);
     const ReplicaFlags replicas(command);
     const LoaderFlags loader(command);
+    const LoaderDeviceFlags loader_device(command);
 
     command.parse();
 
@@ -124,6 +125,8 @@ int run_train(Command& command) {
     options.map = options.map || options.patience.has_value();
     options.verbose = command.verbose();
     options.loader_threads = loader.threads();
+    options.loader_device = loader_device.device();
+    options.device_cache_bytes = loader_device.cache_bytes();
     options.cache = loader.cache();
     options.output_folder = ".";
     options.stop = StopToken(stop_signalled);

@@ -1,11 +1,12 @@
-# The loaders at the top join the three folders: sets/ reads data sets, cache/ keeps their decoded images, and
-# augment/ plans and paints samples.
+# The loaders at the top join the folders: sets/ reads data sets, cache/ keeps their decoded images, augment/ plans
+# and paints samples, and feed/ hands the plans to a device that paints.
 stoker_part(data
   SOURCES batch_ring.cpp diagnosis.cpp epoch.cpp eval_loader.cpp loader.cpp loader_bench.cpp network_input.cpp
-          sample_maker.cpp show_images.cpp
+          sample_maker.cpp show_images.cpp source_fetcher.cpp
           augment/crop.cpp augment/input_size.cpp augment/order.cpp augment/paint_turned.cpp augment/painter.cpp
           augment/planner.cpp augment/view.cpp
           cache/disk_cache.cpp cache/image_cache.cpp cache/memory_cache.cpp cache/recent_photos.cpp
+          feed/device_feed.cpp feed/device_plan.cpp feed/paint_trial.cpp feed/plan_writer.cpp feed/resident_images.cpp
           sets/annotation_set.cpp sets/annotations.cpp sets/box_table.cpp sets/class_lists.cpp
           sets/class_names.cpp sets/coco_set.cpp sets/dataset.cpp sets/dataset_builder.cpp
           sets/dataset_review.cpp sets/faults.cpp sets/folder_set.cpp sets/image_folder.cpp sets/image_list.cpp

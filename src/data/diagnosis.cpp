@@ -87,8 +87,10 @@ Verdict judge_loader(const LoaderStats& before, const LoaderStats& after) {
 
 std::optional<Verdict> Diagnosis::observe(const LoaderStats& stats, double iteration_seconds) {
     if (spoken_) return std::nullopt;
-    if (!start_) {  // The first iteration always waits.
+    // The first iteration always waits, and a loader that has moved to a device is judged afresh.
+    if (!start_ || start_->feeds_device != stats.feeds_device) {
         start_ = stats;
+        seconds_ = 0;
         return std::nullopt;
     }
     seconds_ += iteration_seconds;

@@ -42,7 +42,8 @@ public:
           depth_(static_cast<int64_t>(BatchRing::slots_for(options))),
           slots_(options.local_shards * depth_),
           shards_(options.local_shards),
-          thread_count_(options) {
+          thread_count_(options),
+          feed_(options.feed) {
         if (dataset.empty()) fail("there are no images to train on");
         for (int shard = 0; shard < options.local_shards; ++shard) {
             for (int64_t step = 0; step < depth_; ++step) slot(shard, step) = {step, options.batch_images};
@@ -71,6 +72,7 @@ public:
         if (!is_ready(index, shard.taking)) std::rethrow_exception(error_);
         ++shard.held;
         Batch batch = ring_.batch(index, shard.taking);
+        batch.planned = slot(index, shard.taking).planned;
         batch.waited_seconds = watch.seconds();
         totals_.waited_seconds += batch.waited_seconds / options_.local_shards;
         ++totals_.batches;
@@ -86,10 +88,16 @@ public:
         work_ready_.notify_all();
     }
 
+    void set_feed(DeviceFeed* feed) {
+        const std::lock_guard lock(mutex_);
+        feed_ = feed;
+    }
+
     LoaderStats stats() const {
         const std::lock_guard lock(mutex_);
         LoaderStats stats = totals_;
         stats.automatic_threads = options_.threads <= 0;
+        stats.feeds_device = feed_ != nullptr;
         stats.ring_bytes = ring_.bytes();
         stats.dataset_images = dataset_.size();
         stats.cache = cache_.stats();
@@ -100,6 +108,7 @@ private:
     struct Slot {
         int64_t step = 0;  ///< The one that it holds, or is free for.
         int missing = 0;
+        PlannedBatch* planned = nullptr;
     };
 
     struct Shard {
@@ -167,11 +176,17 @@ private:
         const int index = shards_[shard].filling_index;
         shards_[shard].filling_index = (index + 1) % options_.batch_images;
         if (index + 1 == options_.batch_images) ++shards_[shard].filling;
+        if (index == 0 && feed_ != nullptr) {
+            slot(shard, step).planned = &feed_->batch(ring_.slot_of(shard, step));
+            slot(shard, step).planned->clear();
+        }
+        const FeedPlace place{feed_, slot(shard, step).planned, shard, index};
         lock.unlock();
 
         const uint64_t batch = ring_.iteration_of(step) + options_.shard_index + shard;
         const BatchRing::Sample sample = ring_.sample(shard, step, index);
-        sample.truth_count = maker.make(batch * options_.batch_images + index, sample.pixels, sample.truths);
+        sample.truth_count =
+            maker.make(batch * options_.batch_images + index, sample.pixels, sample.truths, place);
 
         lock.lock();
         totals_.seconds += maker.seconds();
@@ -211,6 +226,7 @@ private:
     std::vector<Slot> slots_;
     std::vector<Shard> shards_;
     ThreadCount thread_count_;
+    DeviceFeed* feed_;
     int cores_ = 1;
     bool stopping_ = false;
     std::exception_ptr error_;
@@ -230,6 +246,10 @@ Loader::~Loader() = default;
 BatchLease Loader::next(int shard) {
     const auto [batch, step] = state_->take(shard);
     return {this, {shard, step}, batch};
+}
+
+void Loader::set_feed(DeviceFeed* feed) {
+    state_->set_feed(feed);
 }
 
 LoaderStats Loader::stats() const {

@@ -1,10 +1,7 @@
 #pragma once
 
-#include <array>
-#include <memory>
-
 #include "data/augment/painter.h"
-#include "data/augment/planner.h"
+#include "data/feed/plan_writer.h"
 
 namespace stoker {
 
@@ -16,25 +13,22 @@ public:
     SampleMaker(const SampleMaker&) = delete;
     SampleMaker& operator=(const SampleMaker&) = delete;
 
-    /// Fills all of `pixels` and of `truths`, and returns how many of those are in use.
-    int make(uint64_t place, MutableImageView pixels, std::span<Truth> truths);
+    /// Fills all of `truths`, and returns how many of them are in use. It fills all of `pixels` too, unless
+    /// it can leave them to the device that `feed` names.
+    int make(uint64_t place, MutableImageView pixels, std::span<Truth> truths, const FeedPlace& feed = {});
 
     /// The time that the last sample took.
     const StageSeconds& seconds() const { return seconds_; }
 
 private:
-    std::optional<SourceSizes> fetch(size_t image, size_t tile, Detail detail);
+    const SamplePlan& paint_or_leave(uint64_t place, MutableImageView pixels);
+    std::optional<SourceSizes> measure(size_t image, size_t tile, Detail detail);
 
-    const Dataset& dataset_;
-    ImageCache& cache_;
-    std::array<ImageRequest, 4> requests_;  ///< For each Detail.
+    SourceFetcher fetcher_;
+    PlanWriter writer_;
     Planner planner_;
     Painter painter_;
-    std::array<SourceImage, kMostTiles> sources_;
-    std::array<FetchSpace, kMostTiles> spaces_;  ///< They hold the sources that the cache does not.
-    std::array<std::shared_ptr<const SourceImage>, kMostTiles>
-        photos_;       ///< Held until the sample is painted.
-    Decoder decoder_;  ///< Lent to each space, as it may hold a whole photo.
+    FeedPlace feed_;
     StageSeconds seconds_;
 };
 

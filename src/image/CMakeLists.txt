@@ -1,6 +1,6 @@
 stoker_part(image
-  SOURCES codec.cpp colour.cpp depth.cpp draw.cpp draw_text.cpp font.cpp header.cpp image.cpp modules.cpp probe.cpp
-          stb_truetype.cpp transform.cpp video.cpp video_source.cpp window.cpp
+  SOURCES baseline_jpeg.cpp codec.cpp colour.cpp depth.cpp draw.cpp draw_text.cpp font.cpp header.cpp image.cpp
+          modules.cpp probe.cpp stb_truetype.cpp transform.cpp video.cpp video_source.cpp window.cpp
   USES stoker_base
   PRIVATE stb_headers Threads::Threads)
 

@@ -1,11 +1,13 @@
-// Resizing and blurring for a build without OpenCV. All three are one separable filter with other weights.
+// Resizing and blurring for a build without OpenCV.
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 #include <vector>
 
 #include "stoker/base/per_thread.h"
 #include "stoker/image/transform.h"
+#include "stoker/math/resample.h"
 
 namespace stoker {
 namespace {
@@ -30,21 +32,12 @@ struct Filter {
 struct WorkSpace {
     Filter across, down;
     std::vector<float> row;
+    std::vector<LinearTaps> columns;
+    std::vector<int16_t> top, bottom;  ///< Source rows, resized across.
 };
 
 WorkSpace& work_space() {
     return per_thread<WorkSpace>();
-}
-
-void make_linear(int source, int target, Filter& filter) {
-    filter.start(2);
-    for (int i = 0; i < target; ++i) {
-        const double centre = std::clamp((i + 0.5) * source / target - 0.5, 0.0, source - 1.0);
-        const int before = static_cast<int>(centre);
-        const auto share = static_cast<float>(centre - before);
-        filter.taps.push_back({before, 1 - share});
-        filter.taps.push_back({std::min(before + 1, source - 1), share});
-    }
 }
 
 void make_area(int source, int target, Filter& filter) {
@@ -113,13 +106,42 @@ void apply(ImageView source, WorkSpace& space, MutableImageView target) {
     }
 }
 
+template <int kChannels>
+void resize_across(const uint8_t* row, std::span<const LinearTaps> columns, int16_t* target) {
+    for (const LinearTaps taps : columns) {
+        const uint8_t* left = row + ptrdiff_t{taps.first} * kChannels;
+        const uint8_t* right = row + ptrdiff_t{taps.second} * kChannels;
+        for (int c = 0; c < kChannels; ++c) *target++ = static_cast<int16_t>(taps.across(left[c], right[c]));
+    }
+}
+
 }  // namespace
 
 void resize_linear(ImageView source, MutableImageView target) {
     WorkSpace& space = work_space();
-    make_linear(source.width, target.width, space.across);
-    make_linear(source.height, target.height, space.down);
-    apply(source, space, target);
+    space.columns.resize(target.width);
+    for (int x = 0; x < target.width; ++x) space.columns[x] = LinearTaps::at(x, source.width, target.width);
+    const size_t bytes = target.row_bytes();
+    space.top.resize(bytes);
+    space.bottom.resize(bytes);
+    const auto across = source.channels == 1   ? resize_across<1>
+                        : source.channels == 3 ? resize_across<3>
+                                               : resize_across<4>;
+    int top_row = -1, bottom_row = -1;
+    for (int y = 0; y < target.height; ++y) {
+        const LinearTaps rows = LinearTaps::at(y, source.height, target.height);
+        if (rows.first != top_row && rows.first == bottom_row) {
+            std::swap(space.top, space.bottom);
+            std::swap(top_row, bottom_row);
+        }
+        if (std::exchange(top_row, rows.first) != rows.first)
+            across(source.row(top_row), space.columns, space.top.data());
+        if (std::exchange(bottom_row, rows.second) != rows.second)
+            across(source.row(bottom_row), space.columns, space.bottom.data());
+        const int16_t *top = space.top.data(), *bottom = space.bottom.data();
+        uint8_t* row = target.row(y);
+        for (size_t i = 0; i < bytes; ++i) row[i] = static_cast<uint8_t>(rows.down(top[i], bottom[i]));
+    }
 }
 
 void resize_area(ImageView source, MutableImageView target) {

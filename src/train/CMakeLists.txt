@@ -3,4 +3,5 @@ stoker_part(train
           patience.cpp pipeline.cpp progress.cpp rank_messages.cpp replica_group.cpp resume_pair.cpp run_cost.cpp run_length.cpp
           saved_names.cpp schedule.cpp settings.cpp start.cpp state_file.cpp stated_classes.cpp stragglers.cpp time_budget.cpp
           time_compute.cpp trainer.cpp validation.cpp
+          batch_decoder.cpp batch_painter.cpp device_loader.cpp device_loader_bench.cpp loader_contests.cpp
   USES stoker_eval stoker_check stoker_cluster stoker_monitor)

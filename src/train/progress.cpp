@@ -7,6 +7,7 @@
 #include "stoker/base/process.h"
 #include "stoker/base/text.h"
 #include "stoker/data/epoch.h"
+#include "stoker/train/device_loader.h"
 #include "train/stragglers.h"
 
 namespace stoker {
@@ -80,8 +81,12 @@ void Progress::print_start() const {
                model.forward_flops() / 1e9, net.width, net.height);
     print_line("Images:    {} for training with {} boxes{}", job_.images.size(), job_.images.truth_count(),
                job_.validation ? fmt::format(", {} for validation", job_.validation->images.size()) : "");
-    print_line("Loader:    {} thread{}, with a cache of up to {}", loader.threads,
-               loader.threads == 1 ? "" : "s", format_bytes(loader.cache.budget_bytes));
+    print_line("Loader:    {} thread{}, with a cache of up to {}{}", loader.threads,
+               loader.threads == 1 ? "" : "s", format_bytes(loader.cache.budget_bytes),
+               loader.feeds_device
+                   ? fmt::format("; the GPU paints, and keeps up to {}",
+                                 format_bytes(group_.device_loader()->stats().resident.budget_bytes))
+                   : "");
     print_line("Memory:    {} for the network, {} for batches", format_bytes(device_bytes_),
                format_bytes(loader.ring_bytes));
     print_line("Run:       iterations {} to {}, batch {} in {} subdivision{}, seed {}", first_ + 1, end_,
@@ -235,7 +240,10 @@ void Progress::print_speed() {
         line += fmt::format(", GPU {:.0f}% busy", 100 * busy);
     }
     if (skipped_updates_ > 0) line += fmt::format(", {} updates skipped after an overflow", skipped_updates_);
-    print_line("{}. Cache: {}", line, group_.loader().stats().cache.text());
+    const LoaderStats loader = group_.loader().stats();
+    print_line(
+        "{}. Cache: {}{}", line, loader.cache.text(),
+        loader.feeds_device ? fmt::format(". On the GPU: {}", group_.device_loader()->stats().text()) : "");
     busy_sum_ = 0;
     busy_samples_ = 0;
 }

@@ -45,6 +45,19 @@ void add_share(StepFigures& all, const StepFigures& one, int replicas) {
     all.skips_in_a_row = std::max(all.skips_in_a_row, one.skips_in_a_row);
 }
 
+std::unique_ptr<DeviceLoader> make_device_loader(const Machines& machines, const Dataset& dataset,
+                                                 ImageCache& cache, const LoaderOptions& loading,
+                                                 const GroupOptions& options) {
+    const std::string why_not = DeviceLoader::why_not(machines.backends, options.loader_device);
+    if (why_not.empty()) {
+        return std::make_unique<DeviceLoader>(machines.backends, dataset, cache, loading,
+                                              options.reserved_device_bytes, options.device_cache_bytes);
+    }
+    if (options.loader_device == LoaderDevice::cuda)
+        fail("-loader_device cuda cannot be used, as {}", why_not);
+    return nullptr;
+}
+
 }  // namespace
 
 LoaderOptions loader_options(const Machines& machines, const Model& model, const GroupOptions& options) {
@@ -87,6 +100,7 @@ public:
           loading_(loader_options(machines, model, options)),
           submitted_(options.finished_iterations),
           names_(all_names(machines)),
+          device_loader_(make_device_loader(machines, dataset, cache, loading_, options)),
           loader_(std::make_unique<Loader>(dataset, cache, loading_)),
           members_(machines.local_replicas()),
           threads_(machines.replicas() == 1 ? ReplicaThreads()
@@ -98,6 +112,7 @@ public:
                                                replica_options(model, options.type, machines.replicas()));
             };
             threads_.run(start, HUGE_VAL);  // planning takes as long as it takes
+            if (options.loader_device == LoaderDevice::cuda) start_loader_on_devices();
         });
         if (machines.replicas() == 1) return;
         start_averaging(model.parameter_count);
@@ -114,16 +129,23 @@ public:
         const int64_t steps_left = (loading_.max_batches - submitted_ + replicas - 1) / replicas;
         const int steps =
             averager_ ? static_cast<int>(std::min<int64_t>(options_.sync.every, steps_left)) : 1;
+        const double waited_before = data_seconds();
         each([&](int i) {
             const Stopwatch busy;
             Member& member = members_[i];
             if (averager_) member.pipeline->replica().parameters_changed();
             for (int step = 1; step <= steps; ++step) {
                 BatchLease batch = loader_->next(i);
-                member.data_seconds += batch->waited_seconds;
-                if (i == 0 && inspect) inspect(*batch);
-                member.pipeline->submit(
-                    std::move(batch), schedule(submitted_ + step * replicas, machines_.first_replica() + i));
+                const PaintedBatch painted =
+                    device_loader_ ? device_loader_->paint(i, *batch) : PaintedBatch{};
+                member.data_seconds += batch->waited_seconds + painted.decode_seconds;
+                if (i == 0 && inspect) {
+                    if (device_loader_) device_loader_->download(i, *batch, painted);
+                    inspect(*batch);
+                }
+                member.pipeline->submit(std::move(batch),
+                                        schedule(submitted_ + step * replicas, machines_.first_replica() + i),
+                                        painted);
                 threads_.progress(i);
             }
             if (averager_) averager_->arrive(i);
@@ -134,6 +156,7 @@ public:
         Round round = gather_round();
         if (averager_) on_first_thread([&] { averager_->average(buffers_); });
         seconds_ += watch.seconds();
+        if (device_loader_) watch_loader(watch.seconds(), data_seconds() - waited_before);
         return round;
     }
 
@@ -185,6 +208,43 @@ private:
         loading_.first_iteration = submitted_;
         loader_.reset();  // first, or there would be two rings
         loader_ = std::make_unique<Loader>(dataset_, cache_, loading_);
+    }
+
+    /// The mean over this process's replicas.
+    double data_seconds() const {
+        double sum = 0;
+        for (const Member& member : members_) sum += member.data_seconds;
+        return sum / static_cast<double>(members_.size());
+    }
+
+    /// Returns why the devices cannot paint; empty if they now do.
+    std::string move_loader(bool forced) {
+        std::string why_not = device_loader_->start(forced, [this](const auto& work) { each(work); });
+        if (why_not.empty()) loader_->set_feed(loading_.feed = device_loader_->feed());
+        return why_not;
+    }
+
+    void start_loader_on_devices() {
+        if (const std::string why_not = move_loader(true); !why_not.empty())
+            fail("the loader cannot run on the GPU: {}. With -loader_device cpu it stays on the host.",
+                 why_not);
+        restart_loader();
+    }
+
+    /// Each process decides for itself, as a sample is the same wherever it is painted.
+    void watch_loader(double seconds, double waited_seconds) {
+        if (loading_.feed != nullptr) {
+            const std::string why_not = named_decoder_ ? "" : device_loader_->stats().why_no_decoder;
+            if (why_not.empty()) return;
+            print_note("The host decodes the images that no cache has room for, as {}.", why_not);
+            named_decoder_ = true;
+        } else if (const auto share = wait_watch_.observe(seconds, waited_seconds)) {
+            const std::string why_not = move_loader(false);
+            print_note("Training waits for data {:.0f}% of the time, {}.", 100 * *share,
+                       why_not.empty() ? "so the loader moves to the GPU"
+                                       : "but the loader stays on the host: " + why_not);
+            if (!why_not.empty()) device_loader_.reset();
+        }
     }
 
     ReplicaThreads::Hooks thread_hooks() {
@@ -271,6 +331,9 @@ private:
     int submitted_;
     double seconds_ = 0;
     std::vector<std::string> names_;
+    std::unique_ptr<DeviceLoader> device_loader_;
+    WaitWatch wait_watch_;
+    bool named_decoder_ = false;
     std::unique_ptr<Loader> loader_;
     std::vector<Member> members_;
     std::vector<float*> buffers_;
@@ -342,6 +405,10 @@ std::string ReplicaGroup::transport() const {
 
 const Loader& ReplicaGroup::loader() const {
     return *state_->loader_;
+}
+
+const DeviceLoader* ReplicaGroup::device_loader() const {
+    return state_->device_loader_.get();
 }
 
 }  // namespace stoker

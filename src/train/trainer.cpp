@@ -67,7 +67,8 @@ public:
           cache_(cache_options(machines, job, options, device_bytes)),
           group_(machines, job.model, start.parameters, job.images, cache_,
                  {options.type, run_.schedule.seed, run_.iteration, options.loader_threads, options.sync,
-                  options.stop, [this] { writer_.wait(); }}),
+                  options.stop, [this] { writer_.wait(); }, options.loader_device, options.device_cache_bytes,
+                  device_bytes}),
           guard_(options.type),
           checkpointer_(ranks_, job.model, group_, writer_, guard_, [this] { return current_state(); }),
           progress_(machines, group_, job, options, run_, length_.end(), device_bytes, monitor_.get()) {
@@ -108,7 +109,7 @@ private:
             [&](int iteration, int replica) {
                 return run_.schedule.values(job_.model.net, iteration, replica);
             },
-            [&](const Batch& batch) { show_images(batch); });
+            image_shower());
         stopping_ = round.stop_requested;
         report(round);
 
@@ -153,10 +154,15 @@ private:
         if (outcome->is_best) checkpointer_.save({"best"}, {run_, weights});
     }
 
-    void show_images(const Batch& batch) {
-        if (options_.show_images && !options_.output_folder.empty() && ranks_.leads() &&
-            shown_steps_++ < kShownSteps)
-            save_augmented_images(batch, job_.class_names, options_.output_folder);
+    /// Empty if there is nothing to show, as a batch that a device has painted must be fetched for it.
+    std::function<void(const Batch&)> image_shower() {
+        if (!options_.show_images || options_.output_folder.empty() || !ranks_.leads() ||
+            shown_steps_ >= kShownSteps)
+            return nullptr;
+        return [this](const Batch& batch) {
+            if (shown_steps_++ < kShownSteps)
+                save_augmented_images(batch, job_.class_names, options_.output_folder);
+        };
     }
 
     void fit_to_time() {

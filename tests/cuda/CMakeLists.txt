@@ -11,6 +11,14 @@ if(STOKER_HAS_NCCL)
 else()
   target_sources(cuda_stand_in PRIVATE stand_in/no_nccl.cpp)
 endif()
+if(STOKER_HAS_NVJPEG)
+  target_sources(cuda_stand_in PRIVATE stand_in/nvjpeg.cpp)
+  set_source_files_properties(stand_in/nvjpeg.cpp PROPERTIES INCLUDE_DIRECTORIES "${NVJPEG_INCLUDE_DIR}")
+  target_link_libraries(cuda_stand_in PRIVATE stoker_image)
+else()
+  target_sources(cuda_stand_in PRIVATE stand_in/no_nvjpeg.cpp)
+endif()
+set_source_files_properties(loader_test.cpp PROPERTIES COMPILE_DEFINITIONS STOKER_HAS_NVJPEG=$<BOOL:${STOKER_HAS_NVJPEG}>)
 target_compile_definitions(cuda_stand_in PUBLIC STOKER_HAS_NCCL=$<BOOL:${STOKER_HAS_NCCL}>)
 target_include_directories(cuda_stand_in BEFORE PRIVATE stand_in/shadow)
 target_link_libraries(cuda_stand_in PUBLIC stoker_cuda_host test_support)
@@ -20,10 +28,10 @@ target_compile_options(cuda_stand_in PRIVATE -O1 -U_FORTIFY_SOURCE)
 set_source_files_properties(stand_in/convolution.cpp PROPERTIES COMPILE_OPTIONS -O3)
 # A GPU faults on a misaligned access, so the host build of a kernel must too.
 set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES COMPILE_OPTIONS
-  "-fsanitize=alignment;-fsanitize-undefined-trap-on-error;-fno-strict-aliasing;-Wno-unknown-pragmas")
+  "-fsanitize=alignment;-fsanitize-undefined-trap-on-error;-fno-strict-aliasing;-ffp-contract=off;-Wno-unknown-pragmas")
 
 stoker_tests(cuda
-  SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp operations_test.cpp
+  SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp loader_test.cpp operations_test.cpp
           plan_cache_test.cpp replica_test.cpp several_gpus_test.cpp stand_in_test.cpp verbs_test.cpp
           training_paths_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
@@ -42,7 +50,7 @@ add_test(NAME cuda.architectures COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA
 set_tests_properties(cuda.architectures cuda.executable cuda.spills PROPERTIES LABELS cuda)
 
 # The same object files on the real back end. Only the cases that are marked ALSO_ON_A_CARD run.
-set(on_a_card training_paths averager graphs operations replica several_gpus verbs)
+set(on_a_card training_paths averager graphs loader operations replica several_gpus verbs)
 list(JOIN on_a_card "|" pattern)
 add_executable(gpu_tests real_card.cpp
   "$<FILTER:$<TARGET_OBJECTS:cuda_tests>,INCLUDE,/(verbs|(${pattern})_test)\\.cpp>"

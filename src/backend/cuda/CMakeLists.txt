@@ -5,12 +5,14 @@ set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 
 add_library(stoker_cuda_kernels OBJECT
   kernels/aligned_loss.cu kernels/attention.cu kernels/elementwise.cu kernels/gate.cu kernels/normalization.cu
-  kernels/optimizer.cu kernels/padding.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
+  kernels/optimizer.cu kernels/padding.cu kernels/paint.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
 target_compile_options(stoker_cuda_kernels PRIVATE
   -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
 # With exactly rounded divisions, mish and swish would be bound by arithmetic and not by memory.
 set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS -prec-div=false)
+# Without fused multiply-adds, a sample has the same bytes as on the host.
+set_source_files_properties(kernels/paint.cu PROPERTIES COMPILE_OPTIONS -fmad=false)
 
 add_library(stoker_cuda_host OBJECT
   architectures.cpp convolutions.cpp cuda_backend.cpp cudnn_api.cpp engines.cpp gpu.cpp graph.cpp nvml.cpp
@@ -39,5 +41,18 @@ if(MSVC)
   # The CUDA runtime asks for the static C library, and works as well with the DLL that all else uses.
   target_link_options(stoker_cuda INTERFACE /NODEFAULTLIB:LIBCMT)
 endif()
+
+string(REGEX MATCH "^[0-9]+" cuda_major "${CMAKE_CUDA_COMPILER_VERSION}")
+set(nvjpeg_library nullptr)
+if(STOKER_HAS_NVJPEG)
+  target_sources(stoker_cuda_host PRIVATE nvjpeg_decoder.cpp)
+  # For this file alone, as a Python package's folder may hold the headers of another toolkit.
+  set_source_files_properties(nvjpeg_decoder.cpp PROPERTIES INCLUDE_DIRECTORIES "${NVJPEG_INCLUDE_DIR}")
+  set(nvjpeg_library "\"${NVJPEG_LIBRARY}\"")
+else()
+  target_sources(stoker_cuda_host PRIVATE no_nvjpeg.cpp)
+endif()
+set_source_files_properties(shared_library.cpp PROPERTIES
+  COMPILE_DEFINITIONS "STOKER_NVJPEG_LIBRARY=${nvjpeg_library};STOKER_CUDA_MAJOR=\"${cuda_major}\"")
 
 add_subdirectory(averaging)

@@ -3,6 +3,7 @@
 #include "backend/cuda/convolutions.h"
 #include "backend/cuda/graph.h"
 #include "backend/cuda/nvml.h"
+#include "backend/cuda/painter.h"
 #include "backend/cuda/status.h"
 #include "backend/cuda/training_operations.h"
 #include "stoker/backend/devices.h"
@@ -66,6 +67,7 @@ public:
     NativeQueue native_queue() const override { return {gpu_.index, streams_->use(Queue::compute)}; }
     GpuTraining* gpu_training() override { return &training_; }
     FastPaths* fast_paths() override { return contests_ ? &*contests_ : nullptr; }
+    DevicePainter* painter() override { return &painter_; }
 
     Buffer allocate(size_t bytes) override { return streams_->allocate(bytes); }
     Buffer allocate_pinned(size_t bytes) override { return streams_->allocate_pinned(bytes); }
@@ -188,6 +190,7 @@ private:
     Gpu gpu_;
     bool use_graphs_;
     std::shared_ptr<Streams> streams_;
+    GpuPainter painter_{*streams_};
     Buffer scratch_;
     Lane lane_;
     Convolutions convolutions_;

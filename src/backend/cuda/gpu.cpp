@@ -6,6 +6,7 @@
 #include "backend/cuda/architectures.h"
 #include "backend/cuda/averaging/transports.h"
 #include "backend/cuda/cudnn_api.h"
+#include "backend/cuda/jpeg_decoder.h"
 #include "backend/cuda/nvml.h"
 #include "backend/cuda/status.h"
 #include "stoker/backend/devices.h"
@@ -138,7 +139,7 @@ std::string describe_cuda_backend() {
         fmt::format("CUDA {}, compiled for compute capability {}\n{}", cuda_release(CUDART_VERSION),
                     describe(parse_architectures(compiled_architectures())),
                     cudnn().fault().empty() ? "cuDNN " + cudnn_release() : cudnn().why_missing());
-    text += fmt::format("\n{}", describe_nccl());
+    text += fmt::format("\n{}\n{}", describe_nccl(), describe_nvjpeg());
     const Census census = count_gpus();
     if (census.count == 0) return fmt::format("{}\nNo GPU: {}", text, census.why_none);
     text += fmt::format("\nNVIDIA {}", describe_driver());

@@ -14,11 +14,15 @@ struct Places {
 /// In the order of Library.
 constexpr Places kPlaces[] = {
 #ifdef _WIN32
-    {nullptr, "cudnn64_9.dll"}, {nullptr, "nccl.dll"}, {nullptr, "nvml.dll"}
+    {nullptr, "cudnn64_9.dll"},
+    {nullptr, "nccl.dll"},
+    {nullptr, "nvml.dll"},
+    {nullptr, "nvjpeg64_" STOKER_CUDA_MAJOR ".dll"}
 #else
     {STOKER_CUDNN_LIBRARY, "libcudnn.so.9"},
     {STOKER_NCCL_LIBRARY, "libnccl.so.2"},
-    {nullptr, "libnvidia-ml.so.1"}
+    {nullptr, "libnvidia-ml.so.1"},
+    {STOKER_NVJPEG_LIBRARY, "libnvjpeg.so." STOKER_CUDA_MAJOR}
 #endif
 };
 

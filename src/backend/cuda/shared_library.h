@@ -2,12 +2,12 @@
 
 #include <string>
 
-// cuDNN, NCCL and NVML are loaded when first needed, and stay loaded. So the executable starts on a machine
-// that lacks them, and a run on the CPU pays nothing for them.
+// cuDNN, NCCL, NVML and nvJPEG are loaded when first needed, and stay loaded. So the executable starts on a
+// machine that lacks them, and a run on the CPU pays nothing for them.
 
 namespace stoker::cuda {
 
-enum class Library { cudnn, nccl, nvml };
+enum class Library { cudnn, nccl, nvml, nvjpeg };
 
 /// Null, with the reason in `why_not`, if the library cannot be loaded or lacks the symbol.
 void* find_symbol(Library library, const char* name, std::string& why_not);

@@ -9,6 +9,7 @@
 #include "backend/reference/reference_attention.h"
 #include "backend/reference/reference_convolution.h"
 #include "backend/reference/reference_integers.h"
+#include "backend/reference/reference_painter.h"
 #include "stoker/backend/devices.h"
 #include "stoker/math/aligned_loss.h"
 #include "stoker/math/batch_norm.h"
@@ -98,6 +99,7 @@ public:
     std::string why_not(DataType type) const override {
         return type == DataType::f32 ? "" : "it has only fp32";
     }
+    DevicePainter* painter() override { return &reference_painter(); }
 
     IntegerOperations* integers() override { return &reference_integers(); }
 

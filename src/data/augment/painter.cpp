@@ -11,10 +11,23 @@
 namespace stoker {
 namespace {
 
-/// max(0, N(0, deviation²)), by the Box-Muller transform.
-std::vector<uint8_t> make_noise(int deviation, size_t count) {
+void fill_around(MutableImageView sample, const Rect& area, const Rect& hole, Colour colour) {
+    if (hole.empty()) return fill_rectangle(sample, area, colour);
+    const int right = hole.x + hole.width, bottom = hole.y + hole.height;
+    fill_rectangle(sample, {area.x, area.y, area.width, hole.y - area.y}, colour);
+    fill_rectangle(sample, {area.x, hole.y, hole.x - area.x, hole.height}, colour);
+    fill_rectangle(sample, {right, hole.y, area.x + area.width - right, hole.height}, colour);
+    fill_rectangle(sample, {area.x, bottom, area.width, area.y + area.height - bottom}, colour);
+}
+
+}  // namespace
+
+// By the Box-Muller transform.
+std::vector<uint8_t> make_noise(const AugmentSettings& settings, Size largest, int channels) {
+    if (settings.gaussian_noise <= 0) return {};
+    const int deviation = std::min(settings.gaussian_noise, 127);
     Random random(0);
-    std::vector<uint8_t> noise(count);
+    std::vector<uint8_t> noise(kNoiseStarts + static_cast<size_t>(largest.width) * channels);
     for (uint8_t& value : noise) {
         const float radius = std::sqrt(-2 * std::log(1 - random.uniform()));
         const float normal = radius * std::cos(2 * std::numbers::pi_v<float> * random.uniform());
@@ -30,24 +43,11 @@ Colour shifted(Colour colour, int channels, const ColourShift& shift) {
     return result;
 }
 
-void fill_around(MutableImageView sample, const Rect& area, const Rect& hole, Colour colour) {
-    if (hole.empty()) return fill_rectangle(sample, area, colour);
-    const int right = hole.x + hole.width, bottom = hole.y + hole.height;
-    fill_rectangle(sample, {area.x, area.y, area.width, hole.y - area.y}, colour);
-    fill_rectangle(sample, {area.x, hole.y, hole.x - area.x, hole.height}, colour);
-    fill_rectangle(sample, {right, hole.y, area.x + area.width - right, hole.height}, colour);
-    fill_rectangle(sample, {area.x, bottom, area.width, area.y + area.height - bottom}, colour);
-}
-
-}  // namespace
-
 Painter::Painter(const AugmentSettings& settings, Size largest, int channels)
-    : resized_(largest, channels), spare_(largest, channels) {
+    : resized_(largest, channels),
+      spare_(largest, channels),
+      noise_(make_noise(settings, largest, channels)) {
     if (settings.mixup) second_.reshape(largest, channels);
-    if (settings.gaussian_noise > 0) {
-        noise_ =
-            make_noise(std::min(settings.gaussian_noise, 127), kNoiseStarts + resized_.view().row_bytes());
-    }
 }
 
 void Painter::paint(const SamplePlan& plan, std::span<const SourceImage> sources, MutableImageView sample) {

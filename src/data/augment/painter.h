@@ -6,6 +6,10 @@
 
 namespace stoker {
 
+/// The table of which each noisy row takes a stretch: max(0, N(0, gaussian_noise²)). Empty without noise.
+std::vector<uint8_t> make_noise(const AugmentSettings& settings, Size largest, int channels);
+Colour shifted(Colour colour, int channels, const ColourShift& shift);
+
 /// Turns plans into pixels on the CPU. Its working space is of the sample's size, and belongs to one thread.
 class Painter {
 public:
@@ -20,8 +24,8 @@ private:
     void add_noise(std::span<const uint16_t> starts, MutableImageView area) const;
 
     Image resized_, spare_;
-    Image second_;                ///< For mixup.
-    std::vector<uint8_t> noise_;  ///< Each row takes a stretch of this.
+    Image second_;  ///< For mixup.
+    std::vector<uint8_t> noise_;
 };
 
 }  // namespace stoker

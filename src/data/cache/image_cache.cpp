@@ -163,7 +163,7 @@ std::optional<SourceImage> ImageCache::fetch(std::string_view file, const ImageR
         if (!image) {
             image = state_->produce(file, request, space);
             const Stopwatch watch;
-            state_->memory.offer(file, request, *image);
+            if (!space.kept_elsewhere) state_->memory.offer(file, request, *image);
             space.seconds.decode += watch.seconds();
         }
         if (!image->packed) {
@@ -196,6 +196,7 @@ std::shared_ptr<const SourceImage> ImageCache::share(std::string_view file, cons
     } else {
         state_->make_room_for_recent(to_path(file), request);
         FetchSpace& own = photo->space;
+        own.kept_elsewhere = space.kept_elsewhere;
         photo->image = fetch(file, request, own);
         photo->loaded = true;
         space.seconds += own.seconds;
@@ -206,6 +207,10 @@ std::shared_ptr<const SourceImage> ImageCache::share(std::string_view file, cons
     }
     const std::optional<SourceImage>& image = photo->image;
     return image ? std::shared_ptr<const SourceImage>(photo, &*image) : nullptr;
+}
+
+bool ImageCache::would_discard(std::string_view file, const ImageRequest& request) const {
+    return !state_->disk && state_->memory.would_refuse(file, request);
 }
 
 void ImageCache::allow_growth() {

@@ -80,6 +80,11 @@ void MemoryCache::offer(std::string_view file, const ImageRequest& request, cons
     }
 }
 
+bool MemoryCache::would_refuse(std::string_view file, const ImageRequest& request) {
+    const std::lock_guard lock(mutex_);
+    return stats_.refused > 0 && !entries_for(request).contains(file);
+}
+
 void MemoryCache::set_aside(uint64_t bytes) {
     const std::lock_guard lock(mutex_);
     aside_ = std::max(aside_, bytes);

@@ -19,6 +19,8 @@ public:
     std::optional<StoredImage> find(std::string_view file, const ImageRequest& request);
     /// Copies the image if there is room.
     void offer(std::string_view file, const ImageRequest& request, const StoredImage& image);
+    /// It lacks the image, and has already had to refuse one.
+    bool would_refuse(std::string_view file, const ImageRequest& request);
 
     /// Leaves at least so much of the budget to others from now on.
     void set_aside(uint64_t bytes);

@@ -7,6 +7,7 @@
 #include "backend/cuda/kernels/normalization.cu"
 #include "backend/cuda/kernels/optimizer.cu"
 #include "backend/cuda/kernels/padding.cu"
+#include "backend/cuda/kernels/paint.cu"
 #include "backend/cuda/kernels/pooling.cu"
 #include "backend/cuda/kernels/reorg.cu"
 #include "backend/cuda/kernels/slot_loss.cu"

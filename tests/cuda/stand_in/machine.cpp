@@ -173,7 +173,8 @@ std::string_view stoker::cuda::compiled_architectures() {
 void* stoker::cuda::find_symbol(Library library, const char* name, std::string& why_not) {
     if (library == Library::cudnn) return cudnn_symbol(name);
     if (library == Library::nvml) return nvml_symbol(name);
-    if (settings().nccl_version > 0) return nccl_symbol(name);
+    if (library == Library::nvjpeg && settings().jpeg != Jpeg::not_installed) return nvjpeg_symbol(name);
+    if (library == Library::nccl && settings().nccl_version > 0) return nccl_symbol(name);
     why_not = "no such file";
     return nullptr;
 }

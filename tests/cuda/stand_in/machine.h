@@ -86,6 +86,7 @@ void reset_memory();
 void reset_nccl();
 
 void* nccl_symbol(const std::string& name);
+void* nvjpeg_symbol(const std::string& name);
 /// A function of cuDNN, or our wrapper around it.
 void* cudnn_symbol(const std::string& name);
 

@@ -12,7 +12,7 @@
 // A CUDA runtime that runs on the host, under the unchanged back end and its real kernels. It is stricter
 // than a GPU, and reports what it dislikes as a GPU does: by an error that every later call to that device
 // returns. Any threads may drive its devices. cuDNN is the real library for descriptors and plans; only
-// running a plan is imitated. NCCL is imitated as a whole.
+// running a plan is imitated. NCCL and nvJPEG are imitated as a whole.
 
 namespace stoker::stand_in {
 
@@ -22,6 +22,9 @@ enum class Schedule {
     uploads_early,  ///< The same, but uploads overtake whatever they are not ordered behind.
     eager,          ///< At once.
 };
+
+/// What nvJPEG can decode on.
+enum class Jpeg { not_installed, cores, hardware };
 
 struct Card {
     std::string name = "Stand-in";
@@ -56,6 +59,11 @@ struct Settings {
     /// What goes straight from another device to this one is lost without a word, as behind an IOMMU.
     int deaf_device = -1;
     int nccl_version = 22809;  ///< 0: it is not installed.
+
+    Jpeg jpeg = Jpeg::hardware;
+    bool jpeg_swaps_colours = false;
+    /// nvJPEG refuses the files of this width, and any batch that has one.
+    int unsupported_jpeg_width = 0;
 };
 
 struct Counts {
@@ -74,6 +82,7 @@ struct Counts {
     int peer_copies = 0;
     /// Each counts once, when all its ranks have arrived with the same arguments.
     int all_reduces = 0;
+    int jpegs_decoded = 0, jpegs_scaled = 0;
 };
 
 /// Installs a fresh machine, with an empty cache folder. It must outlive its back ends.
