@@ -73,8 +73,8 @@ int run_calibrate(Command& command) {
 
     const Calibrated result = calibrate(model, parameters, images, options);
     write_calibration(weights, model, parameters, result.calibration);
-    print_line("Calibrated on {} images of {}. The detections drift by {:.3f}.", result.images,
-               images.source(), result.drift);
+    print_line("Calibrated on {} image{} of {}. The detections drift by {:.3f}.", result.images,
+               result.images == 1 ? "" : "s", images.source(), result.drift);
     print_layers(model, result.calibration);
     if (set && set->images.truth_count() > 0) {
         const auto map_with = [&](CalibrationSource int8) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -83,20 +84,28 @@ private:
 /// The convolutions that drift more than that when they alone take integers.
 std::vector<size_t> sensitive_layers(const Model& model, Calibration calibration, DriftMeter& meter,
                                      float tolerance) {
-    // Most layers are cleared by a few images.
-    constexpr size_t kFirstImages = 6;
-    constexpr double kDoubt = 0.6;
+    // Most layers are cleared several at once, and by a few images.
+    constexpr size_t kGroup = 5, kFirstImages = 6;
+    constexpr double kDoubt = 0.7;
     const std::vector<LayerQuantization> plan = plan_quantization(model, calibration);
-    for (LayerCalibration& layer : calibration.layers) layer.stays_float = true;
-    std::vector<size_t> sensitive;
-    ProgressBar bar("Layers", plan.size());
-    for (size_t index = 0; index < plan.size(); bar.show(++index)) {
-        if (!plan[index].is_integer || model.layers[index].as<ConvolutionLayer>() == nullptr) continue;
-        calibration.layers[index].stays_float = false;
-        if (meter.drift(calibration, kFirstImages) >= kDoubt * tolerance &&
-            meter.drift(calibration) > tolerance)
-            sensitive.push_back(index);
-        calibration.layers[index].stays_float = true;
+    std::vector<size_t> candidates, sensitive;
+    for (size_t index = 0; index < plan.size(); ++index) {
+        if (plan[index].is_integer && model.layers[index].as<ConvolutionLayer>() != nullptr)
+            candidates.push_back(index);
+    }
+    const auto is_in_doubt = [&](std::span<const size_t> layers) {
+        for (LayerCalibration& layer : calibration.layers) layer.stays_float = true;
+        for (const size_t index : layers) calibration.layers[index].stays_float = false;
+        return meter.drift(calibration, kFirstImages) >= kDoubt * tolerance;
+    };
+    ProgressBar bar("Layers", candidates.size());
+    for (size_t first = 0; first < candidates.size(); first += kGroup) {
+        bar.show(first);
+        const auto group = std::span(candidates).subspan(first, std::min(kGroup, candidates.size() - first));
+        if (!is_in_doubt(group)) continue;
+        for (const size_t& index : group) {
+            if (is_in_doubt({&index, 1}) && meter.drift(calibration) > tolerance) sensitive.push_back(index);
+        }
     }
     return sensitive;
 }

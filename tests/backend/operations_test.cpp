@@ -56,9 +56,11 @@ TEST_CASE("a kernel is rounded for each filter, and with headroom no four weight
 #if STOKER_HAS_ONEDNN
 TEST_CASE("the library's integer sums are right, and it is passed over where they saturate") {
     const IntegerPath library{IntegerSet::baseline, true};
-    // Only these kernels of the table lack headroom and are wide enough for it.
+    // These rows have no headroom, and are wide enough for the library.
     const auto saturates = [](const IntegerCase& row) {
-        return row.name.starts_with("integer convolution 3x3");
+        const bool has_stride = row.name.find('/') != std::string::npos;
+        return row.name == "integer convolution 1x1" ||
+               (row.name.starts_with("integer convolution 3x3") && !has_stride);
     };
     bool is_exact = true;
     for (const IntegerCase& row : integer_table()) {
