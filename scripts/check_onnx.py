@@ -149,7 +149,7 @@ class Detector:
 
     def calibrate(self) -> None:
         (self.folder / "net.cfg").write_text(self.cfg)
-        self.run("detector", "calibrate", self.data, "net.cfg", "net.weights", "-nogpu")
+        self.run("detector", "calibrate", self.data, "net.cfg", "net.weights", "-no_map", "-images", 16)
 
     def own_detections(self, pictures: list[Image.Image], cfg: str, flags: list[str]) -> list[np.ndarray]:
         files = [f"{number}.ppm" for number in range(len(pictures))]
