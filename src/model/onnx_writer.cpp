@@ -1,6 +1,7 @@
 #include "model/onnx_writer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <stdexcept>
 #include <utility>
 
@@ -18,6 +19,27 @@ Parameters prepare_parameters(const Model& model, const Parameters& trained, con
     if (!options.form.is_int8()) return folded;
     if (options.calibration == nullptr) throw std::logic_error("an export in INT8 without a calibration");
     return apply_calibration(model, *options.calibration, std::move(folded));
+}
+
+/// Without VNNI, other runtimes add the products of two neighbouring channels in 16 bits. This rounds each
+/// filter that could overflow those more coarsely. `kernel` has `depth` channels in each cell.
+void make_headroom(const float* kernel, const float* bias, size_t depth, float input_scale,
+                   RoundedKernel& rounded) {
+    const size_t taps = rounded.weights.size() / rounded.scales.size();
+    for (size_t f = 0; f < rounded.scales.size(); ++f) {
+        const float* from = kernel + f * taps;
+        float largest = 0;
+        for (size_t cell = 0; cell < taps; cell += depth) {
+            for (size_t i = cell; i + 1 < cell + depth; i += 2)
+                largest = std::max(largest, std::abs(from[i] + from[i + 1]));
+        }
+        const float scale = largest / INT8_MAX;
+        if (scale <= rounded.scales[f]) continue;
+        for (size_t i = 0; i < taps; ++i)
+            rounded.weights[f * taps + i] = static_cast<int8_t>(std::lrint(from[i] / scale));
+        rounded.scales[f] = scale;
+        rounded.biases[f] = static_cast<int32_t>(std::lrint(bias[f] / input_scale / scale));
+    }
 }
 
 }  // namespace
@@ -83,9 +105,16 @@ std::vector<std::string> OnnxWriter::convolution_operands(const onnx::Integers& 
     const ParameterArray& kernel = *layer().array(Role::kernel);
     const ConvolutionLayer& convolution = *layer().as<ConvolutionLayer>();
     const size_t taps = kernel.count / kernel.filters, depth = taps / kernel.cells;
-    RoundedKernel integers = round_kernel(
-        &parameters[kernel.offset], &parameters[layer().array(Role::bias)->offset], kernel.filters, taps,
-        of_input.scale, keeps_headroom(convolution.size, convolution.stride_x, static_cast<int>(depth)));
+    const float *floats = &parameters[kernel.offset], *bias = &parameters[layer().array(Role::bias)->offset];
+    RoundedKernel integers =
+        round_kernel(floats, bias, kernel.filters, taps, of_input.scale,
+                     keeps_headroom(convolution.size, convolution.stride_x, static_cast<int>(depth)));
+    // A first layer would overflow on every bright pixel and suffers most from coarser weights, so the
+    // runtime gets its image in floating point. Stoker's own headroom needs whole groups of 8 channels.
+    const bool is_for_cpus = precision_ == OnnxPrecision::int8;
+    const bool takes_floats = is_for_cpus && layer().inputs[0] == kNetworkInput;
+    if (is_for_cpus && !takes_floats && !keeps_headroom(1, 1, static_cast<int>(depth)))
+        make_headroom(floats, bias, depth, of_input.scale, integers);
     // ONNX has a filter's channels before its cells.
     std::vector<int8_t> reordered(kernel.count);
     for (size_t i = 0; i < kernel.count; ++i)
@@ -97,9 +126,10 @@ std::vector<std::string> OnnxWriter::convolution_operands(const onnx::Integers& 
                            graph.constant(type, std::vector<T>(kernel.filters), filters)},
                           {{"axis", 0}});
     };
-    const std::string x = rounded(input(), of_input), weights = widened(Type::i8, reordered, kernel_shape);
+    const std::string x = takes_floats ? input() : rounded(input(), of_input);
+    const std::string weights = widened(Type::i8, reordered, kernel_shape);
     // TensorRT rounds the bias itself.
-    if (precision_ == OnnxPrecision::symmetric_int8) return {x, weights, array(Role::bias, filters)};
+    if (!is_for_cpus) return {x, weights, array(Role::bias, filters)};
     for (float& scale : integers.scales) scale *= of_input.scale;
     return {x, weights, widened(Type::i32, integers.biases, filters)};
 }

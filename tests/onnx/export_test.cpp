@@ -143,7 +143,7 @@ void export_with_generated_weights(const std::string& name, const Path& cfg, dou
 struct Small {
     Small() {
         const std::string cfg = "[net]\nwidth=32\nheight=32\nchannels=3\n" + conv(16, "stride=2") +
-                                conv(16, "stride=2") + conv(7, "activation=linear") +
+                                conv(12, "stride=2") + conv(7, "activation=linear") +
                                 "[yolo]\nclasses=2\nnum=1\nanchors=5,7\n";
         model = read_model(folder.write("small.cfg", cfg));
         parameters = read_complete_weights(folder.write("small.weights", generated_weights(model, 1)), model);
@@ -222,7 +222,7 @@ TEST_CASE_FIXTURE(Small, "the flags choose the inputs and outputs, and the metad
 
 TEST_CASE_FIXTURE(Small, "FP16 halves the file, and refuses a weight that it cannot hold") {
     const OnnxOptions half{OnnxForm{OnnxPrecision::fp16}};
-    const size_t weights = 9 * (3 * 16 + 16 * 16 + 16 * 7);
+    const size_t weights = 9 * (3 * 16 + 16 * 12 + 12 * 7);
     CHECK(export_onnx(model, parameters, half).size() <
           export_onnx(model, parameters).size() - 1.9 * weights);
     parameters[model.layers[1].array(Role::kernel)->offset] = 1e5F;
@@ -247,11 +247,22 @@ TEST_CASE_FIXTURE(Small, "INT8 has the calibration's ranges, and weights within 
         CHECK(operand(input, 2).at(0) == (symmetric ? 0 : 50));
 
         const onnx::Array integers = operand(weights, 0), scales = operand(weights, 1);
-        REQUIRE((!integers.is_float && integers.count() == kernel.size() && scales.count() == 16));
+        REQUIRE((!integers.is_float && integers.count() == kernel.size() && scales.count() == 12));
         double worst = 0;
         for (size_t i = 0; i < kernel.size(); ++i)
-            worst = std::max(worst, std::abs(integers.at(i) - kernel[i] / scales.at(i * 16 / kernel.size())));
+            worst = std::max(worst, std::abs(integers.at(i) - kernel[i] / scales.at(i * 12 / kernel.size())));
         CHECK(worst < 0.501);
+        if (symmetric) continue;
+
+        // Nothing overflows 16 bits: neither the image, nor two neighbours among the last layer's 12
+        // channels.
+        CHECK(convolution_of(file, 0).inputs[0] == "images");
+        const onnx::Integers last = operand(maker_of(file, convolution_of(file, 2).inputs[1]), 0).integers;
+        int64_t largest = 0;
+        for (size_t i = 0; i < last.size(); ++i) {
+            if (i / 9 % 2 == 0) largest = std::max(largest, std::abs(last[i] + last[i + 9]));
+        }
+        CHECK((largest > 120 && largest <= 128));
     }
 }
 
