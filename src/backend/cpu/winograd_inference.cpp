@@ -33,7 +33,7 @@ public:
         const size_t threads = pool.size(), limit = block_limit();
         by_panels_ = threads > 1 && tiles_.count() < threads * limit * 3 / 4 && tiles_.count() <= 4 * limit &&
                      static_cast<size_t>(panels_) >= std::min(threads, tiles_.count() / 6);
-        block_ = by_panels_ ? tiles_.count() : even_block(tiles_.count(), limit, threads, 1);
+        block_ = by_panels_ ? tiles_.count() : tiles_of_block(divide_up(tiles_.count(), threads), limit);
         // Odd numbers of lines keep the values of a tile out of each other's places in the cache.
         plane_step_ = static_cast<ptrdiff_t>((divide_up(block_ * lanes_, kLineFloats) | 1) * kLineFloats);
         product_step_ = planes_ * plane_step_ + (s.stride_x == 1 && planes_ % 2 == 0 ? kLineFloats : 0);
@@ -79,6 +79,12 @@ private:
 
     /// A small block stays in the second-level cache, and a large one pays for weights that come from far.
     size_t block_limit() const { return packed_bytes() < 3'000'000 ? 24 : 54; }
+
+    /// Each block reads all the weights, so a small share may pass the limit a little.
+    static size_t tiles_of_block(size_t share, size_t limit) {
+        const size_t blocks = divide_up(share, limit + limit / 8);
+        return blocks <= 2 ? divide_up(share, blocks) : even_block(share, limit, 1, 1);
+    }
 
     int first_filter(size_t panel) const {
         return static_cast<int>(panel) < panels_ ? static_cast<int>(panel) * 2 * lanes_ : shape_.filters;

@@ -78,7 +78,7 @@ void multiply_points(const TileBlock& block, const TilePanel& panel) {
     PixelFetcher targets(block.targets, block.tiles * kTilePixels, size * panel.first_channel,
                          size * panel.vectors * kLanes, side * side);
     PixelFetcher sources(panel.ahead, panel.ahead_count, 0, size * channels, side * side);
-    for (ptrdiff_t point = 0, product = 0; point < side * side; ++point) {
+    for (ptrdiff_t point = 0, product = 0; point < ptrdiff_t{side} * side; ++point) {
         const int terms = side == 6 ? 1 : (point / side < 4 ? 2 : 1) * (point % side < 4 ? 2 : 1);
         multiply_link(
             {.rows = 1,
