@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
+#include "detect/host_pass.h"
 #include "stoker/base/float_environment.h"
 #include "stoker/base/stopwatch.h"
 #include "stoker/config/tile_scale.h"
@@ -116,6 +117,8 @@ Detections Detector::detect(Pixels pixels, const DetectionRule& rule) {
 
 std::vector<Detections> Detector::detect(std::span<const Pixels> pictures, const DetectionRule& rule) {
     for (const Pixels& pixels : pictures) check_pixels(pixels.view, format_);
+    if (format_.tile_scale == 0 && backend_->info().is_host)
+        return detect_on_host(*backend_, *predictor_, pictures, rule, own_input_.values, forward_seconds_);
     std::vector<Detections> found;
     forward_seconds_ = 0;
     own_input_.clear();

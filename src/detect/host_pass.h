@@ -7,10 +7,11 @@
 
 namespace stoker {
 
-/// Detects in at most a batch of whole pictures on a CPU. The threads that run the network also share the
-/// resizing before it and the decoding after it. `values` is room for the input. Adds to `found`, and returns
-/// the network's seconds.
-double detect_on_host(Backend& backend, Predictor& predictor, std::span<const Pixels> pictures,
-                      const DetectionRule& rule, std::vector<float>& values, std::vector<Detections>& found);
+/// Detects in whole pictures on a CPU, batch by batch. The threads that run the network also share the
+/// resizing before it and the decoding after it. `values` is room for the input, and `seconds` gets the
+/// network's time.
+std::vector<Detections> detect_on_host(Backend& backend, Predictor& predictor,
+                                       std::span<const Pixels> pictures, const DetectionRule& rule,
+                                       std::vector<float>& values, double& seconds);
 
 }  // namespace stoker

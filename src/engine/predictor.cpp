@@ -67,8 +67,11 @@ Predictor::Predictor(Backend& backend, const Model& model, const PredictorOption
     s.bindings.packed_weights = s.packed.data();
     for (size_t i = 0; i < s.model.heads.size(); ++i) {
         const int layer = s.model.heads[i];
-        s.head_values.push_back(backend.allocate_pinned(s.layer_tensor(layer).bytes()));
-        s.heads.push_back({&s.model.head(i), s.model.grid(i), s.head_values.back().data<float>()});
+        const float* values = s.layer_tensor(layer).pixel<float>(0);  // on the host, read where it lies
+        if (!backend.info().is_host)
+            values = s.head_values.emplace_back(backend.allocate_pinned(s.layer_tensor(layer).bytes()))
+                         .data<float>();
+        s.heads.push_back({&s.model.head(i), s.model.grid(i), values});
     }
 }
 
@@ -99,9 +102,15 @@ const std::vector<HeadOutput>& Predictor::predict(std::span<const float> images)
     const Tensor input = s.network.locate(s.network.program().input, s.bindings);
     if (images.size() > input.count()) throw std::logic_error("more images than the predictor's batch");
     if (images.size() < input.count()) s.backend.zero(input);
-    s.backend.upload(input.data, images.data(), images.size_bytes(), Queue::compute);
+    // A CPU's threads each copy the rows that they go on to read. A GPU has one part.
+    const size_t parts = s.backend.host_threads();
+    s.backend.run_on_host(parts, [&](size_t part) {
+        const size_t begin = images.size() * part / parts, end = images.size() * (part + 1) / parts;
+        s.backend.upload(input.pixel<float>(0) + begin, images.data() + begin, (end - begin) * sizeof(float),
+                         Queue::compute);
+    });
     s.network.run(s.bindings);
-    for (size_t i = 0; i < s.heads.size(); ++i) {
+    for (size_t i = 0; i < s.head_values.size(); ++i) {
         s.backend.download(s.head_values[i].data(), s.layer_tensor(s.model.heads[i]).data,
                            s.head_values[i].bytes());
     }
