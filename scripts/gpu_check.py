@@ -31,7 +31,16 @@ PARTS = [
     "scaling",
 ]
 NETWORKS = ["yolov4-tiny", "yolov4"]
-TEST_FILES = ["operations", "graphs", "replica", "training_paths", "verbs", "averager", "several_gpus"]
+TEST_FILES = [
+    "operations",
+    "graphs",
+    "inference",
+    "replica",
+    "training_paths",
+    "verbs",
+    "averager",
+    "several_gpus",
+]
 SKIPPED = 77  # gpu_tests' status
 INFERENCE_BATCHES = [1, 32]
 # Of the time, for the checks of correctness and for PyTorch's compiling, which goes on beside them.

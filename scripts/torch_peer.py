@@ -201,33 +201,43 @@ def inference_network(sections: list[Section]) -> nn.Module:
 
 
 def make_prediction(sections: list[Section], batch: int, args: argparse.Namespace) -> Callable[[], None]:
-    """From fp32 pixels on the host to the heads' fp32 values on the host, both in pinned memory."""
+    """On a CPU, from fp32 pixels to the heads' fp32 values.
+
+    On a GPU it starts from pinned pixels, which are 8-bit unless the precision is fp32, as Stoker's are.
+    Stoker ends with decoded boxes on the host. Here only one pixel of each head goes back, undecoded, so this
+    is an upper bound for any detector on PyTorch.
+    """
     net, on_gpu, dtype = sections[0], args.device == "cuda", TYPES[args.precision]
     model = inference_network(sections).to(args.device, dtype, memory_format=torch.channels_last)
     shape = (batch, net.integer("height", 0), net.integer("width", 0), net.integer("channels", 3))
-    pixels = torch.rand(shape, pin_memory=on_gpu)
+    from_bytes = on_gpu and args.precision != "fp32"
+    pixels = torch.randint(256, shape, dtype=torch.uint8) if from_bytes else torch.rand(shape)
+    pixels = pixels.pin_memory() if on_gpu else pixels
     staged = pixels.to(args.device)
 
     def network(images: Tensor) -> list[Tensor]:
-        heads = model(images.permute(0, 3, 1, 2).to(dtype))
-        return [head.permute(0, 2, 3, 1).float().contiguous() for head in heads]
+        images = images.permute(0, 3, 1, 2).to(dtype)
+        heads = [head.permute(0, 2, 3, 1) for head in model(images / 255 if from_bytes else images)]
+        if not on_gpu:
+            return [head.float().contiguous() for head in heads]
+        # The heads are results too, or the compiler could drop what only their other pixels need.
+        return [torch.cat([head[:, 0, 0] for head in heads], 1), *heads]
 
     forward = torch.compile(network, dynamic=False) if args.compile else network
-    heads = forward(staged)
+    results = forward(staged)
 
     def compute() -> None:
-        heads[:] = forward(staged)
+        results[:] = forward(staged)
 
     run = as_cuda_graph(compute) if args.graph else compute
     if not on_gpu:
         return run
-    results = [torch.empty(head.shape, pin_memory=True) for head in heads]
+    on_host = torch.empty(results[0].shape, dtype=dtype, pin_memory=True)
 
     def predict() -> None:
         staged.copy_(pixels, non_blocking=True)
         run()
-        for result, head in zip(results, heads, strict=True):
-            result.copy_(head, non_blocking=True)
+        on_host.copy_(results[0], non_blocking=True)
         torch.cuda.synchronize()
 
     return predict

@@ -21,6 +21,7 @@ stoker_part(backend
           cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
           integer_table.cpp cpu/cpu_integers.cpp cpu/integer_convolution.cpp cpu/integer_depthwise.cpp
           cpu/integer_direct.cpp cpu/integer_winograd.cpp reference/reference_integers.cpp
+          agreement.cpp inference_rows.cpp
           reference/reference_attention.cpp reference/reference_backend.cpp reference/reference_convolution.cpp
           reference/reference_painter.cpp
   USES stoker_math

@@ -20,6 +20,7 @@ void run_inference(CaseRun& r, ConvolutionShape s, Activation activation, Margin
     const float* bias = r.floats(s.filters);
     const Tensor y = r.output(out, margins);
     if (const auto fused = r.backend().fuse(s, activation)) {
+        fused->lay_out(x, {}, y);
         void* packed = r.workspace(fused->packed_bytes());
         fused->pack(kernel.pixel<float>(0), bias, packed);
         return fused->run(x, packed, y, r.workspace(fused->workspace_bytes()));

@@ -8,6 +8,7 @@
 #include "backend/chain_rows.h"
 #include "backend/convolution_rows.h"
 #include "backend/gpu_training_rows.h"
+#include "backend/inference_rows.h"
 #include "backend/loss_rows.h"
 #include "backend/paint_rows.h"
 
@@ -317,6 +318,7 @@ Table make_table() {
     add_normalization_rows(table);
     add_convolutions(table);
     add_chain_rows(table);
+    add_gpu_inference_rows(table);
     add_mix_rows(table);
     add_attention_rows(table);
     add_gpu_training_rows(table);

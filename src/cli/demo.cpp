@@ -118,7 +118,7 @@ int demo(Command& command) {
     options.rule = detection.rule(network.model());
     const std::vector<std::string> names = name_flags.read(network.model());
     Detector detector = network.open(
-        options.suits_batches() ? DetectorFlags::Batch::best_for_device : DetectorFlags::Batch::one_image,
+        options.suits_batches() ? DetectorFlags::Batch::few_frames : DetectorFlags::Batch::one_image,
         detection.letter_box());
 
     // What may never end must not go on for a reader that has gone, as in `| head`.

@@ -62,6 +62,7 @@ Detector DetectorFlags::open(Batch batch, bool letter_box) {
          .precision = device_.precision().value_or(DataType::f32),
          .batch = batch == Batch::one_image ? 1 : 0,
          .letter_box = letter_box,
+         .most_batch = batch == Batch::few_frames ? 8 : 0,
          .int8 = device_.int8() ? calibration_for(weights_, command_.inputs().data(), {.threads = threads()})
                                 : nullptr});
 }

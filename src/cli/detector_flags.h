@@ -19,7 +19,8 @@ public:
     /// Reads the cfg when first asked.
     const Model& model();
 
-    enum class Batch { one_image, best_for_device };
+    /// `few_frames` is for video, whose batches lie in memory at their full size.
+    enum class Batch { one_image, few_frames, best_for_device };
     /// Reads the weights, and opens the device.
     Detector open(Batch batch, bool letter_box = false);
 

@@ -62,6 +62,7 @@ int run_valid(Command& command) {
     const Stopwatch watch;
     size_t unreadable = 0;
     PassSetup pass(network, loader, images);
+    pass.options.request = rule.request();
     run_pass(detector.predictor(), input_format(model), images, pass.cache, pass.options,
              [&](const ImageOutput& image) -> FollowUp {
                  const Detections found = image.detect(rule);

@@ -4,9 +4,11 @@
 #include <condition_variable>
 #include <mutex>
 #include <thread>
+#include <vector>
 
 #include "stoker/base/buffer.h"
 #include "stoker/base/console.h"
+#include "stoker/math/pixel_bytes.h"
 
 namespace stoker {
 namespace {
@@ -23,7 +25,7 @@ InputFormat checked(const InputFormat& format) {
 class EvalLoader::State {
 public:
     State(const Dataset& dataset, ImageCache& cache, const InputFormat& format, size_t batch_images,
-          size_t threads, size_t begin, size_t end)
+          size_t threads, size_t begin, size_t end, const EvalDelivery& delivery)
         : dataset_(dataset),
           cache_(cache),
           format_(checked(format)),
@@ -31,9 +33,11 @@ public:
           batch_images_(batch_images),
           end_(end),
           thread_count_(std::min(threads, end - std::min(begin, end))),
-          finished_(1 + (threads + batch_images - 1) / batch_images),
+          held_batches_(delivery.held_batches),
+          as_bytes_(delivery.as_bytes),
+          finished_(held_batches_ + (threads + batch_images - 1) / batch_images),
           placements_(finished_.size() * batch_images),
-          inputs_(allocate_host_buffer(placements_.size() * format.values() * sizeof(float))),
+          inputs_(delivery.allocate(placements_.size() * format.values() * (as_bytes_ ? 1 : sizeof(float)))),
           claimed_(begin),
           taken_(begin / batch_images),
           free_until_(begin + placements_.size()) {
@@ -53,7 +57,7 @@ public:
         std::unique_lock lock(mutex_);
         const size_t first = taken_ * batch_images_;
         if (first >= end_) return std::nullopt;
-        free_until_ = first + placements_.size();
+        free_until_ = std::max(free_until_, first + placements_.size() - (held_batches_ - 1) * batch_images_);
         changed_.notify_all();
 
         const size_t images = std::min(batch_images_, end_ - first);
@@ -62,17 +66,26 @@ public:
         if (error_) std::rethrow_exception(error_);
         finished = 0;
         ++taken_;
-        float* input = input_of(first);
-        std::fill(input + images * format_.values(), input + batch_images_ * format_.values(), kBlank);
-        return EvalBatch{
-            first, static_cast<int>(images), input, {&placements_[first % placements_.size()], images}};
+        for (size_t unused = images; unused < batch_images_; ++unused) blank(first + unused);
+        return EvalBatch{first,
+                         static_cast<int>(images),
+                         as_bytes_ ? nullptr : input_of<float>(first),
+                         {&placements_[first % placements_.size()], images},
+                         as_bytes_ ? input_of<uint8_t>(first) : nullptr};
     }
 
 private:
-    static constexpr float kBlank = 0.5F;
+    template <typename T>
+    T* input_of(size_t index) const {
+        return inputs_.data<T>() + index % placements_.size() * format_.values();
+    }
 
-    float* input_of(size_t index) const {
-        return inputs_.data<float>() + index % placements_.size() * format_.values();
+    void blank(size_t index) {
+        if (as_bytes_) {
+            std::fill_n(input_of<uint8_t>(index), format_.values(), uint8_t{128});
+        } else {
+            std::fill_n(input_of<float>(index), format_.values(), 0.5F);
+        }
     }
 
     void stop(const std::exception_ptr& error) {
@@ -85,7 +98,8 @@ private:
     void run_thread() {
         try {
             FetchSpace space;
-            while (const std::optional<size_t> index = claim()) prepare(*index, space);
+            std::vector<float> unrounded(as_bytes_ ? format_.values() : 0);
+            while (const std::optional<size_t> index = claim()) prepare(*index, space, unrounded);
         } catch (...) {
             stop(std::current_exception());
         }
@@ -98,13 +112,15 @@ private:
         return claimed_++;
     }
 
-    void prepare(size_t index, FetchSpace& space) {
+    void prepare(size_t index, FetchSpace& space, std::span<float> unrounded) {
         std::optional<Placement>& placement = placements_[index % placements_.size()];
         if (const auto source = cache_.fetch(dataset_.image_file(index), request_, space)) {
-            placement = write_network_input(source->pixels, source->original, format_, input_of(index));
+            placement = write_network_input(source->pixels, source->original, format_,
+                                            as_bytes_ ? unrounded.data() : input_of<float>(index));
+            if (as_bytes_) round_to_bytes(unrounded, input_of<uint8_t>(index));
         } else {
             placement.reset();
-            std::fill_n(input_of(index), format_.values(), kBlank);
+            blank(index);
         }
         const std::lock_guard lock(mutex_);
         ++finished_[index / batch_images_ % finished_.size()];
@@ -115,7 +131,8 @@ private:
     ImageCache& cache_;
     const InputFormat format_;
     const ImageRequest request_;
-    const size_t batch_images_, end_, thread_count_;
+    const size_t batch_images_, end_, thread_count_, held_batches_;
+    const bool as_bytes_;
     std::vector<size_t> finished_;  ///< The images that are ready, for each batch of the ring.
     std::vector<std::optional<Placement>> placements_;
     Buffer inputs_;
@@ -129,10 +146,10 @@ private:
 };
 
 EvalLoader::EvalLoader(const Dataset& dataset, ImageCache& cache, const InputFormat& format, int batch_images,
-                       int threads, size_t begin, size_t end)
+                       int threads, size_t begin, size_t end, const EvalDelivery& delivery)
     : state_(std::make_unique<State>(dataset, cache, format, std::max(1, batch_images),
                                      threads > 0 ? threads : usable_cores(), begin,
-                                     std::min(end, dataset.size()))) {
+                                     std::min(end, dataset.size()), delivery)) {
     state_->start();
 }
 

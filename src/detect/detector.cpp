@@ -3,16 +3,18 @@
 #include <algorithm>
 #include <climits>
 #include <cstdlib>
+#include <iterator>
 #include <utility>
 
 #include "detect/host_pass.h"
 #include "stoker/base/float_environment.h"
-#include "stoker/base/stopwatch.h"
 #include "stoker/config/tile_scale.h"
 #include "stoker/data/eval_loader.h"
 #include "stoker/detect/calibrate.h"
+#include "stoker/engine/pass_queue.h"
 #include "stoker/eval/tiles.h"
 #include "stoker/image/probe.h"
+#include "stoker/math/pixel_bytes.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -41,11 +43,11 @@ Image copy_as_rgb(Pixels pixels) {
     return copy;
 }
 
-/// A picture that could not be prepared has no placement, so the next one takes its room.
-void add_whole(Pixels pixels, Size original, const InputFormat& format, DetectorInput& input) {
-    const size_t start = input.placements.size() * format.values();
-    if (input.values.size() < start + format.values()) input.values.resize(start + format.values());
-    input.placements.push_back(write_network_input(pixels, original, format, &input.values[start]));
+/// Where the picture of that number goes.
+template <typename T>
+T* room_for(size_t picture, const InputFormat& format, std::vector<T>& values) {
+    if (values.size() < (picture + 1) * format.values()) values.resize((picture + 1) * format.values());
+    return &values[picture * format.values()];
 }
 
 void add_tiled(Image picture, Size original, DetectorInput& input) {
@@ -54,6 +56,71 @@ void add_tiled(Image picture, Size original, DetectorInput& input) {
 }
 
 }  // namespace
+
+void DetectorInput::append(DetectorInput& other, const InputFormat& format) {
+    for (size_t i = 0; i < other.placements.size(); ++i) {
+        const size_t count = format.values(), place = placements.size();
+        if (format.tile_scale > 0) {
+            tiled.push_back(std::move(other.tiled[i]));
+        } else if (!other.bytes.empty()) {
+            std::copy_n(&other.bytes[i * count], count, room_for(place, format, bytes));
+        } else {
+            std::copy_n(&other.values[i * count], count, room_for(place, format, values));
+        }
+        placements.push_back(other.placements[i]);
+    }
+}
+
+/// Sends inputs through the network, and passes on what is found in each.
+class Detector::Batches {
+public:
+    Batches(Detector& detector, const DetectionRule& rule,
+            const std::function<void(std::vector<Detections>)>& use)
+        : detector_(detector), rule_(rule), use_(use), queue_(*detector.predictor_, rule.request()) {}
+
+    void add(const DetectorInput& input) {
+        const size_t count = input.placements.size(), batch = detector_.batch();
+        if (count > 0 && detector_.format_.tile_scale == 0) {
+            for (size_t first = 0; first < count; first += batch)
+                submit(input, first, std::min(batch, count - first));
+            return;
+        }
+        finish();
+        detector_.forward_seconds_ = 0;
+        for (const Image& picture : input.tiled)
+            found_.push_back(detector_.detect_in_tiles(picture.view(), rule_));
+        use_(std::exchange(found_, {}));
+    }
+
+    void finish() { queue_.finish(); }
+
+private:
+    void submit(const DetectorInput& input, size_t first, size_t count) {
+        const auto placed = std::span(input.placements).subspan(first, count);
+        const PassQueue::Use use = [this, placements = std::vector(placed.begin(), placed.end()),
+                                    ends_input =
+                                        first + count == input.placements.size()](const auto& heads) {
+            for (int i = 0; i < std::ssize(placements); ++i)
+                found_.push_back(
+                    ImageOutput{detector_.model(), heads, i, found_.size(), placements[i]}.detect(rule_));
+            if (!ends_input) return;
+            detector_.forward_seconds_ = queue_.take_seconds();
+            use_(std::exchange(found_, {}));
+        };
+        const size_t size = detector_.format_.values();
+        if (detector_.predictor_->takes_bytes()) {
+            queue_.submit(std::span(input.bytes).subspan(first * size, count * size), use);
+        } else {
+            queue_.submit(std::span(input.values).subspan(first * size, count * size), use);
+        }
+    }
+
+    Detector& detector_;
+    const DetectionRule& rule_;
+    const std::function<void(std::vector<Detections>)>& use_;
+    std::vector<Detections> found_;
+    PassQueue queue_;
+};
 
 Model with_options(Model model, const DetectorOptions& options) {
     AugmentSettings& settings = model.net.augment;
@@ -76,23 +143,35 @@ Detector::Detector(const Model& model, const Parameters& parameters, const Detec
     : backend_(open_device(options.device)) {
     const KeptFloatEnvironment kept;
     const Model changed = with_options(model, options);
-    PredictorOptions wanted{options.batch > 0 ? options.batch : backend_->info().evaluation_batch,
-                            options.precision};
+    PredictorOptions wanted{
+        .batch = options.most_batch, .type = options.precision, .may_take_bytes = !options.float_input};
     if (options.int8)
         choose_int8(
             *backend_, [&] { return options.int8(changed, parameters); }, wanted);
     check_precision(*backend_, wanted.type);
+    wanted.batch = options.batch > 0 ? options.batch : Predictor::fitting_batch(*backend_, changed, wanted);
     predictor_ = std::make_unique<Predictor>(*backend_, changed, wanted);
     predictor_->set_parameters(parameters);
     format_ = input_format(predictor_->model());
+}
+
+// A picture that could not be prepared has no placement, so the next one takes its room.
+void Detector::add_whole(Pixels pixels, Size original, DetectorInput& input) const {
+    const size_t place = input.placements.size();
+    const bool as_bytes = predictor_->takes_bytes();
+    float* const values = room_for(as_bytes ? 0 : place, format_, input.values);
+    const Placement placement = write_network_input(pixels, original, format_, values);
+    if (as_bytes) round_to_bytes({values, format_.values()}, room_for(place, format_, input.bytes));
+    input.placements.push_back(placement);
 }
 
 void Detector::prepare(Pixels pixels, DetectorInput& input) const {
     check_pixels(pixels.view, format_);
     const Size size = pixels.view.size();
     if (format_.tile_scale == 0) {
-        input.values.reserve(batch() * format_.values());
-        return add_whole(pixels, size, format_, input);
+        const size_t count = batch() * format_.values();
+        predictor_->takes_bytes() ? input.bytes.reserve(count) : input.values.reserve(count);
+        return add_whole(pixels, size, input);
     }
     Image shrunk;
     add_tiled(copy_as_rgb(shrink_for_tiles(pixels, size, format_.tile_scale, shrunk)), size, input);
@@ -101,7 +180,7 @@ void Detector::prepare(Pixels pixels, DetectorInput& input) const {
 Image Detector::prepare(const Path& file, DetectorInput& input) const {
     DecodedImage decoded = load_for_network(file, format_);
     if (format_.tile_scale == 0) {
-        add_whole(decoded.image.view(), decoded.original, format_, input);
+        add_whole(decoded.image.view(), decoded.original, input);
         const bool is_complete = decoded.image.size() == decoded.original && decoded.image.channels() == 3;
         return is_complete ? std::move(decoded.image) : Image();
     }
@@ -121,42 +200,42 @@ std::vector<Detections> Detector::detect(std::span<const Pixels> pictures, const
         return detect_on_host(*backend_, *predictor_, pictures, rule, own_input_.values, forward_seconds_);
     std::vector<Detections> found;
     forward_seconds_ = 0;
-    own_input_.clear();
-    for (const Pixels& pixels : pictures) {
-        if (format_.tile_scale > 0) {
+    if (format_.tile_scale > 0) {
+        for (const Pixels& pixels : pictures)
             found.push_back(detect_in_tiles(
                 shrink_for_tiles(pixels, pixels.view.size(), format_.tile_scale, shrunk_), rule));
-            continue;
-        }
-        add_whole(pixels, pixels.view.size(), format_, own_input_);
-        if (std::ssize(own_input_.placements) < batch() && &pixels != &pictures.back()) continue;
-        detect_whole(own_input_, rule, found);
-        own_input_.clear();
+        return found;
     }
+    const auto next = [&]() -> const DetectorInput* {
+        own_input_.clear();
+        for (; !pictures.empty() && std::ssize(own_input_.placements) < batch();
+             pictures = pictures.subspan(1))
+            add_whole(pictures[0], pictures[0].view.size(), own_input_);
+        return own_input_.placements.empty() ? nullptr : &own_input_;
+    };
+    double seconds = 0;
+    detect_all(next, rule, [&](std::vector<Detections> more) {
+        std::ranges::move(more, std::back_inserter(found));
+        seconds += forward_seconds_;
+    });
+    forward_seconds_ = seconds;
     return found;
 }
 
 std::vector<Detections> Detector::detect(const DetectorInput& input, const DetectionRule& rule) {
     std::vector<Detections> found;
-    forward_seconds_ = 0;
-    if (format_.tile_scale == 0) detect_whole(input, rule, found);
-    for (const Image& picture : input.tiled) found.push_back(detect_in_tiles(picture.view(), rule));
+    const DetectorInput* left = &input;
+    detect_all([&] { return std::exchange(left, nullptr); }, rule,
+               [&](std::vector<Detections> all) { found = std::move(all); });
     return found;
 }
 
-void Detector::detect_whole(const DetectorInput& input, const DetectionRule& rule,
-                            std::vector<Detections>& found) {
+void Detector::detect_all(const std::function<const DetectorInput*()>& next, const DetectionRule& rule,
+                          const std::function<void(std::vector<Detections>)>& use) {
     const KeptFloatEnvironment kept;
-    for (size_t first = 0; first < input.placements.size(); first += batch()) {
-        const int count = static_cast<int>(std::min<size_t>(batch(), input.placements.size() - first));
-        const Stopwatch watch;
-        const std::vector<HeadOutput>& heads = predictor_->predict(
-            std::span(input.values).subspan(first * format_.values(), count * format_.values()));
-        forward_seconds_ += watch.seconds();
-        for (int i = 0; i < count; ++i)
-            found.push_back(
-                ImageOutput{model(), heads, i, found.size(), input.placements[first + i]}.detect(rule));
-    }
+    Batches batches(*this, rule, use);
+    while (const DetectorInput* input = next()) batches.add(*input);
+    batches.finish();
 }
 
 Detections Detector::detect_in_tiles(Pixels pixels, const DetectionRule& rule) {

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <deque>
 #include <future>
-#include <iterator>
 #include <utility>
 
 #include "stoker/base/error.h"
@@ -33,16 +32,8 @@ public:
 
     void run() {
         read_ahead();
-        while (!reading_.empty() && !options_.stop.requested()) {
-            for (DetectedFile& file : detect_in_next_group()) {
-                if (inspecting_.size() >= threads_) follow_up();
-                inspecting_.push_back(
-                    std::async(std::launch::async, &FilePass::inspect, this, std::move(file)));
-            }
-            while (!inspecting_.empty() &&
-                   inspecting_.front().wait_for(std::chrono::seconds(0)) == std::future_status::ready)
-                follow_up();
-        }
+        detector_.detect_all([this] { return next_group(); }, options_.rule,
+                             [this](std::vector<Detections> found) { use_group(std::move(found)); });
         while (!inspecting_.empty()) follow_up();
     }
 
@@ -66,28 +57,33 @@ private:
             reading_.push_back(std::async(std::launch::async, &FilePass::read, this, next_));
     }
 
-    std::vector<DetectedFile> detect_in_next_group() {
-        std::vector<DetectedFile> group;
+    const DetectorInput* next_group() {
+        if (reading_.empty() || options_.stop.requested()) return nullptr;
+        std::vector<DetectedFile>& group = detecting_.emplace_back();
         input_.clear();
-        input_.values.clear();
         while (group.size() < group_ && !reading_.empty()) {
             ReadFile next = reading_.front().get();
             reading_.pop_front();
             read_ahead();
-            if (next.file.fault.empty()) {
-                input_.values.insert(input_.values.end(), next.input.values.begin(), next.input.values.end());
-                input_.placements.push_back(next.input.placements[0]);
-                std::ranges::move(next.input.tiled, std::back_inserter(input_.tiled));
-            }
+            if (next.file.fault.empty()) input_.append(next.input, detector_.format());
             group.push_back(std::move(next.file));
         }
-        std::vector<Detections> found = detector_.detect(input_, options_.rule);
-        for (auto result = found.begin(); DetectedFile & file : group) {
-            if (!file.fault.empty()) continue;
-            file.found = std::move(*result++);
-            file.forward_seconds = detector_.forward_seconds() / static_cast<double>(found.size());
+        return &input_;
+    }
+
+    void use_group(std::vector<Detections> found) {
+        for (auto result = found.begin(); DetectedFile & file : detecting_.front()) {
+            if (file.fault.empty()) {
+                file.found = std::move(*result++);
+                file.forward_seconds = detector_.forward_seconds() / static_cast<double>(found.size());
+            }
+            if (inspecting_.size() >= threads_) follow_up();
+            inspecting_.push_back(std::async(std::launch::async, &FilePass::inspect, this, std::move(file)));
         }
-        return group;
+        detecting_.pop_front();
+        while (!inspecting_.empty() &&
+               inspecting_.front().wait_for(std::chrono::seconds(0)) == std::future_status::ready)
+            follow_up();
     }
 
     /// A large picture was reduced for the network, and is decoded whole only now, so that few are at a time.
@@ -114,6 +110,7 @@ private:
     const size_t group_, threads_;
     size_t next_ = 0;
     DetectorInput input_;
+    std::deque<std::vector<DetectedFile>> detecting_;
     // Last, so that their threads end before the rest is freed.
     std::deque<std::future<ReadFile>> reading_;
     std::deque<std::future<FollowUp>> inspecting_;

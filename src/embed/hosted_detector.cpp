@@ -63,34 +63,38 @@ HostedDetector::Result HostedDetector::detect(std::span<const Picture> pictures,
     check_argument("threshold", rule.score_above, 0, 1);
     check_argument("nms_threshold", rule.nms_threshold, 0, 1);
     Result result;
-    use([&](const Detector& detector) {
-        const auto batch = static_cast<size_t>(detector.batch());
-        for (size_t first = 0; first < pictures.size(); first += batch)
-            detect_batch(pictures.subspan(first, std::min(batch, pictures.size() - first)), rule, result);
-    });
-    return result;
-}
-
-void HostedDetector::detect_batch(std::span<const Picture> pictures, const DetectionRule& rule,
-                                  Result& result) {
     std::vector<Pixels> pixels;
     for (const Picture& picture : pictures) {
         if (const auto* given = std::get_if<Pixels>(&picture)) pixels.push_back(*given);
     }
-    // prepare() would copy a picture that is to be cut into tiles.
-    const bool in_place = pixels.size() == pictures.size();
-    input_.clear();
-    if (!in_place) {
-        for (const Picture& picture : pictures)
-            std::visit([this](const auto& source) { detector_->prepare(source, input_); }, picture);
-    }
-    const std::vector<Detections> found =
-        in_place ? detector_->detect(pixels, rule) : detector_->detect(input_, rule);
-    for (size_t i = 0; i < found.size(); ++i) {
-        result.pictures.push_back(
-            objects_in(found[i], in_place ? pixels[i].view.size() : input_.placements[i].original));
-    }
-    result.forward_seconds += detector_->forward_seconds();
+    use([&](Detector& detector) {
+        // prepare() would copy a picture that is to be cut into tiles.
+        if (pixels.size() < pictures.size()) return detect_prepared(pictures, rule, result);
+        const std::vector<Detections> found = detector.detect(pixels, rule);
+        for (size_t i = 0; i < found.size(); ++i)
+            result.pictures.push_back(objects_in(found[i], pixels[i].view.size()));
+        result.forward_seconds = detector.forward_seconds();
+    });
+    return result;
+}
+
+void HostedDetector::detect_prepared(std::span<const Picture> pictures, const DetectionRule& rule,
+                                     Result& result) {
+    std::vector<Size> sizes;
+    const auto next = [&]() -> const DetectorInput* {
+        input_.clear();
+        while (sizes.size() < pictures.size() && std::ssize(input_.placements) < detector_->batch()) {
+            std::visit([this](const auto& source) { detector_->prepare(source, input_); },
+                       pictures[sizes.size()]);
+            sizes.push_back(input_.placements.back().original);
+        }
+        return input_.placements.empty() ? nullptr : &input_;
+    };
+    detector_->detect_all(next, rule, [&](const std::vector<Detections>& found) {
+        for (const Detections& one : found)
+            result.pictures.push_back(objects_in(one, sizes[result.pictures.size()]));
+        result.forward_seconds += detector_->forward_seconds();
+    });
 }
 
 }  // namespace stoker

@@ -21,6 +21,7 @@ struct Bindings {
     HeadFigures* figures = nullptr;  ///< [heads]
     const float* loss_scale = nullptr;
 
+    std::byte* input = nullptr;           ///< If given, the input lies here, and not in the arena.
     std::byte* packed_weights = nullptr;  ///< For inference, and for frozen layers.
     /// If given, the layers of the model's backbone read this in place of `step`.
     const StepValues* backbone_step = nullptr;

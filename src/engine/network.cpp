@@ -39,14 +39,18 @@ Network::Network(Backend& backend, const Model& model, const NetworkOptions& opt
         normalize_on_read(program_, backend);
         join_deltas(program_);
         recompute_inputs(program_, options.recompute_from);
-    } else {
+    } else if (!options.unfused) {
         packed_layers_ = fuse_inference(program_, backend);
         if (const ChainPlanner* planner = backend.chain_planner(); planner != nullptr && !options.keep_layers)
             chains_ = chain_layers(program_, *planner);
     }
     append_packed(program_, std::move(in_integers), packed_bytes(), packed_layers_);
+    const bool fuses_on_gpu = backend.gpu_inference() != nullptr;
+    if (fuses_on_gpu && !options.keep_layers) absorb_endings(program_);
+    if (options.from_bytes) take_bytes(program_);
     alias_copies(program_);
     take_paths(backend, options.paths);
+    if (fuses_on_gpu) lay_out_fused(program_, packed_layers_);
     plan_convolutions(program_, backend);
     if (options.paths.has(TrainingPath::second_stream)) use_second_stream(program_);
     plan_memory(model, options);
@@ -91,12 +95,23 @@ size_t Network::packed_bytes() const {
                : packed_layers_.back().packed.offset + packed_layers_.back().plan->packed_bytes();
 }
 
+std::vector<const FusedConvolution*> Network::fused_convolutions() const {
+    std::vector<const FusedConvolution*> plans;
+    plans.reserve(packed_layers_.size());
+    for (const PackedLayer& layer : packed_layers_) plans.push_back(layer.plan.get());
+    return plans;
+}
+
 Tensor Network::locate(const Value& value, const Bindings& b) const {
     Tensor tensor = value.layout;
     void* start = nullptr;
     switch (value.space) {
         case Space::none: return tensor;
-        case Space::arena: start = b.arena + blocks_[value.block].offset; break;
+        case Space::arena:
+            start = b.input != nullptr && value.block == program_.input.block
+                        ? b.input
+                        : b.arena + blocks_[value.block].offset;
+            break;
         case Space::weights: start = b.weights; break;
         case Space::working_weights: start = b.working_weights; break;
         case Space::deltas: start = b.deltas; break;

@@ -19,6 +19,8 @@ struct NetworkOptions {
     int folded_layers = 0;                     ///< For fuse_frozen().
     const Calibration* calibration = nullptr;  ///< For quantize().
     TrainingPaths paths;
+    bool unfused = false;     ///< For inference: the layers keep their plain steps.
+    bool from_bytes = false;  ///< For take_bytes().
 };
 
 /// A model's program after the passes for one back end, with a place in the arena for each value. A value
@@ -30,6 +32,9 @@ public:
     const Program& program() const { return program_; }
     size_t arena_bytes() const { return arena_bytes_; }
     size_t packed_bytes() const;
+    std::vector<const FusedConvolution*> fused_convolutions() const;
+    /// For GpuTraining::launch_early(), in the runs that follow.
+    void launch_early(bool early) { launches_early_ = early; }
 
     Tensor locate(const Value& value, const Bindings& bindings) const;
     /// Whenever the weights have changed. Those of `bindings` must have been through fold_batch_norm().

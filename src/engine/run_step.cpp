@@ -114,7 +114,9 @@ struct Runner {
                      .workspace = at(o.workspace).data});
     }
     void operator()(const op::ConvolvePacked& o) const {
-        o.plan->run(at(o.x), at(o.packed).data, at(o.y), at(o.workspace).data);
+        o.addend
+            ? o.plan->run_and_add(at(o.x), at(o.packed).data, at(o.addend), at(o.y), at(o.workspace).data)
+            : o.plan->run(at(o.x), at(o.packed).data, at(o.y), at(o.workspace).data);
     }
 
     void operator()(const op::QuantizedSum& o) const {

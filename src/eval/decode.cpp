@@ -10,14 +10,16 @@ bool is_finite_box(const Box& box) {
     return std::isfinite(box.x) && std::isfinite(box.y) && std::isfinite(box.area());
 }
 
-Detections collect(std::span<const HeadOutput> heads, int image, const Placement& placement, float threshold,
-                   decltype(&Head::decode) method, int classes) {
+/// `decode` adds the candidates of one head.
+template <typename Decoder>
+Detections collect(std::span<const HeadOutput> heads, const Placement& placement, int classes,
+                   Decoder decode) {
     Detections found;
     found.by_class.resize(classes);
     std::vector<Candidate> candidates;
     for (const HeadOutput& output : heads) {
         candidates.clear();
-        (output.head->*method)(output.grid, output.image(image), threshold, candidates);
+        decode(output, candidates);
         for (int last_place = -1; const Candidate& candidate : candidates) {
             const Box box = placement.to_image(candidate.box);
             if (!is_finite_box(box)) continue;
@@ -34,13 +36,17 @@ Detections collect(std::span<const HeadOutput> heads, int image, const Placement
 Detections decode_heads(std::span<const HeadOutput> heads, int image, const Placement& placement,
                         float threshold) {
     // A model's heads agree on the classes.
-    return collect(heads, image, placement, threshold, &Head::decode,
-                   heads.empty() ? 0 : heads[0].head->classes());
+    return collect(heads, placement, heads.empty() ? 0 : heads[0].head->classes(),
+                   [&](const HeadOutput& output, std::vector<Candidate>& found) {
+                       output.decode(image, threshold, found);
+                   });
 }
 
 Detections decode_proposals(std::span<const HeadOutput> heads, int image, const Placement& placement,
                             float threshold) {
-    return collect(heads, image, placement, threshold, &Head::propose, 1);
+    return collect(heads, placement, 1, [&](const HeadOutput& output, std::vector<Candidate>& found) {
+        output.head->propose(output.grid, output.image(image), threshold, found);
+    });
 }
 
 }  // namespace stoker

@@ -112,7 +112,8 @@ MapAccumulator evaluate_share(Predictor& predictor, const ValidationSet& set, Im
         };
     };
     const InputFormat format = input_format(model);
-    const PassOptions pass{options.threads, options.loader_threads, options.on_progress, share};
+    const HeadRequest request{(options.inspect ? kResultsRule : kMapRule).score_above, options.with_loss};
+    const PassOptions pass{options.threads, options.loader_threads, options.on_progress, share, request};
     if (options.with_loss && format.tile_scale > 0) {
         run_tile_pass(predictor, format, set.images, cache, pass, inspect,
                       [&](size_t index, std::span<const HeadOutput> heads, int place, const Box& area) {

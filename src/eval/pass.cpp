@@ -8,6 +8,7 @@
 #include "eval/tile_pass.h"
 #include "stoker/base/system.h"
 #include "stoker/data/eval_loader.h"
+#include "stoker/engine/pass_queue.h"
 #include "stoker/eval/decode.h"
 #include "stoker/eval/tile_claims.h"
 
@@ -59,6 +60,10 @@ Detections ImageOutput::detect(const DetectionRule& rule) const {
     return found;
 }
 
+HeadRequest DetectionRule::request() const {
+    return {wants_near_miss ? std::min(score_above, kLeastNearMiss) : score_above, false};
+}
+
 float default_threshold(const Model& model, float fallback) {
     return model.net.thresh.value_or(fallback);
 }
@@ -79,18 +84,25 @@ void run_pass(Predictor& predictor, const InputFormat& format, const Dataset& im
     if (begin == end) return;
     const int threads = options.threads > 0 ? options.threads : usable_cores();
 
-    EvalLoader loader(images, cache, format, predictor.batch(), options.loader_threads, begin, end);
-    while (const std::optional<EvalBatch> batch = loader.next()) {
-        const auto& heads = predictor.predict({batch->input, batch->images * format.values()});
+    const auto use = [&](const EvalBatch& batch, const std::vector<HeadOutput>& heads) {
         std::vector<ImageOutput> outputs;
-        outputs.reserve(batch->images);
-        for (int i = 0; i < batch->images; ++i)
-            outputs.push_back({predictor.model(), heads, i, batch->first + i, batch->placements[i]});
+        outputs.reserve(batch.images);
+        for (int i = 0; i < batch.images; ++i)
+            outputs.push_back({predictor.model(), heads, i, batch.first + i, batch.placements[i]});
         std::vector<FollowUp> follow_ups(outputs.size());
-        share_out(batch->images, threads, [&](int i) { follow_ups[i] = inspect(outputs[i]); });
+        share_out(batch.images, threads, [&](int i) { follow_ups[i] = inspect(outputs[i]); });
         for (const FollowUp& follow_up : follow_ups) follow_up();
-        if (options.on_progress) options.on_progress(batch->first + batch->images - begin);
+        if (options.on_progress) options.on_progress(batch.first + batch.images - begin);
+    };
+    PassQueue queue(predictor, options.request);
+    EvalLoader loader(images, cache, format, predictor.batch(), options.loader_threads, begin, end,
+                      {predictor.takes_bytes(), queue.depth(),
+                       [&](size_t bytes) { return predictor.allocate_pinned(bytes); }});
+    while (const std::optional<EvalBatch> batch = loader.next()) {
+        queue.submit_pinned(batch->bytes != nullptr ? static_cast<const void*>(batch->bytes) : batch->input,
+                            batch->images, std::bind_front(use, *batch));
     }
+    queue.finish();
 }
 
 }  // namespace stoker

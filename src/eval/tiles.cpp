@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "stoker/base/stopwatch.h"
 #include "stoker/config/tile_scale.h"
+#include "stoker/engine/pass_queue.h"
 #include "stoker/eval/decode.h"
 #include "stoker/image/transform.h"
 
@@ -76,20 +76,8 @@ SearchedTiles search_tiles(Predictor& predictor, const InputFormat& format, Pixe
     const int views = grid.count() == 1 ? 1 : grid.count() + 1;
     SearchedTiles result{TileClaims(grid)};
     values.resize(predictor.batch() * format.values());
-    std::vector<Box> areas(predictor.batch());
-    for (int first = 0; first < views; first += predictor.batch()) {
-        const int count = std::min(predictor.batch(), views - first);
-        for (int i = 0; i < count; ++i) {
-            float* target = &values[i * format.values()];
-            areas[i] = first + i < grid.count()
-                           ? write_tile(pixels, grid.tile(first + i), format, zoom, target)
-                           : write_whole(pixels, format, target);
-        }
-        const Stopwatch watch;
-        const std::vector<HeadOutput>& heads =
-            predictor.predict(std::span(values).first(count * format.values()));
-        result.forward_seconds += watch.seconds();
-        for (int i = 0; i < count; ++i) {
+    const auto use = [&](int first, const std::vector<Box>& areas, const std::vector<HeadOutput>& heads) {
+        for (int i = 0; i < std::ssize(areas); ++i) {
             const Box& area = areas[i];
             Detections claims = decode_heads(heads, i, {input, input, input}, search.score_above);
             for (Box& box : claims.boxes)
@@ -99,7 +87,21 @@ SearchedTiles search_tiles(Predictor& predictor, const InputFormat& format, Pixe
             if (search.on_tile && first + i < grid.count()) search.on_tile(heads, i, area);
         }
         if (search.after_batch) search.after_batch();
+    };
+    PassQueue queue(predictor, {search.score_above, search.on_tile != nullptr});
+    for (int first = 0; first < views; first += predictor.batch()) {
+        std::vector<Box> areas(std::min(predictor.batch(), views - first));
+        for (int i = 0; i < std::ssize(areas); ++i) {
+            float* target = &values[i * format.values()];
+            areas[i] = first + i < grid.count()
+                           ? write_tile(pixels, grid.tile(first + i), format, zoom, target)
+                           : write_whole(pixels, format, target);
+        }
+        queue.submit(std::span(values).first(areas.size() * format.values()),
+                     std::bind_front(use, first, areas));
     }
+    queue.finish();
+    result.forward_seconds = queue.take_seconds();
     return result;
 }
 

@@ -18,6 +18,7 @@ HostedOptions hosted_options(const Path& cfg, const Path& weights, int gpu, int 
     HostedOptions options{.cfg = cfg, .weights = weights, .listener = print_message};
     // Darknet's functions have no argument for it.
     options.int8 = environment_variable("STOKER_QUANTIZED") == "1";
+    options.detector.float_input = true;
     if (gpu < 0) {
         options.detector.device.kind = DeviceKind::cpu;
     } else if (why_no_cuda().empty()) {

@@ -34,7 +34,7 @@ struct Measurement {
 Measurement measure(Backend& backend, const Model& model, const Parameters& parameters,
                     const ValidationSet& set, const TrainOptions& training, int threads) {
     const KeptFloatEnvironment kept;
-    Predictor predictor(backend, model, {.batch = backend.info().evaluation_batch});
+    Predictor predictor(backend, model, {.batch = 0});
     predictor.set_parameters(parameters);
     CacheOptions for_one_use = training.cache;
     for_one_use.budget_bytes = 0;

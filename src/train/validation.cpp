@@ -1,6 +1,8 @@
 #include "train/validation.h"
 
 #include <algorithm>
+#include <bit>
+#include <utility>
 
 #include "stoker/base/console.h"
 #include "stoker/base/path_finder.h"
@@ -28,11 +30,36 @@ int check_interval(const Job& job, float epochs) {
     return static_cast<int>(std::clamp<double>(iterations, 100, INT_MAX));
 }
 
+/// Training has kept room for the batch of validation_options(). A larger one may take a quarter of what else
+/// is free. The shares of a set fit together only if all replicas have the same.
+int agree_on_batch(const Machines& machines, ReplicaGroup& group, const Model& model, DataType type,
+                   size_t images) {
+    std::vector<int> batches(machines.local_replicas());
+    group.each([&](int i) {
+        Backend& backend = *machines.backends[i];
+        PredictorOptions options = validation_options(backend, type);
+        batches[i] = options.batch;
+        const size_t share = std::bit_floor(images / machines.replicas());
+        if (backend.info().is_host || std::cmp_less_equal(share, options.batch)) return;
+        const size_t kept = Predictor::memory_needed(backend, model, options);
+        const size_t spare = std::max(backend.free_memory(), kept) - kept;
+        options.batch = static_cast<int>(std::min<size_t>(share, backend.info().evaluation_batch));
+        batches[i] = Predictor::fitting_batch(backend, model, options, kept + spare / 4);
+    });
+    int least = std::ranges::min(batches);
+    for (const std::string& theirs : machines.ranks.exchange(std::to_string(least)))
+        least = std::min(least, std::stoi(theirs));
+    return least;
+}
+
 }  // namespace
 
 PredictorOptions validation_options(const Backend& backend, DataType training_type) {
+    constexpr int kLeastBatch = 8;
     const DeviceInfo device = backend.info();
-    return {.batch = device.evaluation_batch, .type = device.is_host ? DataType::f32 : training_type};
+    return {.batch = std::min(device.evaluation_batch, kLeastBatch),
+            .type = device.is_host ? DataType::f32 : training_type,
+            .may_take_bytes = true};
 }
 
 Validation::Validation(const Machines& machines, ReplicaGroup& group, const Job& job,
@@ -56,10 +83,12 @@ Validation::Validation(const Machines& machines, ReplicaGroup& group, const Job&
                                   : machines.replicas() > 1 ? cores
                                                             : 0,
                 .with_loss = true};
+    const int batch = agree_on_batch(machines, group, job.model, options.type, set.images.size());
     group.each([&](int i) {
         Backend& backend = *machines.backends[i];
-        predictors_[i] =
-            std::make_unique<Predictor>(backend, job.model, validation_options(backend, options.type));
+        PredictorOptions predicting = validation_options(backend, options.type);
+        predicting.batch = batch;
+        predictors_[i] = std::make_unique<Predictor>(backend, job.model, predicting);
     });
     const int saved = state_.next_iteration;
     schedule_after(run.iteration);

@@ -23,6 +23,8 @@ target_compile_definitions(cuda_stand_in PUBLIC STOKER_HAS_NCCL=$<BOOL:${STOKER_
 target_include_directories(cuda_stand_in BEFORE PRIVATE stand_in/shadow)
 target_link_libraries(cuda_stand_in PUBLIC stoker_cuda_host test_support)
 target_compile_definitions(cuda_stand_in PRIVATE "STOKER_CUDNN_LIBRARY=\"${CUDNN_LIBRARY}\"")
+find_library(CUDA_DRIVER_STUB cuda REQUIRED HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES} PATH_SUFFIXES stubs NO_DEFAULT_PATH)
+set_source_files_properties(stand_in/cudnn.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_DRIVER_STUB=\"${CUDA_DRIVER_STUB}\"")
 # The fortified longjmp refuses to jump to another stack.
 target_compile_options(cuda_stand_in PRIVATE -O1 -U_FORTIFY_SOURCE)
 set_source_files_properties(stand_in/convolution.cpp PROPERTIES COMPILE_OPTIONS -O3)
@@ -33,7 +35,7 @@ set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES CO
 stoker_tests(cuda
   SOURCES averager_test.cpp cfg_plans_test.cpp devices_test.cpp graphs_test.cpp loader_test.cpp operations_test.cpp
           plan_cache_test.cpp replica_test.cpp several_gpus_test.cpp stand_in_test.cpp verbs_test.cpp
-          training_paths_test.cpp
+          inference_test.cpp training_paths_test.cpp
   HELPERS verbs.cpp "$<FILTER:$<TARGET_OBJECTS:darknet>,EXCLUDE,/main\\.cpp>"
   USES cuda_stand_in stoker_train stoker_detect stoker_live stoker_project stoker_cli json_headers)
 add_dependencies(cuda_tests darknet)
@@ -50,7 +52,7 @@ add_test(NAME cuda.architectures COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA
 set_tests_properties(cuda.architectures cuda.executable cuda.spills PROPERTIES LABELS cuda)
 
 # The same object files on the real back end. Only the cases that are marked ALSO_ON_A_CARD run.
-set(on_a_card training_paths averager graphs loader operations replica several_gpus verbs)
+set(on_a_card training_paths averager graphs inference loader operations replica several_gpus verbs)
 list(JOIN on_a_card "|" pattern)
 add_executable(gpu_tests real_card.cpp
   "$<FILTER:$<TARGET_OBJECTS:cuda_tests>,INCLUDE,/(verbs|(${pattern})_test)\\.cpp>"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "backend/cuda/engines.h"
+#include "backend/cuda/layer_graph.h"
 #include "cuda/stand_in/stand_in.h"
 #include "stoker/model/convolution_layer.h"
 #include "stoker/model/model.h"
@@ -53,6 +53,31 @@ TEST_CASE("every convolution has a plan: on tensor cores in 16 bits, and never i
                 shape.type = type;
                 if (type != DataType::bf16 || capability >= 80) check_engines(handle, shape, capability);
             }
+        }
+        cuda::cudnn().destroy(handle);
+    }
+}
+
+TEST_CASE("a layer with its bias, activation and shortcut is one graph, for which cuDNN has an engine") {
+    for (const int capability : {75, 80, 86, 89, 90, 120}) {
+        const stand_in::Installed machine(
+            {.cards = {{.capability = capability}}, .lists_compiled_engines = true});
+        cudnnHandle_t handle = nullptr;
+        cuda::check(cuda::cudnn().create(&handle), "starting");
+        using enum Activation;
+        for (int index = 0;
+             const Activation activation : {linear, relu, relu6, leaky, logistic, swish, mish}) {
+            const int size = ++index % 2 == 0 ? 3 : 1, stride = index % 4 == 0 ? 2 : 1;
+            const ConvolutionShape shape{DataType::f16, 32, 52, 52, 128, 256, size, stride, stride, size / 2};
+            cuda::LayerForm form{shape, activation, shape.input(nullptr), {}, shape.output(nullptr)};
+            INFO("sm_", capability, ": ", form.name());
+            if (activation == linear || activation == relu)
+                CHECK(cuda::LayerGraph(handle, form, SIZE_MAX).precompiled_engines(1).size() == 1);
+            form.addend = form.y;
+            form.x.stride *= 2;
+            form.y.stride *= 2;
+            REQUIRE(cuda::fits_one_graph(form));
+            CHECK(cuda::LayerGraph(handle, form, SIZE_MAX).compilable_engines() > 0);
         }
         cuda::cudnn().destroy(handle);
     }

@@ -16,11 +16,12 @@ using CalibrationSource = std::function<std::shared_ptr<const Calibration>(const
 struct DetectorOptions {
     DeviceOptions device;
     DataType precision = DataType::f32;
-    int batch = 1;            ///< The pictures of one forward pass; 0 is what suits the device.
+    int batch = 1;            ///< The pictures of one forward pass; 0 suits the device and its memory.
     bool letter_box = false;  ///< Keeps the aspect ratio, whatever the cfg says.
     // Without these, the cfg's keys of the same names decide.
     std::optional<bool> tile{};
     std::optional<float> tile_scale{};
+    int most_batch = 0;        ///< Unless it is 0, a limit on what suits the device.
     bool float_input = false;  ///< For a caller who feeds predictor() values that are no 8-bit pixels.
     /// With it, a CPU computes in INT8 and a GPU in fp16, whatever `precision` says. Only a CPU asks it.
     CalibrationSource int8{};
@@ -36,6 +37,8 @@ struct DetectorInput {
     std::vector<Placement> placements;  ///< One for each picture.
     std::vector<Image> tiled;           ///< Only with tiles: each picture, to be cut as its turn comes.
 
+    /// Adds the pictures of another, which gives up its `tiled`.
+    void append(DetectorInput& other, const InputFormat& format);
     void clear() {
         placements.clear();
         tiled.clear();
@@ -73,7 +76,7 @@ public:
     void detect_all(const std::function<const DetectorInput*()>& next, const DetectionRule& rule,
                     const std::function<void(std::vector<Detections>)>& use);
 
-    /// What the network alone took in the latest detect().
+    /// How long the latest detect() waited for the network, or detect_all() for the input that is being used.
     double forward_seconds() const { return forward_seconds_; }
     /// For passes over a whole set.
     Predictor& predictor() { return *predictor_; }
@@ -84,7 +87,7 @@ private:
     Detector(const Model& model, const Path& weights, const DetectorOptions& options);
 
     Detections detect_in_tiles(Pixels pixels, const DetectionRule& rule);
-    void detect_whole(const DetectorInput& input, const DetectionRule& rule, std::vector<Detections>& found);
+    void add_whole(Pixels pixels, Size original, DetectorInput& input) const;
 
     std::unique_ptr<Backend> backend_;
     std::unique_ptr<Predictor> predictor_;

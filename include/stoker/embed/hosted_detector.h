@@ -50,7 +50,7 @@ public:
     void use(const std::function<void(Detector&)>& job);
 
 private:
-    void detect_batch(std::span<const Picture> pictures, const DetectionRule& rule, Result& result);
+    void detect_prepared(std::span<const Picture> pictures, const DetectionRule& rule, Result& result);
 
     Listener listener_;
     Worker worker_;

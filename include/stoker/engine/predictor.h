@@ -15,7 +15,7 @@ struct Calibration;
 class GpuPasses;
 
 struct PredictorOptions {
-    int batch = 1;
+    int batch = 1;  ///< 0 is what suits the device and its free memory.
     DataType type = DataType::f32;
     /// Keeps every layer's output for layer_output(), at the cost of memory.
     bool keep_layers = false;
@@ -40,11 +40,12 @@ public:
     /// The device memory that such a predictor takes.
     static size_t memory_needed(Backend& backend, const Model& model, const PredictorOptions& options);
 
-    /// The batch of `options`, halved until such a predictor fits into `room` bytes or takes one image.
-    static int fitting_batch(Backend& backend, const Model& model, PredictorOptions options, size_t room);
+    /// The batch that suits the device. On a GPU it is halved until the predictor fits into `room` bytes, or
+    /// else half of the free memory. The batch of `options` is the most, unless it is 0.
+    static int fitting_batch(Backend& backend, const Model& model, PredictorOptions options,
+                             std::optional<size_t> room = {});
 
-    /// Whether images go to the device as bytes, to which predict() then rounds them. The first
-    /// set_parameters() settles it.
+    /// Whether images go to the device as bytes, to which predict() then rounds them.
     bool takes_bytes() const;
     /// For a PassQueue. Null unless a GPU's fast path has been taken.
     GpuPasses* gpu_passes();

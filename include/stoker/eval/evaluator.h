@@ -27,7 +27,8 @@ struct EvaluationOptions {
     /// Called after each batch with the number of images done. It may throw to abandon the pass.
     std::function<void(size_t)> on_progress;
     bool with_loss = false;  ///< Fills MapResult::loss.
-    /// Takes other measurements in the same pass. It is called as run_pass() calls its `inspect`.
+    /// Takes other measurements in the same pass. It is called as run_pass() calls its `inspect`, and may
+    /// detect down to the threshold of kResultsRule.
     std::function<FollowUp(const ImageOutput&, const Detections&)> inspect;
 };
 

@@ -31,6 +31,9 @@ struct DetectionRule {
     bool class_agnostic = false;  ///< A box also suppresses those of other classes, and keeps its best class.
     std::span<const int> skipped_classes{};
     bool wants_near_miss = false;
+
+    /// What ImageOutput::detect() reads of the heads under it.
+    HeadRequest request() const;
 };
 /// A lower score is no NearMiss.
 inline constexpr float kLeastNearMiss = 0.01F;

@@ -4,17 +4,20 @@
 set(cuda_includes "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/src")
 
 add_library(stoker_cuda_kernels OBJECT
+  kernels/candidates.cu kernels/layer_ending.cu kernels/tiled_convolution.cu
   kernels/aligned_loss.cu kernels/attention.cu kernels/elementwise.cu kernels/gate.cu kernels/normalization.cu
   kernels/optimizer.cu kernels/padding.cu kernels/paint.cu kernels/pooling.cu kernels/reorg.cu kernels/slot_loss.cu)
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
 target_compile_options(stoker_cuda_kernels PRIVATE
   -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
 # With exactly rounded divisions, mish and swish would be bound by arithmetic and not by memory.
-set_source_files_properties(kernels/normalization.cu PROPERTIES COMPILE_OPTIONS -prec-div=false)
+set_source_files_properties(kernels/layer_ending.cu kernels/normalization.cu kernels/tiled_convolution.cu
+  PROPERTIES COMPILE_OPTIONS -prec-div=false)
 # Without fused multiply-adds, a sample has the same bytes as on the host.
 set_source_files_properties(kernels/paint.cu PROPERTIES COMPILE_OPTIONS -fmad=false)
 
 add_library(stoker_cuda_host OBJECT
+  compiled_plans.cpp descriptions.cpp fused_layer.cpp inference_operations.cpp layer_graph.cpp packed_weights.cpp
   architectures.cpp convolutions.cpp cuda_backend.cpp cudnn_api.cpp engines.cpp gpu.cpp graph.cpp nvml.cpp
   plan_cache.cpp status.cpp streams.cpp
   contests.cpp timing.cpp training_operations.cpp)

@@ -2,6 +2,7 @@
 #include "backend/cuda/contests.h"
 #include "backend/cuda/convolutions.h"
 #include "backend/cuda/graph.h"
+#include "backend/cuda/inference_operations.h"
 #include "backend/cuda/nvml.h"
 #include "backend/cuda/painter.h"
 #include "backend/cuda/status.h"
@@ -25,7 +26,9 @@ public:
           lane_{streams_->use(Queue::compute), gpu_.multiprocessors, scratch_.data<float>(),
                 scratch_.data<int32_t>() + kScratchFloats},
           convolutions_(gpu_, *streams_, lane_),
-          training_(*streams_, lane_, convolutions_) {
+          training_(*streams_, lane_, convolutions_),
+          inference_(
+              *this, gpu_, convolutions_, [this] { return lane(); }, options.fast_paths) {
         if (options.fast_paths != FastPathUse::off)
             contests_.emplace(*streams_, lane(), convolutions_.cache(), options, STOKER_CUDA_BUILD);
         check(cudaMemsetAsync(lane().overflowed, 0, sizeof(int32_t), lane().stream), "starting");
@@ -42,7 +45,7 @@ public:
                 .is_host = false,
                 .fastest_type = gpu_.has_tensor_cores() ? DataType::f16 : DataType::f32,
                 .steps_ahead = 2,
-                .evaluation_batch = 8,
+                .evaluation_batch = 32,
                 .fingerprint = fmt::format("{}, {}, cuDNN {}, build {}", gpu_.name, describe_driver(),
                                            cudnn_release(), STOKER_CUDA_BUILD)};
     }
@@ -66,6 +69,10 @@ public:
     std::optional<float> utilisation() const override { return gpu_utilisation(gpu_.bus_id); }
     NativeQueue native_queue() const override { return {gpu_.index, streams_->use(Queue::compute)}; }
     GpuTraining* gpu_training() override { return &training_; }
+    GpuInference* gpu_inference() override { return contests_ ? &inference_ : nullptr; }
+    std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
+        return contests_ ? inference_.fuse(shape, activation) : nullptr;
+    }
     FastPaths* fast_paths() override { return contests_ ? &*contests_ : nullptr; }
     DevicePainter* painter() override { return &painter_; }
 
@@ -195,6 +202,7 @@ private:
     Lane lane_;
     Convolutions convolutions_;
     TrainingOperations training_;
+    InferenceOperations inference_;
     std::optional<Contests> contests_;
 };
 

@@ -69,10 +69,9 @@ int64_t Descriptor::read(Name name, cudnnBackendAttributeType_t type, int64_t mo
     return std::min(found, most);
 }
 
-int64_t Descriptor::count(Name name) const {
+int64_t Descriptor::count(Name name, cudnnBackendAttributeType_t type) const {
     int64_t found = 0;
-    check(cudnn().get_attribute(get(), name, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, &found, nullptr),
-          "reading a descriptor");
+    check(cudnn().get_attribute(get(), name, type, 0, &found, nullptr), "reading a descriptor");
     return found;
 }
 

@@ -62,8 +62,8 @@ public:
         return result;
     }
     int64_t integer(Name name) const { return values<int64_t>(name, CUDNN_TYPE_INT64, 1).at(0); }
-    /// How many descriptors the attribute holds, at most.
-    int64_t count(Name name) const;
+    /// How many values the attribute holds, at most.
+    int64_t count(Name name, cudnnBackendAttributeType_t type = CUDNN_TYPE_BACKEND_DESCRIPTOR) const;
     std::vector<Descriptor> descriptors(Name name, cudnnBackendDescriptorType_t type, int64_t most) const;
 
 private:

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <span>
+
 #include "stoker/backend/backend.h"
 #include "stoker/model/program.h"
 
@@ -18,6 +20,15 @@ std::vector<PackedLayer> fuse_inference(Program& program, Backend& backend);
 /// The same for the first layers of a training program, which must be frozen. They lose their batch norm, so
 /// the weights that are packed must have been through fold_batch_norm().
 std::vector<PackedLayer> fuse_frozen(Program& program, Backend& backend, int layers);
+
+// These three are for a back end that has gpu_inference().
+
+/// A fused convolution takes over the shortcut after it, and a head's conversion to FP32.
+void absorb_endings(Program& program);
+/// The input of a 16-bit program for inference becomes 8-bit pixels, which a fused first layer reads itself.
+void take_bytes(Program& program);
+/// Tells the fused convolutions how their tensors lie, which settles their workspace.
+void lay_out_fused(Program& program, std::span<const PackedLayer> layers);
 
 /// A layer's way back through its normalization and its two convolutions become one step.
 void fuse_backward(Program& program, Backend& backend);

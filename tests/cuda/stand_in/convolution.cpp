@@ -1,5 +1,9 @@
 #include "cuda/stand_in/convolution.h"
 
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
 #include "stoker/math/half.h"
 
 namespace stoker::stand_in {
@@ -51,15 +55,7 @@ void apply_cell(const DescribedConvolution& c, float* x, float* w, float* y) {
     }
 }
 
-}  // namespace
-
-size_t DescribedTensor::bytes() const {
-    size_t last = 0;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) last += (sizes[axis] - 1) * strides[axis];
-    return (last + 1) * (type == CUDNN_DATA_FLOAT ? 4 : 2);
-}
-
-void convolve(const DescribedConvolution& c) {
+void compute(const DescribedConvolution& c) {
     const bool forward = c.pass == ConvolutionPass::forward;
     const bool to_input = c.pass == ConvolutionPass::backward_input;
     std::vector<float> x = values_of(c.x, to_input), y = values_of(c.y, forward);
@@ -87,6 +83,48 @@ void convolve(const DescribedConvolution& c) {
                    [&](auto& stored, size_t index) {
                        store(stored, c.alpha * sums[index] + (c.beta != 0 ? c.beta * widen(stored) : 0));
                    });
+}
+
+float result_of(const DescribedPointwise& p, float x, float b) {
+    switch (p.mode) {
+        case CUDNN_POINTWISE_ADD: return x + b;
+        case CUDNN_POINTWISE_MUL: return x * b;
+        case CUDNN_POINTWISE_RELU_FWD: return x < 0 ? p.lower_slope * x : std::min(x, p.upper_clip);
+        case CUDNN_POINTWISE_SIGMOID_FWD: return 1 / (1 + std::exp(-x));
+        case CUDNN_POINTWISE_SWISH_FWD: return x / (1 + std::exp(-x));
+        case CUDNN_POINTWISE_SOFTPLUS_FWD: return std::log1p(std::exp(x));
+        case CUDNN_POINTWISE_TANH_FWD: return std::tanh(x);
+        default: throw std::logic_error("a pointwise operation that the stand-in lacks");
+    }
+}
+
+void compute(const DescribedPointwise& p) {
+    const std::vector<float> x = values_of(p.x, false);
+    const std::vector<float> b = p.b.sizes.empty() ? std::vector<float>(1) : values_of(p.b, false);
+    for_each_value(p.y, [&](auto& stored, size_t i) { store(stored, result_of(p, x[i], b[i % b.size()])); });
+}
+
+}  // namespace
+
+size_t DescribedTensor::bytes() const {
+    size_t last = 0;
+    for (size_t axis = 0; axis < sizes.size(); ++axis) last += (sizes[axis] - 1) * strides[axis];
+    return (last + 1) * (type == CUDNN_DATA_FLOAT ? 4 : 2);
+}
+
+void convolve(DescribedConvolution convolution, std::vector<DescribedPointwise> after) {
+    std::map<int64_t, std::vector<float>> virtuals;
+    const auto place = [&](DescribedTensor& tensor) {
+        if (tensor.data != nullptr || tensor.sizes.empty()) return;
+        tensor.data =
+            virtuals.try_emplace(tensor.id, tensor.bytes() / sizeof(float) + 1, NAN).first->second.data();
+    };
+    place(convolution.y);
+    compute(convolution);
+    for (DescribedPointwise& pointwise : after) {
+        for (DescribedTensor* tensor : {&pointwise.x, &pointwise.b, &pointwise.y}) place(*tensor);
+        compute(pointwise);
+    }
 }
 
 }  // namespace stoker::stand_in

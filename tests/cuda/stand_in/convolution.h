@@ -3,6 +3,7 @@
 #include <cudnn.h>
 
 #include <array>
+#include <cmath>
 #include <vector>
 
 #include "stoker/backend/convolution.h"
@@ -13,7 +14,8 @@ namespace stoker::stand_in {
 struct DescribedTensor {
     cudnnDataType_t type = CUDNN_DATA_FLOAT;
     std::vector<int64_t> sizes, strides;
-    void* data = nullptr;
+    void* data = nullptr;  ///< Null for a virtual tensor, which only its graph sees.
+    int64_t id = 0;
 
     /// From the first value to the end of the last.
     size_t bytes() const;
@@ -27,7 +29,13 @@ struct DescribedConvolution {
     float alpha = 1, beta = 0;
 };
 
-/// Computes what cuDNN's manual says, from the description alone.
-void convolve(const DescribedConvolution& convolution);
+struct DescribedPointwise {
+    cudnnPointwiseMode_t mode = CUDNN_POINTWISE_ADD;
+    float lower_slope = 0, upper_clip = INFINITY;
+    DescribedTensor x, b, y;  ///< b has no sizes if there is none. It has x's, or one value for each channel.
+};
+
+/// Computes what cuDNN's manual says, from the description alone. `after` are the graph's other operations.
+void convolve(DescribedConvolution convolution, std::vector<DescribedPointwise> after = {});
 
 }  // namespace stoker::stand_in

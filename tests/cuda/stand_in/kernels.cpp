@@ -2,8 +2,10 @@
 
 #include "backend/cuda/kernels/aligned_loss.cu"
 #include "backend/cuda/kernels/attention.cu"
+#include "backend/cuda/kernels/candidates.cu"
 #include "backend/cuda/kernels/elementwise.cu"
 #include "backend/cuda/kernels/gate.cu"
+#include "backend/cuda/kernels/layer_ending.cu"
 #include "backend/cuda/kernels/normalization.cu"
 #include "backend/cuda/kernels/optimizer.cu"
 #include "backend/cuda/kernels/padding.cu"
@@ -11,3 +13,4 @@
 #include "backend/cuda/kernels/pooling.cu"
 #include "backend/cuda/kernels/reorg.cu"
 #include "backend/cuda/kernels/slot_loss.cu"
+#include "backend/cuda/kernels/tiled_convolution.cu"

@@ -45,6 +45,10 @@ struct Settings {
     float distortion = 1;
     /// Convolutions take every tensor for dense.
     bool ignores_strides = false;
+    /// The same, only for those that are fused with other operations.
+    float fused_distortion = 1;
+    /// cuDNN offers the engines that it compiles at run time. Then it goes on doing so in this process.
+    bool lists_compiled_engines = false;
     /// In this run of a graph, counted from 1, convolutions overflow.
     int overflowing_replay = 0;
     /// Replaces the engines' made-up times.
@@ -78,6 +82,7 @@ struct Counts {
     int plain_launches = 0;
     int graph_launches = 0;
     int convolutions_planned = 0;
+    int engines_compiled = 0;
     int timings = 0;
     int peer_copies = 0;
     /// Each counts once, when all its ranks have arrived with the same arguments.
@@ -124,6 +129,8 @@ std::string new_nccl_id();
 /// For a test in which the back ends are given up.
 void forgive_leaks();
 
+/// The number of every engine that was compiled at run time.
+constexpr int64_t kCompiledEngine = 1000;
 /// What running a convolution adds to the device's clock depends only on the number of its engine.
 float engine_milliseconds(int64_t engine);
 /// The numbers of the engines that have run since the last call, in order.

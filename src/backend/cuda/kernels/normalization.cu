@@ -242,12 +242,6 @@ __global__ void __launch_bounds__(kBlockThreads, kInputDeltaBlocks)
         });
 }
 
-template <typename Kernel, typename... Arguments>
-void launch_tiles(const Lane& lane, Kernel* kernel, const Tiling& tiling, const Arguments&... arguments) {
-    launch_early(lane.launches_early, kernel, tiling.grid, tiling.block, lane.stream, tiling.extent,
-                 arguments...);
-}
-
 template <typename V, typename Kernel, typename... Arguments>
 void launch_affine(const Lane& lane, Kernel* kernel, const Tensor& x, const Arguments&... arguments) {
     launch_tiles(lane, kernel, tile(lane, kernel, x, V::kWidth, kPixelsPerAffine), V(x), arguments...);

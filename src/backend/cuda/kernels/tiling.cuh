@@ -63,6 +63,13 @@ void launch_over(const Lane& lane, Kernel* kernel, const Tensor& tensor, int wid
     launch(kernel, tiling.grid, tiling.block, lane.stream, tiling.extent, arguments...);
 }
 
+/// The same over a given tiling, for a kernel that begins with await_turn().
+template <typename Kernel, typename... Arguments>
+void launch_tiles(const Lane& lane, Kernel* kernel, const Tiling& tiling, const Arguments&... arguments) {
+    launch_early(lane.launches_early, kernel, tiling.grid, tiling.block, lane.stream, tiling.extent,
+                 arguments...);
+}
+
 /// This thread's first channel. In the last tile it may lie past the tensor's.
 template <int width>
 __device__ __forceinline__ int own_channel() {
