@@ -27,11 +27,14 @@ struct LinearTaps {
 
     /// The first pass, along a row. Its result has 7 bits after the point.
     STOKER_INLINE int across(int left, int right) const {
-        return (left * (kWhole - weight) + right * weight) >> 4;
+        return (left * kWhole + (right - left) * weight) >> 4;
     }
     /// The second pass, on two results of the first.
     STOKER_INLINE int down(int top, int bottom) const {
-        return ((top * (kWhole - weight) >> 16) + (bottom * weight >> 16) + 2) >> 2;
+        // With all in 16 bits, a CPU does eight at once.
+        const auto upper = static_cast<int16_t>(top * static_cast<int16_t>(kWhole - weight) >> 16);
+        const auto lower = static_cast<int16_t>(bottom * static_cast<int16_t>(weight) >> 16);
+        return static_cast<int16_t>(upper + lower + 2) >> 2;
     }
 };
 
