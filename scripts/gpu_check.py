@@ -365,8 +365,11 @@ class Check:
         with self.session.step("the loader's fast paths", 20):
             uncached = ["-loader_device", "cuda", "-cache_mb", 0, "-gpu_cache_mb", 0, "-verbose"]
             log = self.session.run([*self.train_command(data, cfg, self.fast), *uncached, "-stop_at", 12])
-            for name, outcome in re.findall(r"Fast path ((?:paint|nvjpeg),\S+): (.*)", log):
-                self.session.add(name, outcome)
+            outcomes = [one for one in read_outcomes(log) if one.path.startswith(("paint", "nvjpeg"))]
+            self.session.sections["The loader's fast paths"] = format_paths(outcomes)
+            wrong = sum(outcome.fault != "" for outcome in outcomes)
+            found = f"{sum(outcome.taken for outcome in outcomes)} of {len(outcomes)} taken, {wrong} wrong"
+            self.session.add("the loader's fast paths", found, "none wrong", bool(outcomes) and not wrong)
             for reason in re.findall(r"The host decodes .*, as (.*)\.", log):
                 self.session.add("nvJPEG", reason, verdict="not run")
 

@@ -104,7 +104,7 @@ Contest hold_paint_contest(Backend& backend, const Dataset& dataset, const Loade
 std::string decode_contest_name(const BatchDecoder& decoder, const FileToDecode& specimen, double threads) {
     const Size size = specimen.jpeg.header.size;
     const uint64_t pixels = uint64_t{1} * size.width * size.height;
-    return fmt::format("nvjpeg,{},{},pixels<2^{},channels={},threads={:.3g}",
+    return fmt::format("nvjpeg_{},{},pixels<2^{},channels={},threads={:.3g}",
                        decoder.engine() == JpegEngine::hardware ? "hardware" : "cores", decoder.release(),
                        std::bit_width(pixels), specimen.request.channels, threads);
 }

@@ -198,8 +198,8 @@ TEST_CASE("a GPU paints each kind of plan as the host does, from its own memory 
         setting.batches = 12;
         const Comparison staged = compare_loaders(photos, setting);
         check_same_pixels(staged);
-        CHECK(staged.stats.host_samples >= 7 * 8 - 8);
-        CHECK(staged.stats.host_samples < staged.stats.samples - 2 * 8);
+        CHECK(staged.stats.host_samples > staged.stats.samples / 2);
+        CHECK(staged.stats.host_samples < staged.stats.samples * 5 / 6);
     }
 }
 
