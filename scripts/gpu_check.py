@@ -37,6 +37,7 @@ TEST_FILES = [
     "inference",
     "replica",
     "training_paths",
+    "loader",
     "verbs",
     "averager",
     "several_gpus",
