@@ -184,7 +184,7 @@ def prepare(model: str, size: int | None, darknet: Path, cache: Path, say: Calla
     stamp, build = files.folder / "calibrated-by", f"{darknet} {darknet.stat().st_mtime_ns}"
     if not stamp.exists() or stamp.read_text() != build:
         say(f"Calibrating {cfg.stem} for Stoker")
-        arguments = data or files.data, files.cfg, files.weights
+        arguments = data or files.data, files.cfg, files.weights, "-no_map", "-images", "16"
         try:
             run_darknet(darknet, files.folder, "detector", "calibrate", *arguments, "-device", "cpu")
             stamp.write_text(build)
