@@ -224,8 +224,6 @@ struct WinogradTransforms {
     ToMatrices backward_input, output_delta;
 
     void (*output)(const TileMatrices& m, const TileRange& tiles, const Tensor& y);
-    void (*finished_output)(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue,
-                            const Tensor& y);
     void (*backward_output)(const TileMatrices& m, const TileRange& tiles, const Tensor& dx);
 
     // The kernel is [filters][9][channels].

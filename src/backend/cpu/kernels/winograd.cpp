@@ -1,28 +1,9 @@
 #include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/panel.h"
-#include "backend/cpu/kernels/winograd_rules.h"
+#include "backend/cpu/kernels/winograd_square.h"
 
 namespace stoker::STOKER_LEVEL {
 namespace {
-
-/// Applies a rule down the columns of a square of vectors and then along its rows, through read(row, column)
-/// and write(row, column, value).
-template <typename Rule, typename Reader, typename Writer>
-STOKER_INLINE void transform_square(Reader read, Writer write) {
-    Vector half[Rule::kOut][Rule::kIn];
-    unrolled<Rule::kIn>([&](int column) STOKER_INLINE_LAMBDA {
-        Vector in[Rule::kIn];
-        Vector out[Rule::kOut];
-        unrolled<Rule::kIn>([&](int row) { in[row] = read(row, column); });
-        Rule::apply(in, out);
-        unrolled<Rule::kOut>([&](int row) { half[row][column] = out[row]; });
-    });
-    unrolled<Rule::kOut>([&](int row) STOKER_INLINE_LAMBDA {
-        Vector out[Rule::kOut];
-        Rule::apply(half[row], out);
-        unrolled<Rule::kOut>([&](int column) STOKER_INLINE_LAMBDA { write(row, column, out[column]); });
-    });
-}
 
 /// One vector of each of a set of matrices.
 template <int side>
@@ -140,34 +121,15 @@ void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& ti
     }
 }
 
-template <typename Rule, bool finish>
-STOKER_INLINE void restore_tile(const TileMatrices& m, size_t tile, const Epilogue& epilogue, int channels,
-                                const TilePixels<Rule::kOut>& pixels) {
-    const Rectifier rectifier{epilogue.slope};
-    for (int c = 0; c < channels; c += kLanes) {
-        const Vector bias = finish ? load_vector(epilogue.bias + c) : Vector(0.F);
-        transform_square<Rule>(MatrixCells<Rule::kIn>(m, tile, c), [&](int row, int column, Vector value) {
-            float* pixel = pixels.cells[row * Rule::kOut + column];
-            if (pixel != nullptr) store_vector(pixel + c, finish ? rectifier.value(value + bias) : value);
-        });
-    }
-}
-
 template <typename Rule>
 void restore_tiles(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
-    for (size_t i = 0; i < tiles.count; ++i)
-        restore_tile<Rule, false>(m, i, {}, y.channels, {y, tiles.grid, tiles.first + i});
-}
-
-template <typename Rule>
-void finish_tiles(const TileMatrices& m, const TileRange& tiles, const Epilogue& epilogue, const Tensor& y) {
     for (size_t i = 0; i < tiles.count; ++i) {
-        const TilePixels<4> pixels(y, tiles.grid, tiles.first + i);
-        restore_tile<Rule, true>(m, i, epilogue, y.channels, pixels);
-        if (epilogue.rest == Activation::linear) continue;
-        for (float* pixel : pixels.cells) {
-            if (pixel != nullptr)
-                activate_pixels(epilogue.rest, {pixel, y.type, 1, 1, 1, y.channels, y.channels});
+        const TilePixels<Rule::kOut> pixels(y, tiles.grid, tiles.first + i);
+        for (int c = 0, channels = y.channels; c < channels; c += kLanes) {
+            transform_square<Rule>(MatrixCells<Rule::kIn>(m, i, c), [&](int row, int column, Vector value) {
+                float* pixel = pixels.cells[row * Rule::kOut + column];
+                if (pixel != nullptr) store_vector(pixel + c, value);
+            });
         }
     }
 }
@@ -257,7 +219,6 @@ WinogradTransforms transforms_of() {
             .backward_input = transform_tiles<typename Rules::BackwardInput>,
             .output_delta = transform_tiles<typename Rules::OutputDelta>,
             .output = restore_tiles<typename Rules::Output>,
-            .finished_output = finish_tiles<typename Rules::Output>,
             .backward_output = restore_tiles<typename Rules::BackwardOutput>,
             .kernel = transform_kernel<typename Rules::Kernel>,
             .mirrored_kernel = transform_mirrored_kernel<typename Rules::Kernel>,
