@@ -136,8 +136,7 @@ struct Runner {
     }
 
     void operator()(const op::RunChain& o) const {
-        o.plan->run(
-            {at(o.inputs[0]), at(o.inputs[1]), at(o.outputs[0]), at(o.packed).data, at(o.workspace).data});
+        o.plan->run({at(o.x), at(o.addend), at(o.y), at(o.packed).data, at(o.workspace).data});
     }
 
     void operator()(const op::SlotLoss& o) const {

@@ -268,14 +268,8 @@ struct Accumulate {
 /// A FusedChain. Only passes make it.
 struct RunChain {
     const FusedChain* plan;
-    std::vector<Value> inputs, outputs;
-    Value packed, workspace;
-    Operands operands() {
-        Operands all{{&packed}, {&workspace}};
-        for (Value& input : inputs) all.reads.push_back(&input);
-        for (Value& output : outputs) all.writes.push_back(&output);
-        return all;
-    }
+    Value x, addend, packed, y, workspace;
+    Operands operands() { return {{&x, &addend, &packed}, {&y, &workspace}}; }
 };
 
 struct SlotLoss {

@@ -44,7 +44,7 @@ private:
             if (saved <= choices[first].saved_bytes) return;
             std::unique_ptr<FusedChain> plan = planner_.plan(links, static_cast<bool>(addend));
             if (!plan) return;
-            const op::RunChain step{plan.get(), {head->x, addend}, {y}, head->packed, {}};
+            const op::RunChain step{plan.get(), head->x, addend, head->packed, y, {}};
             choices[first] = {saved, std::move(plan), step, steps};
         };
         for (const auto* link = head; link != nullptr && links.size() < ChainPlanner::kMostLinks;) {
