@@ -21,9 +21,9 @@ struct ConvolutionShape {
     int padding = 0;  ///< On each side.
     int dilation = 1, groups = 1;
     // These are only for a back end that has gpu_training().
-    int input_stride = 0, output_stride = 0;  ///< Of a slice, in values; 0 if the tensor is dense.
-    bool rounded_kernel_delta = false;        ///< It is written in the shape's type, and not added to.
-    bool adds_input_delta = false;            ///< It is added to, and not written.
+    int input_stride = 0;               ///< Of a slice, in values; 0 if the tensor is dense.
+    bool rounded_kernel_delta = false;  ///< It is written in the shape's type, and not added to.
+    bool adds_input_delta = false;      ///< It is added to, and not written.
 
     int reach() const { return (size - 1) * dilation + 1; }
     int output_height() const { return (height + 2 * padding - reach()) / stride_y + 1; }

@@ -18,7 +18,7 @@ struct SlotOperands {
     const float* class_weights = nullptr;
     const Truth* truths = nullptr;  ///< [images][max_truths]
     const int32_t* truth_counts = nullptr;
-    int32_t max_truths = 0;
+    int64_t max_truths = 0;
     const int64_t* images_seen = nullptr;  ///< Without it, any warm-up is over.
 
     STOKER_INLINE int slots() const { return grid.rows * grid.columns * head.mask_count; }

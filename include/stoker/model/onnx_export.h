@@ -14,7 +14,7 @@ struct Calibration;
 enum class OnnxPrecision {
     fp32,
     fp16,
-    int8,           ///< The very integers of Stoker's own INT8 inference.
+    int8,           ///< With the ranges of Stoker's own INT8 inference.
     symmetric_int8  ///< The same ranges without zero points, which TensorRT lacks.
 };
 

@@ -74,9 +74,9 @@ private:
 
 std::vector<Engine> find_engines(cudnnHandle_t handle, const ConvolutionShape& shape, ConvolutionPass pass,
                                  size_t wanted) {
-    Tensor x = shape.input(nullptr), y = shape.output(nullptr);
+    Tensor x = shape.input(nullptr);
+    const Tensor y = shape.output(nullptr);
     x.stride = std::max(x.stride, shape.input_stride);
-    y.stride = std::max(y.stride, shape.output_stride);
     Descriptor graph = describe_graph(handle, {describe_convolution(shape, pass, describe_tensor(kInputId, x),
                                                                     describe_tensor(kOutputId, y))});
     graph.finalize();
@@ -114,8 +114,7 @@ std::string name_of(const ConvolutionShape& s, ConvolutionPass pass) {
         fmt::format("{},{},input={}x{}x{}x{},filters={},size={},stride={}x{},pad={},dilation={},groups={}",
                     kPasses[static_cast<int>(pass)], stoker::name_of(s.type), s.images, s.height, s.width,
                     s.channels, s.filters, s.size, s.stride_y, s.stride_x, s.padding, s.dilation, s.groups);
-    if (s.input_stride + s.output_stride > 0)
-        name += fmt::format(",slices={}x{}", s.input_stride, s.output_stride);
+    if (s.input_stride > 0) name += fmt::format(",slice_of={}", s.input_stride);
     return s.adds_input_delta ? name + ",adds" : name;
 }
 
