@@ -10,7 +10,7 @@ namespace stoker {
 struct CalibrationOptions {
     int images = 100;  ///< At most so many, taken evenly from the set.
     /// A layer stays in floating point if it alone causes more drift than this.
-    float tolerance = 0.04F;
+    float tolerance = 0.025F;
     int threads = 0;  ///< 0 is every usable core.
     /// Called after each forward pass. It may throw to abandon the work.
     std::function<void()> on_progress{};
