@@ -1,6 +1,7 @@
 #include "stoker/detect/calibrate.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <span>
 #include <tuple>
@@ -81,7 +82,8 @@ private:
     Claims expected_;
 };
 
-/// The convolutions that drift more than that when they alone take integers.
+/// The convolutions that drift more than that when they alone take integers. One with more than the mean work
+/// would cost more time in floating point, so its squared drift may be as many times larger.
 std::vector<size_t> sensitive_layers(const Model& model, Calibration calibration, DriftMeter& meter,
                                      float tolerance) {
     // Most layers are cleared several at once, and by a few images.
@@ -98,13 +100,19 @@ std::vector<size_t> sensitive_layers(const Model& model, Calibration calibration
         for (const size_t index : layers) calibration.layers[index].stays_float = false;
         return meter.drift(calibration, kFirstImages) >= kDoubt * tolerance;
     };
+    const double mean_flops =
+        model.forward_flops() / static_cast<double>(std::max<size_t>(candidates.size(), 1));
     ProgressBar bar("Layers", candidates.size());
     for (size_t first = 0; first < candidates.size(); first += kGroup) {
         bar.show(first);
         const auto group = std::span(candidates).subspan(first, std::min(kGroup, candidates.size() - first));
         if (!is_in_doubt(group)) continue;
         for (const size_t& index : group) {
-            if (is_in_doubt({&index, 1}) && meter.drift(calibration) > tolerance) sensitive.push_back(index);
+            const double work =
+                model.layers[index].kind->flops({model, static_cast<int>(index)}) / mean_flops;
+            if (is_in_doubt({&index, 1}) &&
+                meter.drift(calibration) > tolerance * std::sqrt(std::max(work, 1.0)))
+                sensitive.push_back(index);
         }
     }
     return sensitive;

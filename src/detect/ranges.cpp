@@ -209,6 +209,7 @@ Calibration measure_ranges(Backend& backend, const Model& model, const Parameter
     const int count = static_cast<int>(model.layers.size());
     const float weight = 1.F / static_cast<float>(images.size());
     std::vector<Channels> layers;
+    layers.reserve(count);
     for (const Layer& layer : model.layers) layers.emplace_back(layer.shape.channels);
     Channels picture(model.net.channels);
     for (size_t image = 0; image < images.size(); ++image, on_progress()) {

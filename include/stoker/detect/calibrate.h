@@ -9,7 +9,7 @@ namespace stoker {
 
 struct CalibrationOptions {
     int images = 100;  ///< At most so many, taken evenly from the set.
-    /// A layer stays in floating point if it alone causes more drift than this.
+    /// A layer stays in floating point if it alone causes more drift than this; a large one may cause more.
     float tolerance = 0.025F;
     int threads = 0;  ///< 0 is every usable core.
     /// Called after each forward pass. It may throw to abandon the work.

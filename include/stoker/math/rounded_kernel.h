@@ -45,7 +45,7 @@ constexpr int kMostSharedWeight = 128;
 /// Whether a kernel is rounded so as to stay within that, on every CPU. It costs about half a bit. Depthwise
 /// kernels and those of Winograd's method are multiplied in other ways. `depth` is the channels of a group.
 constexpr bool keeps_headroom(int size, int stride, int depth) {
-    return depth % 8 == 0 && !(size == 3 && stride == 1);
+    return depth % 8 == 0 && (size != 3 || stride != 1);
 }
 
 /// `kernel` is [filter][row][column][channel], with `taps` values for each filter.
