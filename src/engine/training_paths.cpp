@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <optional>
 
 #include "engine/device_weights.h"
@@ -103,13 +104,19 @@ public:
         const float last_place = type == DataType::bf16  ? 0x1p-7F
                                  : type == DataType::f16 ? 0x1p-10F
                                                          : 0x1p-23F;
-        noise_ = distances(deltas_of(plain, 1 + 1.5F * last_place));
+        noise_ = distances(deltas_of([&] { run(plain, 1 + 1.5F * last_place); }));
     }
 
     Contest hold(const Network& holder, const Network& challenger) {
         make_room(holder);
         make_room(challenger);
-        const std::vector<double> errors = distances(deltas_of(challenger));
+        std::vector<std::function<void()>> passes;
+        for (const Network* network : {&holder, &challenger}) {
+            passes.push_back(backend_.record([this, network] { run(*network, 1); }));
+            passes.back()();
+        }
+        // A first run waits for the host and for timings, so its kernels hardly overlap. A replay is judged.
+        const std::vector<double> errors = distances(deltas_of(passes.back()));
         const std::vector<double> sizes = distances({});
         for (size_t layer = 0; layer < errors.size(); ++layer) {
             if (errors[layer] <= kRoundingErrors * noise_[layer] + kFloor * sizes[layer]) continue;
@@ -117,11 +124,6 @@ public:
                 .fault = fmt::format(
                     "the deltas of layer {} are off by {:.2g} of their size, and rounding explains {:.2g}",
                     layer, errors[layer] / sizes[layer], noise_[layer] / sizes[layer])};
-        }
-        std::vector<std::function<void()>> passes;
-        for (const Network* network : {&holder, &challenger}) {
-            passes.push_back(backend_.record([this, network] { run(*network, 1); }));
-            passes.back()();
         }
         const std::vector<double> seconds = backend_.fast_paths()->seconds(passes);
         return {.plain_seconds = seconds[0], .fast_seconds = seconds[1]};
@@ -140,17 +142,17 @@ private:
         network.run(bindings_);
     }
 
-    std::vector<float> deltas_of(const Network& network, float brightness = 1) {
+    std::vector<float> deltas_of(const std::function<void()>& pass) {
         std::vector<float> deltas(model_.trainable_count - fixed_);
         backend_.zero(DeviceWeights::flat_tensor(deltas_.data(), DataType::f32, deltas.size()));
-        run(network, brightness);
+        pass();
         backend_.download_now(deltas.data(), deltas_.data(), deltas_.bytes());
         return deltas;
     }
 
     bool is_finite_at(const Network& plain, float loss_scale) {
         backend_.upload_now(loss_scale_.data(), &loss_scale, sizeof loss_scale);
-        expected_ = deltas_of(plain);
+        expected_ = deltas_of([&] { run(plain, 1); });
         return std::ranges::all_of(expected_, [](float delta) { return std::isfinite(delta); });
     }
 
