@@ -62,4 +62,20 @@ TEST_CASE("a capture that fails costs only speed") {
     CHECK(outcome.counts.graph_launches == 0);
 }
 
+TEST_CASE("after a capture has failed, other work still becomes a graph") {
+    const stand_in::Installed machine({.convolutions_spoil_captures = true});
+    const auto backend = make_cuda_backend();
+    const ConvolutionShape shape{.channels = 8, .filters = 8};
+    ConvolutionPlan& plan = backend->convolution(shape, ConvolutionPass::forward);
+    const Buffer memory = backend->allocate(1024), workspace = backend->allocate(plan.workspace_bytes());
+    float* const x = memory.data<float>();
+    backend->record([&] { plan.run({x, x + 128, x + 64, workspace.data()}); })();
+    const auto clear = backend->record([&] { backend->zero(shape.input(x)); });
+    stand_in::take_counts();
+    clear();
+    clear();
+    backend->finish();
+    CHECK(stand_in::take_counts().graph_launches == 1);
+}
+
 }  // namespace stoker::test

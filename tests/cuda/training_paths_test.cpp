@@ -113,10 +113,24 @@ TEST_CASE("a path is taken only if it agrees and wins, and its contest is held o
     CHECK(make_cuda_backend({.fast_paths = FastPathUse::off})->fast_paths() == nullptr);
 }
 
-TEST_CASE("a library that ignores the strides of slices loses those paths, and no others") {
-    const stand_in::Installed machine({.ignores_strides = true});
+TEST_CASE("a contest that runs out of memory is held again in the next run") {
+    const stand_in::Installed machine;
+    const auto takes = [](size_t bytes) {
+        const auto backend = make_cuda_backend();
+        return backend->fast_paths()->takes("hungry", [&] {
+            const Buffer memory = backend->allocate(bytes);
+            return Contest{"", 2e-3, 1e-3};
+        });
+    };
+    CHECK_FALSE(takes(size_t{1} << 40));
+    CHECK(takes(256));
+}
+
+TEST_CASE("ignored strides and a faulty replay lose the paths that they spoil, and no others") {
+    const stand_in::Installed machine({.ignores_strides = true, .overflowing_replay = 1});
     const auto backend = make_cuda_backend({.fast_paths = FastPathUse::on});
     const TrainingPaths paths = choose_training_paths(*backend, staged_model(), DataType::f16);
+    CHECK_FALSE(paths.has(TrainingPath::input_of_4));  // the first to be tried
     CHECK_FALSE(paths.has(TrainingPath::slices));
     CHECK_FALSE(paths.has(TrainingPath::deltas_in_place));
     CHECK(paths.has(TrainingPath::padded_filters));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <mutex>
 #include <utility>
 #include <vector>
 
@@ -66,6 +67,11 @@ void CompiledPlans::compile_one(const Layer& layer, size_t index) const {
 void CompiledPlans::compile(cudnnHandle_t handle, std::span<const Layer> layers) const {
     const Path folder = file_of({}).parent_path();
     if (folder.empty()) return;
+    // Identical GPUs want the same kernels, and those that wait here find them made.
+    const Stopwatch watch;
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    if (watch.seconds() >= kMostSeconds) return;
     std::vector<std::pair<const Layer*, size_t>> jobs;
     try {
         for (const Layer& layer : layers) {
@@ -80,7 +86,6 @@ void CompiledPlans::compile(cudnnHandle_t handle, std::span<const Layer> layers)
         if (jobs.empty()) return;
         prepare_folder(folder);
         print_note("Compiling {} of cuDNN's fused kernels for this GPU, once.", jobs.size());
-        const Stopwatch watch;
         const auto work = [&](size_t job) {
             if (watch.seconds() < kMostSeconds) compile_one(*jobs[job].first, jobs[job].second);
         };

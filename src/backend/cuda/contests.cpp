@@ -28,6 +28,11 @@ std::optional<Contest> read_outcome(const std::string& text) {
     return Contest{.plain_seconds = *plain / 1e6, .fast_seconds = *fast / 1e6};
 }
 
+/// That says nothing of the path: the next run may have the GPU to itself.
+bool lacked_memory(const Contest& contest) {
+    return contest.fault.find("out of memory") != std::string::npos;
+}
+
 }  // namespace
 
 Contests::Contests(const Streams& streams, const Lane& lane, PlanCache& cache, const CudaOptions& options,
@@ -40,8 +45,8 @@ bool Contests::takes(const std::string& name, const std::function<Contest()>& co
     if (!outcome) {
         const Contest held = hold(contest);
         // Identical GPUs all go by the one that finished first.
-        outcome = read_outcome(cache_.remember(key, outcome_text(held))).value_or(held);
-        if (!held.fault.empty()) outcome = held;
+        if (!lacked_memory(held)) outcome = read_outcome(cache_.remember(key, outcome_text(held)));
+        if (!outcome || !held.fault.empty()) outcome = held;
         cache_.save();
     }
     const bool agrees = outcome->fault.empty();

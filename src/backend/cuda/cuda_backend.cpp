@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "backend/cuda/architectures.h"
 #include "backend/cuda/contests.h"
 #include "backend/cuda/convolutions.h"
@@ -91,7 +93,7 @@ public:
     void finish() override { streams_->finish(); }
 
     std::function<void()> record(std::function<void()> work) override {
-        return [this, work = std::move(work), graph = std::make_shared<Graph>()] { replay(work, *graph); };
+        return [this, recording = std::make_shared<Recording>(std::move(work))] { replay(*recording); };
     }
 
     void zero(const Tensor& y) override { cuda::zero(lane(), y); }
@@ -178,24 +180,35 @@ private:
         if (bytes > 0) check(cudaMemcpyAsync(target, source, bytes, kind, streams_->use(queue)), "copying");
     }
 
+    struct Recording {
+        explicit Recording(std::function<void()> calls) : work(std::move(calls)) {}
+
+        std::function<void()> work;
+        Graph graph;
+        bool was_refused = false;
+    };
+
     /// The first time, the work runs as plain calls, and is captured while the device is busy with it.
-    void replay(const std::function<void()>& work, Graph& graph) {
+    void replay(Recording& recording) {
         cudaStream_t stream = streams_->use(Queue::compute);
-        if (graph) return check(cudaGraphLaunch(graph.get(), stream), "launching a graph");
-        work();
+        if (recording.graph)
+            return check(cudaGraphLaunch(recording.graph.get(), stream), "launching a graph");
+        recording.work();
         convolutions_.cache().save();
-        if (!use_graphs_) return;
+        if (!use_graphs_ || recording.was_refused) return;
         try {
-            graph = capture(stream, work);
+            recording.graph = capture(stream, recording.work);
         } catch (const Error& error) {
             finish();  // throws if the device itself has failed
-            print_warning("continuing without CUDA graphs, as {}", error.what());
-            use_graphs_ = false;
+            // The cause may be a fast path that is only being tried, so other work keeps its chance.
+            recording.was_refused = true;
+            if (!std::exchange(warned_of_graphs_, true))
+                print_warning("some work runs without a CUDA graph, as {}", error.what());
         }
     }
 
     Gpu gpu_;
-    bool use_graphs_;
+    bool use_graphs_, warned_of_graphs_ = false;
     std::shared_ptr<Streams> streams_;
     GpuPainter painter_{*streams_};
     Buffer scratch_;

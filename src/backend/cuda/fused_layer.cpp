@@ -108,9 +108,13 @@ std::vector<FusedLayer::Variant> FusedLayer::graph_variants() const {
     if (!fits_one_graph(form_)) return {};
     cudnnHandle_t handle = context_.convolutions.handle();
     std::vector<Variant> variants;
-    for (const Engine& engine :
-         LayerGraph(handle, form_, workspace_bytes_).precompiled_engines(kEnginesTimed))
-        variants.push_back({engine.name, [this, engine] { return way_of(engine); }});
+    try {
+        for (const Engine& engine :
+             LayerGraph(handle, form_, workspace_bytes_).precompiled_engines(kEnginesTimed))
+            variants.push_back({engine.name, [this, engine] { return way_of(engine); }});
+    } catch (const Error&) {
+        context_.backend.finish();  // another cuDNN may refuse the graph, and then the other ways remain
+    }
     for (size_t index = 0; index < CompiledPlans::kForEachLayer; ++index) {
         const std::string plan = context_.compiled.find(form_, index).value_or("");
         if (plan.empty()) continue;
