@@ -5,14 +5,11 @@ stoker_part(image
   PRIVATE stb_headers Threads::Threads)
 
 if(STOKER_HAS_OPENCV)
-  target_sources(stoker_image PRIVATE bare_png.cpp library_opencv.cpp)
+  target_sources(stoker_image PRIVATE bare_png.cpp library_opencv.cpp opencv_codecs.cpp)
   target_link_libraries(stoker_image PRIVATE opencv)
   if(STOKER_CODECS_SONAME)
-    target_sources(stoker_image PRIVATE opencv_codecs_loaded.cpp)
-    set_source_files_properties(opencv_codecs_loaded.cpp PROPERTIES COMPILE_DEFINITIONS
+    set_source_files_properties(opencv_codecs.cpp PROPERTIES COMPILE_DEFINITIONS
       "STOKER_CODECS=\"${STOKER_CODECS_SONAME}\";STOKER_DECODE=\"${STOKER_CODECS_DECODE}\";STOKER_ENCODE=\"${STOKER_CODECS_ENCODE}\"")
-  else()
-    target_sources(stoker_image PRIVATE opencv_codecs_linked.cpp)
   endif()
 else()
   target_sources(stoker_image PRIVATE filters_plain.cpp library_plain.cpp stb.cpp)
