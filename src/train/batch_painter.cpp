@@ -26,16 +26,26 @@ size_t file_bytes_for(const LoaderOptions& options) {
     return std::min(kMost, available_memory() / kShares / options.local_shards);
 }
 
+/// Each batch of the ring pins this much, also out of what the RAM cache leaves.
+size_t staged_bytes_for(const LoaderOptions& options) {
+    constexpr uint64_t kShares = 64;
+    return std::min<uint64_t>(kStagedBatches * batch_pixel_bytes(options),
+                              available_memory() / kShares / options.local_shards);
+}
+
 }  // namespace
 
 BatchPainter::BatchPainter(Backend& backend, DeviceFeed& feed, int shard, ImageCache& cache,
-                           const LoaderOptions& options, double threads)
+                           const LoaderOptions& options, double threads, size_t kept_bytes)
     : backend_(backend),
       feed_(feed),
       resident_(feed.resident(shard)),
       cache_(cache),
       batch_bytes_(batch_pixel_bytes(options)),
       file_bytes_(file_bytes_for(options)),
+      staged_bytes_(staged_bytes_for(options)),
+      overflow_bytes_(std::min<uint64_t>(bytes_for_overflow(options), resident_.stats().budget_bytes)),
+      kept_bytes_(kept_bytes),
       threads_(threads),
       steps_(backend.info().steps_ahead + 1),
       plans_(backend.allocate(feed.batch(0).plans.bytes())),
@@ -94,14 +104,19 @@ void BatchPainter::download(const Batch& batch, const PaintedBatch& painted) {
                           batch.images * batch.image_bytes());
 }
 
-Buffer BatchPainter::allocate_if_free(size_t bytes) {
-    return bytes <= backend_.free_memory() ? backend_.allocate(bytes) : Buffer();
+Buffer BatchPainter::allocate_if_free(size_t bytes, size_t more) {
+    if (bytes + more + kept_bytes_ > backend_.free_memory()) return {};
+    try {
+        return backend_.allocate(bytes);
+    } catch (const Error&) {
+        return {};  // Another program was quicker. A fault of the device stays, and the step reports it.
+    }
 }
 
 void BatchPainter::grow_resident() {
     const size_t bytes = resident_.wanted_bytes();
     if (bytes == 0) return;
-    Buffer slab = allocate_if_free(bytes);
+    Buffer slab = allocate_if_free(bytes, overflow_bytes_);
     if (slab.bytes() == 0) return resident_.stop_growing();
     resident_.add_slab({slab.data<uint8_t>(), bytes});
     slabs_.push_back(std::move(slab));
@@ -116,14 +131,22 @@ void BatchPainter::upload_host_samples(const Batch& batch, uint8_t* pixels) {
     }
 }
 
+/// Windows and WSL limit pinned memory. Without it the host paints, which must not end the run.
+void BatchPainter::pin_staging(PlannedBatch& planned) {
+    try {
+        planned.staged = backend_.allocate_pinned(staged_.bytes());
+    } catch (const Error&) {
+        may_pin_ = false;
+        return;
+    }
+    planned.staged_room.bytes = staged_.bytes();
+    planned.staged_on_device = staged_.data<uint8_t>();
+}
+
 /// It serves the batches that take this one's place in the ring.
 void BatchPainter::make_room_for_overflow(PlannedBatch& planned) {
-    if (staged_.bytes() == 0) staged_ = allocate_if_free(kStagedBatches * batch_bytes_);
-    if (planned.staged.bytes() < staged_.bytes()) {
-        planned.staged = backend_.allocate_pinned(staged_.bytes());
-        planned.staged_room.bytes = staged_.bytes();
-        planned.staged_on_device = staged_.data<uint8_t>();
-    }
+    if (staged_.bytes() == 0) staged_ = allocate_if_free(staged_bytes_);
+    if (may_pin_ && planned.staged.bytes() < staged_.bytes()) pin_staging(planned);
     if (chose_decoder_) planned.wants_specimens = false;
     if (!decoder_) return;
     planned.decoded_on_device = decoded_.data<uint8_t>();
@@ -134,8 +157,8 @@ void BatchPainter::make_room_for_overflow(PlannedBatch& planned) {
 void BatchPainter::choose_decoder(std::span<const FileToDecode> specimens) {
     const size_t scratch = scratch_bytes(batch_bytes_);
     stats_.why_no_decoder = "the GPU has too little memory left for it";
-    if (kDecodedBatches * batch_bytes_ + 3 * scratch > backend_.free_memory()) return;
-    Buffer room = backend_.allocate(kDecodedBatches * batch_bytes_);
+    Buffer room = allocate_if_free(kDecodedBatches * batch_bytes_, 3 * scratch);
+    if (room.bytes() == 0) return;
     for (const JpegEngine engine : {JpegEngine::hardware, JpegEngine::cores}) {
         std::unique_ptr<BatchDecoder> decoder;
         try {

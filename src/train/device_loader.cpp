@@ -95,22 +95,44 @@ std::string DeviceLoader::prove(int shard, bool forced) {
 
 std::string DeviceLoader::start(bool forced, const Each& each) {
     std::vector<std::string> faults(backends_.size());
-    each([&](int shard) { faults[shard] = prove(shard, forced); });
-    std::vector<uint64_t> budgets;
+    // An Error that left a device's thread would end the run, which can go on with the host's loader.
+    const auto first_fault = [&](const std::function<void(int)>& work) {
+        each([&](int shard) {
+            try {
+                work(shard);
+            } catch (const Error& error) {
+                faults[shard] = error.what();
+            }
+        });
+        const auto found = std::ranges::find_if_not(faults, [](const auto& fault) { return fault.empty(); });
+        return found == faults.end() ? std::string() : *found;
+    };
+    std::string fault = first_fault([&](int shard) { faults[shard] = prove(shard, forced); });
+    if (!fault.empty()) return fault;
+
+    std::vector<uint64_t> budgets(backends_.size());
     for (size_t shard = 0; shard < backends_.size(); ++shard) {
-        if (!faults[shard].empty()) return faults[shard];
-        budgets.push_back(std::min(cache_bytes_.value_or(UINT64_MAX),
-                                   automatic_budget(*backends_[shard], options_, spare_bytes_[shard])));
+        budgets[shard] = std::min(cache_bytes_.value_or(UINT64_MAX),
+                                  automatic_budget(*backends_[shard], options_, spare_bytes_[shard]));
     }
-    each([&](int shard) {
+    fault = first_fault([&](int shard) {
         if (shard == 0)
             feed_ = std::make_unique<DeviceFeed>(options_, budgets, backends_[0]->fast_paths() != nullptr);
     });
-    each([&](int shard) {
-        painters_[shard] =
-            std::make_unique<BatchPainter>(*backends_[shard], *feed_, shard, cache_, options_, threads_);
+    if (!fault.empty()) return fault;
+
+    // Validation and averaging may yet take some of the spare memory. Half of the budget's margin stays free
+    // all the same, for the sizes that training has not met.
+    constexpr size_t kKeptShare = 20;
+    fault = first_fault([&](int shard) {
+        painters_[shard] = std::make_unique<BatchPainter>(*backends_[shard], *feed_, shard, cache_, options_,
+                                                          threads_, spare_bytes_[shard] / kKeptShare);
     });
-    return "";
+    if (!fault.empty()) {
+        for (auto& painter : painters_) painter.reset();
+        feed_.reset();
+    }
+    return fault;
 }
 
 PaintedBatch DeviceLoader::paint(int shard, const Batch& batch) {

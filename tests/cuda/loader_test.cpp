@@ -7,6 +7,7 @@
 #include "cuda/verbs.h"
 #include "image/pictures.h"
 #include "stoker/backend/devices.h"
+#include "stoker/base/error.h"
 #include "stoker/data/device_feed.h"
 #include "stoker/image/codec.h"
 #include "stoker/train/device_loader.h"
@@ -255,6 +256,19 @@ TEST_CASE("once a set is on the GPU, a batch takes one launch and no allocation"
     const stand_in::Counts few = counts_of(8), more = counts_of(11);
     CHECK(more.allocations == few.allocations);
     CHECK(more.plain_launches == few.plain_launches + 3);
+}
+
+TEST_CASE("a loader that is refused pinned memory says so, and leaves the run to the host") {
+    const stand_in::Installed machine;
+    const Photos photos(mixed_files());
+    const auto backend = make_cuda_backend({.fast_paths = FastPathUse::on});
+    LoaderOptions options{.width = 36, .height = 28, .channels = 3, .batch_images = 8, .max_batches = 100};
+    options.allocate = [](size_t) -> Buffer { throw Error("nothing more can be pinned"); };
+    Backend* const backends[] = {backend.get()};
+    ImageCache cache;
+    DeviceLoader device(backends, photos.dataset, cache, options, 0, std::nullopt);
+    CHECK(device.start(false, [](const auto& work) { work(0); }) == "nothing more can be pinned");
+    CHECK(device.feed() == nullptr);
 }
 
 TEST_CASE("the watch speaks after a stretch with over 4% of waiting, but never of the first round") {
