@@ -266,6 +266,50 @@ TEST_CASE_FIXTURE(Small, "INT8 has the calibration's ranges, and weights within 
     }
 }
 
+// A wrong scale or zero point only clips or coarsens a tensor, which detections hardly show.
+TEST_CASE("each INT8 convolution has its own input's range, which a route widens, and a bias to match") {
+    const TempFolder folder;
+    const std::string cfg = "[net]\nwidth=32\nheight=32\nchannels=3\n" + conv(16, "stride=2") + conv(16) +
+                            conv(16) + "[route]\nlayers=1,2\n" + conv(16) + conv(7, "activation=linear") +
+                            "[yolo]\nclasses=2\nnum=1\nanchors=5,7\n";
+    const Model model = read_model(folder.write("a.cfg", cfg));
+    const Parameters parameters =
+        read_complete_weights(folder.write("a.weights", generated_weights(model, 1)), model);
+    Calibration calibration{std::vector(model.layers.size(), LayerCalibration{-9, 9})};
+    calibration.layers[0] = {-1, 4.1F};
+    calibration.layers[1] = {-0.5F, 7.2F};
+    calibration.layers[2] = {-3, 1};
+    calibration.layers[4] = {-0.2F, 2.35F};
+    const onnx::Document file = onnx::parse_document(
+        export_onnx(model, parameters, {OnnxForm{OnnxPrecision::int8}, {}, &calibration}), "a.onnx");
+    const auto operand = [&](const onnx::Node& node, size_t which) {
+        return file.initializers.at(node.inputs.at(which));
+    };
+
+    struct Expected {
+        int layer;
+        double scale, zero_point;
+    };
+    for (const Expected expected :
+         {Expected{1, 0.02, 50}, Expected{2, 0.04, 75}, Expected{4, 0.04, 75}, Expected{5, 0.01, 20}}) {
+        INFO(expected.layer);
+        const onnx::Node& convolution = convolution_of(file, expected.layer);
+        const onnx::Node& widening = maker_of(file, convolution.inputs[0]);
+        for (const onnx::Node* node : {&widening, &maker_of(file, widening.inputs[0])}) {
+            CHECK(operand(*node, 1).at(0) / expected.scale == doctest::Approx(1));
+            CHECK(operand(*node, 2).at(0) == expected.zero_point);
+        }
+        const onnx::Array of_weights = operand(maker_of(file, convolution.inputs[1]), 1);
+        const onnx::Node& bias = maker_of(file, convolution.inputs[2]);
+        const onnx::Array integers = operand(bias, 0), scales = operand(bias, 1);
+        const size_t first = model.layers[expected.layer].array(Role::bias)->offset;
+        for (size_t f = 0; f < scales.count(); ++f) {
+            CHECK(scales.at(f) / of_weights.at(f) / expected.scale == doctest::Approx(1));
+            CHECK(std::abs(integers.at(f) - parameters[first + f] / scales.at(f)) < 1);
+        }
+    }
+}
+
 TEST_CASE("export refuses to write over its inputs, and to export a backbone") {
     const TempFolder folder;
     const std::string weights = generated_weights(read_model(folder.write("a.cfg", cfg_of_everything())), 1);
