@@ -41,7 +41,7 @@ private:
     size_t bytes_ = 0;
 };
 
-/// False if the back end has no chain for them.
+/// False if the back end has no chain for them. One layer with no shortcut needs none.
 bool run_as_chain(CaseRun& r, std::span<const Convolution> layers, ChainData data) {
     const ChainPlanner* planner = r.backend().chain_planner();
     if (planner == nullptr) return false;
@@ -52,15 +52,16 @@ bool run_as_chain(CaseRun& r, std::span<const Convolution> layers, ChainData dat
         plans.push_back(r.backend().fuse(layer.shape, layer.activation));
         links.push_back({plans.back().get(), room.take(plans.back()->packed_bytes())});
     }
-    const std::unique_ptr<FusedChain> chain = planner->plan(links, data.addend.data != nullptr);
-    if (!chain) return false;
-    const size_t workspace = room.take(chain->workspace_bytes());
+    const bool adds = data.addend.data != nullptr;
+    const std::unique_ptr<FusedChain> chain = planner->plan(links, adds);
+    if (!chain && (adds || layers.size() > 1)) return false;
+    const size_t workspace = room.take(chain ? chain->workspace_bytes() : plans[0]->workspace_bytes());
     std::byte* const start = room.open(r);
     for (size_t i = 0; i < layers.size(); ++i)
         plans[i]->pack(layers[i].kernel.pixel<float>(0), layers[i].bias, start + links[i].packed_offset);
     data.packed = start;
     data.workspace = start + workspace;
-    chain->run(data);
+    chain ? chain->run(data) : plans[0]->run(data.x, data.packed, data.y, data.workspace);
     return true;
 }
 
@@ -139,6 +140,9 @@ void add_chain_rows(std::vector<OperationCase>& table) {
     add("of two 1x1", {2, 15, 17, 12}, {{36}, {12}}, true);
     add("of a 1x1 and a shortcut", {1, 3, 3, 200}, {{130}}, true);
     add("of a 3x3 and a shortcut", {1, 10, 11, 32}, {{48, 3}}, true);
+    // In bf16 these are oneDNN's, on a CPU that has it in hardware.
+    add("of one deep 3x3", {2, 5, 7, 80}, {{24, 3, 2}}, false);
+    add("of one wide 1x1", {1, 3, 5, 200}, {{70}}, false);
 }
 
 }  // namespace stoker
