@@ -233,8 +233,13 @@ def format_ratios(results: list[Result], summary: Summary) -> str:
     stream = lead(lambda r: r.stream(summary), lambda r: True)
     floating = lead(lambda r: summary(r.single), lambda r: r.precision != "int8")
     start = 1 / lead(lambda r: r.start, lambda r: r.program in (STOKER, OPENVINO))
+    # A peer's user in C++ pays for no interpreter.
+    bare = 1 / lead(
+        lambda r: r.start if r.program == STOKER else r.after_imports,
+        lambda r: r.program in (STOKER, OPENVINO),
+    )
     return " | ".join(
-        "" if math.isnan(ratio) else f"{ratio:.2f}" for ratio in (single, stream, floating, start)
+        "" if math.isnan(ratio) else f"{ratio:.2f}" for ratio in (single, stream, floating, start, bare)
     )
 
 
@@ -275,8 +280,9 @@ def main() -> None:
             print(format_times(results, summary), end="\n\n", flush=True)
             ratios.append(f"| {name} | {threads} | {format_ratios(results, summary)} |")
     print("Stoker's speed over the fastest peer's, and its time to start over OpenVINO's:\n")
-    print("| | threads | one image | stream | floating point | start |\n|---|---|---|---|---|---|")
-    print("| target | | 1.15 | 1.15 | 1.10 | under 0.25 |", *ratios, sep="\n")
+    print("| | threads | one image | stream | floating point | start | without its imports |")
+    print("|---|---|---|---|---|---|---|")
+    print("| target | | 1.15 | 1.15 | 1.10 | under 0.25 | |", *ratios, sep="\n")
 
 
 if __name__ == "__main__":

@@ -97,10 +97,14 @@ def open_openvino(
     import openvino
 
     core = openvino.Core()
-    steps = openvino.preprocess.PrePostProcessor(core.read_model(files.openvino(precision)))
-    steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
-    steps.input().model().set_layout(openvino.Layout("NCHW"))
-    steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+    # Only for a model that is given by its path does the cache also save the reading.
+    model = files.folder / f"pixels-{files.openvino(precision).name}"
+    if not model.exists():
+        steps = openvino.preprocess.PrePostProcessor(core.read_model(files.openvino(precision)))
+        steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
+        steps.input().model().set_layout(openvino.Layout("NCHW"))
+        steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255.0)
+        openvino.save_model(steps.build(), model, compress_to_fp16=False)
     settings = {
         "PERFORMANCE_HINT": "LATENCY" if streams == 1 else "THROUGHPUT",
         "NUM_STREAMS": str(streams),
@@ -110,7 +114,7 @@ def open_openvino(
         settings["INFERENCE_PRECISION_HINT"] = precision.replace("fp", "f")
     if cached:
         settings["CACHE_DIR"] = str(files.folder / "compiled")
-    compiled = core.compile_model(steps.build(), "CPU", settings)
+    compiled = core.compile_model(model, "CPU", settings)
 
     def stream() -> Call:
         request = compiled.create_infer_request()
