@@ -34,6 +34,7 @@ TOLERANCE = 1e-4
 # Outputs that hardly depended on the image would agree whatever the layers did.
 LEAST_RESPONSE = 100 * TOLERANCE
 LEAST_DETECTIONS = 5
+LOST = 0.1
 
 Outputs = dict[str, np.ndarray]
 Session = Callable[[np.ndarray], Outputs]
@@ -48,13 +49,15 @@ class Precision:
     """Of a score, and of a box's edge as a fraction of the picture."""
     least_share: float
     """Of the detections that agree. Where two boxes score nearly alike, rounding decides which NMS keeps."""
+    most_loss: float = 0
+    """In INT8: how far it may be from FP32's detections, over how far Stoker's own INT8 is."""
 
 
 PRECISIONS = [
     Precision((), (), TOLERANCE, 0.99),
     Precision(("-fp16",), (), 0.01, 0.95),
-    Precision(("-int8",), ("-quantized",), 0.1, 0.75),
-    Precision(("-int8", "-symmetric"), ("-quantized",), 0.15, 0.75),
+    Precision(("-int8",), ("-quantized",), 0.1, 0.75, 1.5),
+    Precision(("-int8", "-symmetric"), ("-quantized",), 0.15, 0.75, 3),
 ]
 
 
@@ -126,6 +129,16 @@ def count_matches(some: np.ndarray, others: np.ndarray, threshold: float, tolera
     clear = some[some[:, 1] > threshold + tolerance]
     matches = sum(bool((np.abs(others - row).max(axis=1) <= tolerance).any()) for row in clear)
     return np.array([len(clear), matches])
+
+
+def mean_error(exact: list[np.ndarray], found: list[np.ndarray]) -> float:
+    """From each exact detection to the nearest that was found. A lost one counts as LOST."""
+    errors = [
+        np.abs(others - row).max(axis=1).min(initial=LOST)
+        for rows, others in zip(exact, found, strict=True)
+        for row in rows
+    ]
+    return float(np.mean(errors))
 
 
 @dataclass
@@ -203,13 +216,14 @@ class Detector:
         pictures = [picture for batch in batches for picture in batch]
         for key, side in (("width", width), ("height", height)):
             cfg = re.sub(rf"(?m)^{key} *=.*", f"{key}={side}", cfg, count=1)
-        own_flags = [*precision.own_flags, "-thresh", str(self.threshold)]
+        own_flags = ["-thresh", str(self.threshold)]
         own_flags += [flag for flag in flags if flag in ("-letter_box", "-agnostic_nms")]
         own_flags += [
             "-nms",
             flags[flags.index("-nms_iou") + 1] if "-nms_iou" in flags else "0.45" if limits else "0",
         ]
-        ours = self.own_detections(pictures, cfg, own_flags)
+        ours = self.own_detections(pictures, cfg, [*precision.own_flags, *own_flags])
+        exact = self.own_detections(pictures, cfg, own_flags) if precision.most_loss else []
 
         passed = True
         for runtime, start in self.runtimes.items():
@@ -230,10 +244,13 @@ class Detector:
                 [count_matches(*pair, self.threshold, precision.tolerance) for pair in pairs], axis=0
             )
             is_enough = total >= 2 * LEAST_DETECTIONS if self.threshold < 1 else not any(map(len, theirs))
+            # Two kinds of INT8 round apart, so only this shows a range that is wrong.
+            loss = mean_error(exact, theirs) / mean_error(exact, ours) if exact else 0
             passed &= verdict(
-                is_enough and matches >= precision.least_share * total,
+                is_enough and matches >= precision.least_share * total and loss <= precision.most_loss,
                 f"{self.name:14} {runtime:12} {' '.join([*shown, nms_kind]):52} "
-                f"{matches / max(total, 1):.1%} of {total // 2} detections within {precision.tolerance}",
+                f"{matches / max(total, 1):.1%} of {total // 2} detections within {precision.tolerance}"
+                + (f", with {loss:.2f} times our error" if exact else ""),
             )
         return passed
 

@@ -8,6 +8,7 @@
 #include "stoker/base/outputs.h"
 #include "stoker/model/calibration.h"
 #include "stoker/model/convolution_layer.h"
+#include "stoker/model/route_layer.h"
 
 namespace stoker {
 namespace {
@@ -20,9 +21,12 @@ uint64_t checksum(const Model& model, const Parameters& parameters) {
     uint64_t hash = 0;
     for (const Layer& layer : model.layers) {
         ByteWriter facts;
-        facts(std::string_view(layer.name), layer.inputs, layer.shape.channels);
+        facts(std::string_view(layer.name), layer.inputs, layer.shape.channels,
+              std::string_view(layer.kind->window()));
         if (const auto* convolution = layer.as<ConvolutionLayer>())
-            facts(std::string_view(name_of(convolution->activation)), convolution->stride_x);
+            facts(std::string_view(name_of(convolution->activation)), convolution->stride_y,
+                  convolution->padding, convolution->dilation);
+        if (const auto* route = layer.as<RouteLayer>()) facts(route->group_id);
         hash = hash_bytes(facts.bytes, hash);
         for (const ParameterArray& array : layer.parameters) {
             hash = hash_bytes(
