@@ -34,7 +34,7 @@ void GpuPasses::start(const Bindings& shared) {
         Tensor input = input_;
         input.data = slot.input.data();
         backend_.zero(input);
-        slot.candidates.emplace(backend_, model_, heads_);
+        slot.candidates = std::make_unique<CandidateList>(backend_, model_, heads_);
         slot.uploaded = backend_.create_event();
         slot.done = backend_.create_event();
     }

@@ -55,7 +55,7 @@ public:
 private:
     struct Slot {
         Buffer input, staging;
-        std::optional<CandidateList> candidates;
+        std::unique_ptr<CandidateList> candidates;
         std::vector<Buffer> values;  ///< Pinned, for each head, once they have been wanted.
         std::function<void()> graph;
         std::unique_ptr<Event> uploaded, done;

@@ -30,14 +30,15 @@ Parameters steady_parameters(const Model& model) {
 
 float threshold_for_few(std::span<const HeadOutput> heads) {
     constexpr size_t kPassing = 100;
-    constexpr float kLowest = 1e-6F;
+    constexpr float kThresholds[] = {0.5F, 0.1F, 0.01F, 1e-4F};
     std::vector<Candidate> claims;
-    for (float threshold = 0.5F; claims.size() <= kPassing && threshold > kLowest; threshold /= 4) {
+    for (const float threshold : kThresholds) {
+        if (claims.size() > kPassing) break;
         claims.clear();
         for (const HeadOutput& output : heads)
             output.head->decode(output.grid, output.image(0), threshold, claims);
     }
-    if (claims.size() <= kPassing) return kLowest;
+    if (claims.size() <= kPassing) return std::ranges::min(kThresholds);
     std::ranges::nth_element(claims, claims.begin() + kPassing, std::greater(), &Candidate::score);
     return claims[kPassing].score;
 }

@@ -12,10 +12,11 @@
 #include "stoker/backend/devices.h"
 #include "stoker/backend/operation_table.h"
 #include "stoker/base/text.h"
-#include "stoker/detect/detector.h"
+#include "stoker/detect/file_pass.h"
 #include "stoker/engine/made_up_inference.h"
 #include "stoker/engine/pass_queue.h"
 #include "stoker/engine/trial.h"
+#include "stoker/image/codec.h"
 #include "support/messages.h"
 
 namespace stoker::test {
@@ -223,6 +224,7 @@ TEST_CASE("a detector finds the same in a long list as one by one, and goes on a
         std::generate_n(image.mutable_view().pixels, image.bytes(),
                         [&] { return static_cast<uint8_t>(random.bits()); });
     }
+    pictures.reserve(images.size());
     for (const Image& image : images) pictures.emplace_back(image.view());
 
     DetectorInput input;
@@ -238,6 +240,25 @@ TEST_CASE("a detector finds the same in a long list as one by one, and goes on a
         CHECK(
             std::ranges::equal(all[i].boxes, detector.detect(pictures[i], rule).boxes, {}, &Box::x, &Box::x));
     }
+
+    // One batch has no file that can be read, and the next has one.
+    const TempFolder folder;
+    std::vector<std::string> files;
+    for (size_t i = 0; i < images.size(); ++i) {
+        if (i == 2) files.insert(files.end(), 3, to_text(folder / "missing.png"));
+        files.push_back(to_text(folder / fmt::format("{}.png", i)));
+        save_image(images[i].view(), files.back());
+    }
+    std::vector<Detections> in_files;
+    detect_in_files(detector, files, {rule}, [&](const DetectedFile& file) -> FollowUp {
+        return [&, found = file.found, was_read = file.fault.empty()] {
+            if (was_read) in_files.push_back(found);
+        };
+    });
+    CHECK(std::ranges::equal(in_files, all, [](const Detections& a, const Detections& b) {
+        return std::ranges::equal(a.boxes, b.boxes, {}, &Box::x, &Box::x);
+    }));
+
     // It lies below the threshold that was asked for.
     CHECK(detector.detect(pictures[0], {.score_above = 1, .wants_near_miss = true}).near_miss.score > 0.25F);
 }
