@@ -27,7 +27,7 @@ find_library(CUDA_DRIVER_STUB cuda REQUIRED HINTS ${CMAKE_CUDA_IMPLICIT_LINK_DIR
 set_source_files_properties(stand_in/cudnn.cpp PROPERTIES COMPILE_DEFINITIONS "STOKER_DRIVER_STUB=\"${CUDA_DRIVER_STUB}\"")
 # The fortified longjmp refuses to jump to another stack.
 target_compile_options(cuda_stand_in PRIVATE -O1 -U_FORTIFY_SOURCE)
-set_source_files_properties(stand_in/convolution.cpp PROPERTIES COMPILE_OPTIONS -O3)
+set_source_files_properties(stand_in/convolution.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 # A GPU faults on a misaligned access, so the host build of a kernel must too.
 set_source_files_properties(stand_in/kernels.cpp stand_in_test.cpp PROPERTIES COMPILE_OPTIONS
   "-fsanitize=alignment;-fsanitize-undefined-trap-on-error;-fno-strict-aliasing;-ffp-contract=off;-Wno-unknown-pragmas")
