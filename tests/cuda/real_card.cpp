@@ -52,6 +52,10 @@ Counts take_counts() {
     return {};
 }
 
+std::vector<int64_t> take_engines_run() {
+    return {};
+}
+
 void inject_fault(cudaError_t /*error*/, int /*device*/) {
     refuse();
 }
