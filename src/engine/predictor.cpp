@@ -8,6 +8,7 @@
 #include "engine/pass_contest.h"
 #include "stoker/base/text.h"
 #include "stoker/model/calibration.h"
+#include "stoker/model/fold.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -154,9 +155,16 @@ int Predictor::batch() const {
 
 void Predictor::set_parameters(const Parameters& parameters) {
     State& s = *state_;
-    Parameters folded = fold_batch_norm(s.model, parameters);
-    if (s.calibration) folded = apply_calibration(s.model, *s.calibration, std::move(folded));
-    s.weights.set(folded);
+    if (s.backend.info().is_host && !s.calibration) {
+        // Touching fresh memory is most of a program's start, so this saves a copy.
+        std::ranges::copy(parameters, s.weights.masters());
+        fold_in_place(s.model, {s.weights.masters(), parameters.size()});
+        s.weights.refresh_working();
+    } else {
+        Parameters folded = fold_batch_norm(s.model, parameters);
+        if (s.calibration) folded = apply_calibration(s.model, *s.calibration, std::move(folded));
+        s.weights.set(folded);
+    }
     s.gpu ? s.gpu->pack_weights() : s.network.pack_weights(s.bindings);
 }
 

@@ -2,6 +2,7 @@
 
 #include "stoker/base/random.h"
 #include "stoker/math/batch_norm.h"
+#include "stoker/model/fold.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {
@@ -27,7 +28,7 @@ Parameters initial_parameters(const Model& model, uint64_t seed) {
     return parameters;
 }
 
-Parameters fold_batch_norm(const Model& model, Parameters parameters) {
+void fold_in_place(const Model& model, std::span<float> parameters) {
     for (const Layer& layer : model.layers) {
         const ParameterArray* kernel = layer.array(Role::kernel);
         if (!layer.owns_parameters() || kernel == nullptr || layer.array(Role::scale) == nullptr) continue;
@@ -36,10 +37,13 @@ Parameters fold_batch_norm(const Model& model, Parameters parameters) {
             const auto of = [&](Role role) -> float& { return parameters[layer.array(role)->offset + f]; };
             const float factor = of(Role::scale) * inverse_deviation(of(Role::rolling_variance));
             of(Role::bias) -= factor * of(Role::rolling_mean);
-            for (float& weight : std::span(parameters).subspan(kernel->offset + f * fan_in, fan_in))
-                weight *= factor;
+            for (float& weight : parameters.subspan(kernel->offset + f * fan_in, fan_in)) weight *= factor;
         }
     }
+}
+
+Parameters fold_batch_norm(const Model& model, Parameters parameters) {
+    fold_in_place(model, parameters);
     return parameters;
 }
 
