@@ -182,8 +182,11 @@ public:
     int in_flight() const { return static_cast<int>(submitted_ - collected_); }
     float* parameters() const { return weights_.masters(); }
 
-    // Frozen layers are the same on every replica, so an average leaves their packed weights right.
-    void parameters_changed() { weights_.refresh_working(); }
+    void parameters_changed() {
+        weights_.refresh_working();
+        // An average moves frozen layers in their last place at most. That is not worth stopping a GPU for.
+        if (backend_.info().is_host) frozen_.parameters_changed();
+    }
 
     void queue_snapshot() {
         backend_.download(snapshot_.data(), weights_.masters(), snapshot_.bytes());

@@ -43,13 +43,9 @@ add_dependencies(cuda_tests darknet)
 add_test(NAME cuda.executable COMMAND "${CMAKE_COMMAND}" -DDARKNET=$<TARGET_FILE:darknet>
   -P "${CMAKE_CURRENT_SOURCE_DIR}/executable.cmake")
 
-string(REGEX MATCH "[0-9]+" architecture "${CMAKE_CUDA_ARCHITECTURES};75")
-add_test(NAME cuda.spills COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"
-  "-DHOST_COMPILER=${CMAKE_CXX_COMPILER}" -DARCHITECTURE=${architecture} "-DROOT=${PROJECT_SOURCE_DIR}"
-  "-DOUTPUT=${CMAKE_CURRENT_BINARY_DIR}/kernels.cubin" -P "${CMAKE_CURRENT_SOURCE_DIR}/spills.cmake")
 add_test(NAME cuda.architectures COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CMAKE_CUDA_COMPILER}"
   "-DROOT=${PROJECT_SOURCE_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/architectures.cmake")
-set_tests_properties(cuda.architectures cuda.executable cuda.spills PROPERTIES LABELS cuda)
+set_tests_properties(cuda.architectures cuda.executable PROPERTIES LABELS cuda)
 
 # The same object files on the real back end. Only the cases that are marked ALSO_ON_A_CARD run.
 set(on_a_card training_paths averager graphs inference loader operations replica several_gpus verbs)

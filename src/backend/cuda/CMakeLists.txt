@@ -10,6 +10,10 @@ add_library(stoker_cuda_kernels OBJECT
 target_include_directories(stoker_cuda_kernels PRIVATE ${cuda_includes})
 target_compile_options(stoker_cuda_kernels PRIVATE
   -Wno-deprecated-gpu-targets $<$<BOOL:${STOKER_WERROR}>:-Werror=all-warnings>)
+if(STOKER_WERROR)
+  # A kernel that keeps values in local memory is slow, and no test would notice.
+  target_compile_options(stoker_cuda_kernels PRIVATE -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+endif()
 # With exactly rounded divisions, mish and swish would be bound by arithmetic and not by memory.
 set_source_files_properties(kernels/layer_ending.cu kernels/normalization.cu kernels/tiled_convolution.cu
   PROPERTIES COMPILE_OPTIONS -prec-div=false)
