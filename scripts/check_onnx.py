@@ -35,6 +35,7 @@ TOLERANCE = 1e-4
 LEAST_RESPONSE = 100 * TOLERANCE
 LEAST_DETECTIONS = 5
 LOST = 0.1
+NEGLIGIBLE = 1e-3
 
 Outputs = dict[str, np.ndarray]
 Session = Callable[[np.ndarray], Outputs]
@@ -162,7 +163,9 @@ class Detector:
 
     def calibrate(self) -> None:
         (self.folder / "net.cfg").write_text(self.cfg)
-        self.run("detector", "calibrate", self.data, "net.cfg", "net.weights", "-no_map", "-images", 16)
+        # With random weights, the default tolerance would leave every layer in floating point.
+        flags = ["-no_map", "-images", 16, "-tolerance", 1]
+        self.run("detector", "calibrate", self.data, "net.cfg", "net.weights", *flags)
 
     def own_detections(self, pictures: list[Image.Image], cfg: str, flags: list[str]) -> list[np.ndarray]:
         files = [f"{number}.ppm" for number in range(len(pictures))]
@@ -224,6 +227,9 @@ class Detector:
         ]
         ours = self.own_detections(pictures, cfg, [*precision.own_flags, *own_flags])
         exact = self.own_detections(pictures, cfg, own_flags) if precision.most_loss else []
+        own_error = mean_error(exact, ours) if exact else 0
+        if exact and own_error < TOLERANCE / 10:
+            raise ValueError("INT8 gives FP32's detections, so no layer can be in INT8")
 
         passed = True
         for runtime, start in self.runtimes.items():
@@ -245,7 +251,7 @@ class Detector:
             )
             is_enough = total >= 2 * LEAST_DETECTIONS if self.threshold < 1 else not any(map(len, theirs))
             # Two kinds of INT8 round apart, so only this shows a range that is wrong.
-            loss = mean_error(exact, theirs) / mean_error(exact, ours) if exact else 0
+            loss = mean_error(exact, theirs) / max(own_error, NEGLIGIBLE) if exact else 0
             passed &= verdict(
                 is_enough and matches >= precision.least_share * total and loss <= precision.most_loss,
                 f"{self.name:14} {runtime:12} {' '.join([*shown, nms_kind]):52} "

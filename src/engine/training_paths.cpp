@@ -97,8 +97,8 @@ public:
         constants_ = upload_constants(backend, plain.program().constants);
         bindings_.constants = constants_.data<float>();
         make_room(plain);
-        for (float scale = 1; !is_finite_at(plain, scale); scale /= 16) {
-            if (scale < 1e-6F) fail("the plain path overflows");
+        for (int exponent = 0; !is_finite_at(plain, std::ldexp(1.F, exponent)); exponent -= 4) {
+            if (exponent <= -20) fail("the plain path overflows");
         }
         // Batch norm undoes a brighter input, and so all that changes is how each value is rounded.
         const float last_place = type == DataType::bf16  ? 0x1p-7F

@@ -222,7 +222,7 @@ TEST_CASE_FIXTURE(Small, "the flags choose the inputs and outputs, and the metad
 
 TEST_CASE_FIXTURE(Small, "FP16 halves the file, and refuses a weight that it cannot hold") {
     const OnnxOptions half{OnnxForm{OnnxPrecision::fp16}};
-    const size_t weights = 9 * (3 * 16 + 16 * 12 + 12 * 7);
+    const size_t weights = size_t{9} * (3 * 16 + 16 * 12 + 12 * 7);
     CHECK(export_onnx(model, parameters, half).size() <
           export_onnx(model, parameters).size() - 1.9 * weights);
     parameters[model.layers[1].array(Role::kernel)->offset] = 1e5F;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <deque>
+#include <list>
 #include <memory>
 
 #include "cuda/stand_in/machine.h"
@@ -65,7 +66,7 @@ thread_local cudaStream_t captured_stream = nullptr;
 thread_local CUgraph_st capture;
 /// The stream that has joined the capture, and its work that the captured stream has not waited for.
 thread_local cudaStream_t forked_stream = nullptr;
-thread_local std::deque<Operation> forked;
+thread_local std::list<Operation> forked;
 
 bool is_at(cudaStream_t stream, const std::shared_ptr<Collective>& collective) {
     return stream != nullptr && !machine().devices[stream->device].has_stopped() &&
