@@ -12,14 +12,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
 
 NMS = 0.45
 
-Frame = np.ndarray[Any, Any]
+Frame: TypeAlias = np.ndarray[Any, Any]
 # It returns the number of objects.
 Call = Callable[[Frame], int]
 

@@ -75,7 +75,7 @@ std::vector<std::unique_ptr<FusedChain>> chain_layers(Program& program, const Ch
         Grouping& choice = choices[first];
         if (!choice.plan) continue;
         choice.step.workspace = program.new_bytes(choice.plan->workspace_bytes());
-        program.steps[first].operation = std::move(choice.step);
+        program.steps[first].operation = choice.step;
         for (size_t i = 1; i < choice.steps; ++i) program.steps[first + i].operation = op::Nothing{};
         chains.push_back(std::move(choice.plan));
     }

@@ -217,7 +217,8 @@ public:
 #pragma unroll
             for (int j = 0; j < 2 * kAcross; ++j) {
                 const float(&four)[4] = sums_[i / 2][j / 2][j % 2];
-                const float pair[2] = {four[i % 2 * 2], four[i % 2 * 2 + 1]};
+                const int first = i % 2 * 2;
+                const float pair[2] = {four[first], four[first + 1]};
                 const int offset = 8 * (i * Tile::kSumsStride + j);
                 Pack<float, 2>::of(pair).store(own + offset);
             }
