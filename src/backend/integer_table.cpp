@@ -121,6 +121,12 @@ std::vector<IntegerCase> make_table() {
     }
     add_sum(table, "quantize", {f32}, u8, linear, false);
     add_sum(table, "quantize slices", {f32}, u8, linear, true);
+    // A layer that was silent during calibration has so small a scale that its steps overflow 32 bits.
+    table.push_back({"quantize far past the range", [](CaseRun& r, IntegerOperations& integers) {
+                         const Extent extent{1, 3, 5, 75};
+                         const Tensor x = operand(r, f32, extent, false);
+                         integers.sum({x, {}}, {}, linear, {operand(r, u8, extent, false), {1e-12F, 90}});
+                     }});
     add_sum(table, "sum of bytes", {u8, u8}, u8, linear, false);
     add_sum(table, "sum of bytes, leaky", {u8, u8}, u8, leaky, true);
     add_sum(table, "sum of bytes and floats", {u8, f32}, f32, relu, true);

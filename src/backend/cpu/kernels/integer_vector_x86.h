@@ -157,10 +157,13 @@ STOKER_INLINE Vector to_floats(Words x) {
 }
 
 STOKER_INLINE void store_bytes(uint8_t* target, Vector a, Vector b, Vector c, Vector d, int zero_point) {
+    // Past 32 bits the conversion gives the lowest integer, which would saturate to 0.
+    const auto rounded = [](Vector x) STOKER_INLINE_LAMBDA {
+        return Words{STOKER_MM(cvtps_epi32)(STOKER_MM(min_ps)(STOKER_MM(set1_ps)(32767), x.lanes))};
+    };
     const auto narrow = [&](Vector low, Vector high) STOKER_INLINE_LAMBDA {
-        return Pairs{STOKER_MM(adds_epi16)(
-            STOKER_MM(packs_epi32)(STOKER_MM(cvtps_epi32)(low.lanes), STOKER_MM(cvtps_epi32)(high.lanes)),
-            STOKER_MM(set1_epi16)(static_cast<int16_t>(zero_point)))};
+        return Pairs{STOKER_MM(adds_epi16)(STOKER_MM(packs_epi32)(rounded(low).lanes, rounded(high).lanes),
+                                           STOKER_MM(set1_epi16)(static_cast<int16_t>(zero_point)))};
     };
     Integers bytes = STOKER_MM(packus_epi16)(narrow(a, b).lanes, narrow(c, d).lanes);
     // Packing works within each 128 bits.
