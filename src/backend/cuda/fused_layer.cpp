@@ -152,7 +152,9 @@ void FusedLayer::choose(const Operands& operands) {
 void FusedLayer::challenge(const char* path, const std::vector<Variant>& variants, const Operands& operands,
                            std::vector<float>& expected) {
     if (variants.empty()) return;
-    const std::string name = fmt::format("{},{}", path, form_.name()), key = fmt::format("variant={}", name);
+    // A later run may have compiled more variants, and those deserve a contest too.
+    const std::string name = fmt::format("{},{},variants={}", path, form_.name(), variants.size());
+    const std::string key = fmt::format("variant={}", name);
     if (!context_.backend.fast_paths()->takes(name, [&] { return hold(key, variants, operands, expected); }))
         return;
     const auto best = std::ranges::find(variants, context_.convolutions.cache().winner(key), &Variant::name);
