@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from check_session import Job, NoResult, NotRun, Session
-from fast_path_table import format_paths, read_outcomes
+from fast_path_table import Outcome, format_paths, read_outcomes
 from kernel_table import format_profile, profile_last_steps, read_trace
 
 from bench_runs import Limits, RunFailed, time_run
@@ -216,10 +216,15 @@ class Check:
             for batch in INFERENCE_BATCHES:
                 self.session.run([*self.inference_command(network, 0.1), batch, *verbose])
             outcomes = read_outcomes(log.read_text())
-            self.session.sections[f"The fast paths of {network} in {self.fast}"] = format_paths(outcomes)
-            wrong = sum(outcome.fault != "" for outcome in outcomes)
-            found = f"{sum(outcome.taken for outcome in outcomes)} of {len(outcomes)} taken, {wrong} wrong"
-            self.session.add(f"{network}, the fast paths", found, "none wrong", bool(outcomes) and not wrong)
+            self.report_paths(
+                f"The fast paths of {network} in {self.fast}", f"{network}, the fast paths", outcomes
+            )
+
+    def report_paths(self, heading: str, name: str, outcomes: list[Outcome]) -> None:
+        self.session.sections[heading] = format_paths(outcomes)
+        wrong = sum(outcome.fault != "" for outcome in outcomes)
+        found = f"{sum(outcome.taken for outcome in outcomes)} of {len(outcomes)} taken, {wrong} wrong"
+        self.session.add(name, found, "none wrong", bool(outcomes) and not wrong)
 
     def training_speed(self, name: str, command: list[object]) -> float | None:
         with self.session.step(name, 75):
@@ -367,10 +372,7 @@ class Check:
             uncached = ["-loader_device", "cuda", "-cache_mb", 0, "-gpu_cache_mb", 0, "-verbose"]
             log = self.session.run([*self.train_command(data, cfg, self.fast), *uncached, "-stop_at", 12])
             outcomes = [one for one in read_outcomes(log) if one.path.startswith(("paint", "nvjpeg"))]
-            self.session.sections["The loader's fast paths"] = format_paths(outcomes)
-            wrong = sum(outcome.fault != "" for outcome in outcomes)
-            found = f"{sum(outcome.taken for outcome in outcomes)} of {len(outcomes)} taken, {wrong} wrong"
-            self.session.add("the loader's fast paths", found, "none wrong", bool(outcomes) and not wrong)
+            self.report_paths("The loader's fast paths", "the loader's fast paths", outcomes)
             for reason in re.findall(r"The host decodes .*, as (.*)\.", log):
                 self.session.add("nvJPEG", reason, verdict="not run")
 

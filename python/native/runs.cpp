@@ -78,9 +78,7 @@ nb::tuple evaluate(const Path& data_path, const Path& cfg, const Path& weights, 
                            {.map = MapOptions{threshold.value_or(default_threshold(model)), iou_threshold},
                             .with_coco = true,
                             .threads = hardware.device.threads,
-                            .on_progress = [&](size_t /*done*/) {
-                                if (stop.requested()) throw Stopped();
-                            }});
+                            .on_progress = [&](size_t /*done*/) { heed_stop(); }});
         outcome->result = scores.matches.result();
         outcome->coco = scores.coco;
     };

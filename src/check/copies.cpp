@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "stoker/base/bytes.h"
+#include "stoker/base/disjoint_sets.h"
 #include "stoker/base/file_system.h"
 #include "stoker/base/parallel.h"
 #include "stoker/base/progress_bar.h"
@@ -48,32 +49,6 @@ uint64_t content_of(const Path& file) {
     }
 }
 
-/// Disjoint sets, each known by its lowest member.
-class Groups {
-public:
-    explicit Groups(size_t count) : parents_(count) {
-        std::iota(parents_.begin(), parents_.end(), size_t{0});
-    }
-
-    size_t first_of(size_t member) {
-        while (parents_[member] != member) member = parents_[member] = parents_[parents_[member]];
-        return member;
-    }
-
-    void join(size_t one, size_t other) {
-        const size_t a = first_of(one), b = first_of(other);
-        parents_[std::max(a, b)] = std::min(a, b);
-    }
-
-    std::vector<size_t> firsts() && {
-        for (size_t i = 0; i < parents_.size(); ++i) parents_[i] = first_of(i);
-        return std::move(parents_);
-    }
-
-private:
-    std::vector<size_t> parents_;
-};
-
 /// A file that may have a twin, and a hash of what is known of it so far.
 struct Suspect {
     size_t index;
@@ -92,7 +67,7 @@ void keep_alike(std::vector<Suspect>& suspects, std::optional<size_t> border) {
 
 /// Each round learns more of the files, and keeps fewer, so that most are never read.
 void join_identical(std::span<const ImageFile> files, std::optional<size_t> border, Compare compare,
-                    Groups& groups) {
+                    DisjointSets& groups) {
     std::vector<Suspect> suspects;
     suspects.reserve(files.size());
     for (const auto& [path, content] : files) {
@@ -112,7 +87,7 @@ void join_identical(std::span<const ImageFile> files, std::optional<size_t> bord
     for (const auto [index, key] : suspects) groups.join(firsts.try_emplace(key, index).first->second, index);
 }
 
-void join_variants(std::span<const ImageFile> files, Groups& groups) {
+void join_variants(std::span<const ImageFile> files, DisjointSets& groups) {
     std::unordered_map<std::string, size_t> variants;
     for (size_t i = 0; i < files.size(); ++i) {
         if (is_variant(files[i].path)) variants.try_emplace(origin_of(files[i].path), i);
@@ -126,7 +101,7 @@ void join_variants(std::span<const ImageFile> files, Groups& groups) {
 
 std::vector<size_t> find_groups(std::span<const ImageFile> files, std::optional<size_t> border,
                                 Compare compare) {
-    Groups groups(files.size());
+    DisjointSets groups(files.size());
     join_identical(files, border, compare, groups);
     join_variants(files, groups);
     return std::move(groups).firsts();

@@ -147,9 +147,9 @@ Calibrated calibrate(const Model& model, const Parameters& parameters, const Dat
     result.drift = meter.drift(result.calibration);
     if (result.drift <= options.tolerance) return result;
 
-    for (const size_t index : sensitive_layers(model, result.calibration, meter, options.tolerance))
-        result.calibration.layers[index].stays_float = true;
-    result.drift = meter.drift(result.calibration);
+    const auto sensitive = sensitive_layers(model, result.calibration, meter, options.tolerance);
+    for (const size_t index : sensitive) result.calibration.layers[index].stays_float = true;
+    if (!sensitive.empty()) result.drift = meter.drift(result.calibration);
     return result;
 }
 

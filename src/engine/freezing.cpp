@@ -40,6 +40,15 @@ Freezing lasting_freezing(const Model& model) {
     return freezing_in(model, {.iteration = INT_MAX});
 }
 
+ProgramOptions training_program(const Model& model, DataType type, const Freezing& freezing) {
+    return {.type = type,
+            .images = model.net.mini_batch,
+            .training = true,
+            .frozen_layers = freezing.frozen,
+            .first_backward = freezing.first_backward,
+            .fixed_parameters = fixed_parameters(model)};
+}
+
 size_t fixed_parameters(const Model& model) {
     const int fixed =
         std::max(lasting_freezing(model).frozen,

@@ -3,7 +3,7 @@
 #include <compare>
 #include <vector>
 
-#include "stoker/model/model.h"
+#include "stoker/model/program.h"
 
 // What the keys that freeze layers come to: [net]'s for fine-tuning, and each layer's own (stopbackward,
 // dont_update and the others).
@@ -25,6 +25,9 @@ Freezing lasting_freezing(const Model& model);
 
 /// How many parameters, from the first, no update ever changes.
 size_t fixed_parameters(const Model& model);
+
+/// For one mini-batch.
+ProgramOptions training_program(const Model& model, DataType type, const Freezing& freezing);
 
 /// They cover the other trainable parameters in order, and count from the first of those.
 std::vector<ParameterSegment> parameter_segments(const Model& model);

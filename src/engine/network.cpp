@@ -6,6 +6,7 @@
 #include "engine/passes/gpu_training.h"
 #include "engine/passes/quantize.h"
 #include "stoker/backend/gpu_training.h"
+#include "stoker/base/bytes.h"
 
 namespace stoker {
 namespace {
@@ -87,6 +88,12 @@ void Network::plan_memory(const Model& model, const NetworkOptions& options) {
             block.last_step = INT_MAX;
     }
     arena_bytes_ = place_blocks(blocks_);
+}
+
+uint64_t Network::hash() const {
+    std::string text = format_program(program_);
+    for (const Program::Block& block : program_.blocks) text += fmt::format(" {}", block.bytes);
+    return hash_bytes(text);
 }
 
 size_t Network::packed_bytes() const {

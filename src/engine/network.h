@@ -30,6 +30,8 @@ public:
     Network(Backend& backend, const Model& model, const NetworkOptions& options);
 
     const Program& program() const { return program_; }
+    /// Tells networks apart by their steps and the sizes of their values.
+    uint64_t hash() const;
     size_t arena_bytes() const { return arena_bytes_; }
     size_t packed_bytes() const;
     std::vector<const FusedConvolution*> fused_convolutions() const;

@@ -136,12 +136,11 @@ private:
     float threshold_ = 0;
 };
 
-/// Tells networks apart by their steps, the sizes of their values, and their kinds of head.
-uint64_t hash_of(const Model& model, const Program& program) {
-    std::string text = format_program(program);
-    for (const Program::Block& block : program.blocks) text += fmt::format(" {}", block.bytes);
-    for (const int layer : model.heads) text += model.layers[layer].name;
-    return hash_bytes(text);
+/// The steps do not show the kinds of head, which the device decodes.
+uint64_t hash_of(const Model& model, const Network& network) {
+    uint64_t hash = network.hash();
+    for (const int layer : model.heads) hash = hash_bytes(model.layers[layer].name, hash);
+    return hash;
 }
 
 }  // namespace
@@ -150,7 +149,7 @@ bool takes_gpu_passes(const Model& model, DataType type, const Network& plain, c
                       DeviceWeights& weights, GpuPasses& fast) {
     const std::string subject =
         fmt::format("{},batch={},from={},{:016x}", name_of(type), plain.program().input.layout.images,
-                    fast.takes_bytes() ? "bytes" : "floats", hash_of(model, plain.program()));
+                    fast.takes_bytes() ? "bytes" : "floats", hash_of(model, plain));
     std::optional<PassContest> contest;
     const auto takes = [&](const char* path, Contest (PassContest::*hold)()) {
         return bindings.backend->fast_paths()->takes(fmt::format("{},{}", path, subject), [&] {

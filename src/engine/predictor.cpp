@@ -8,7 +8,6 @@
 #include "engine/pass_contest.h"
 #include "stoker/base/text.h"
 #include "stoker/model/calibration.h"
-#include "stoker/model/fold.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {

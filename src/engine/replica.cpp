@@ -23,14 +23,10 @@ size_t recompute_from(const Backend& backend) {
 
 Network build_for_training(Backend& backend, const Model& model, const ReplicaOptions& options,
                            const Freezing& freezing, TrainingPaths paths) {
+    ProgramOptions program = training_program(model, options.type, freezing);
+    program.rolling_rate = options.rolling_rate;
     return Network(backend, model,
-                   {.program = {.type = options.type,
-                                .images = model.net.mini_batch,
-                                .training = true,
-                                .frozen_layers = freezing.frozen,
-                                .first_backward = freezing.first_backward,
-                                .fixed_parameters = fixed_parameters(model),
-                                .rolling_rate = options.rolling_rate},
+                   {.program = program,
                     .recompute_from = recompute_from(backend),
                     .folded_layers = freezing.folded,
                     .paths = paths});

@@ -25,15 +25,8 @@ constexpr const char* kNames[TrainingPaths::kCount] = {
 constexpr double kRoundingErrors = 4, kFloor = 2e-3;
 
 Network build(Backend& backend, const Model& model, DataType type, TrainingPaths paths) {
-    const Freezing freezing = lasting_freezing(model);
     return Network(backend, model,
-                   {.program = {.type = type,
-                                .images = model.net.mini_batch,
-                                .training = true,
-                                .frozen_layers = freezing.frozen,
-                                .first_backward = freezing.first_backward,
-                                .fixed_parameters = fixed_parameters(model)},
-                    .paths = paths});
+                   {.program = training_program(model, type, lasting_freezing(model)), .paths = paths});
 }
 
 /// A deep network with random weights blows a rounding error up until nothing can be compared. With these
@@ -100,6 +93,7 @@ public:
         for (int exponent = 0; !is_finite_at(plain, std::ldexp(1.F, exponent)); exponent -= 4) {
             if (exponent <= -20) fail("the plain path overflows");
         }
+        sizes_ = distances({});
         // Batch norm undoes a brighter input, and so all that changes is how each value is rounded.
         const float last_place = type == DataType::bf16  ? 0x1p-7F
                                  : type == DataType::f16 ? 0x1p-10F
@@ -117,13 +111,12 @@ public:
         }
         // A first run waits for the host and for timings, so its kernels hardly overlap. A replay is judged.
         const std::vector<double> errors = distances(deltas_of(passes.back()));
-        const std::vector<double> sizes = distances({});
         for (size_t layer = 0; layer < errors.size(); ++layer) {
-            if (errors[layer] <= kRoundingErrors * noise_[layer] + kFloor * sizes[layer]) continue;
+            if (errors[layer] <= kRoundingErrors * noise_[layer] + kFloor * sizes_[layer]) continue;
             return {
                 .fault = fmt::format(
                     "the deltas of layer {} are off by {:.2g} of their size, and rounding explains {:.2g}",
-                    layer, errors[layer] / sizes[layer], noise_[layer] / sizes[layer])};
+                    layer, errors[layer] / sizes_[layer], noise_[layer] / sizes_[layer])};
         }
         const std::vector<double> seconds = backend_.fast_paths()->seconds(passes);
         return {.plain_seconds = seconds[0], .fast_seconds = seconds[1]};
@@ -182,16 +175,8 @@ private:
     Buffer deltas_, pixels_, truths_, counts_, step_, figures_, loss_scale_, constants_, arena_;
     Bindings bindings_;
     std::vector<float> expected_;
-    std::vector<double> noise_;
+    std::vector<double> sizes_, noise_;
 };
-
-/// Tells programs apart by their steps and the sizes of their values.
-uint64_t hash_of(const Program& program) {
-    uint64_t hash = 0;
-    for (const char letter : format_program(program)) hash = mix_bits(hash + static_cast<uint8_t>(letter));
-    for (const Program::Block& block : program.blocks) hash = mix_bits(hash + block.bytes);
-    return hash;
-}
 
 }  // namespace
 
@@ -206,8 +191,8 @@ TrainingPaths choose_training_paths(Backend& backend, const Model& model, DataTy
     for (int index = 0; index < TrainingPaths::kCount; ++index) {
         const auto path = static_cast<TrainingPath>(index);
         Network challenger = build(backend, model, type, chosen.with(path));
-        const uint64_t hash = hash_of(holder.program());
-        if (path != TrainingPath::early_launches && hash_of(challenger.program()) == hash) continue;
+        const uint64_t hash = holder.hash();
+        if (path != TrainingPath::early_launches && challenger.hash() == hash) continue;
         const bool wins =
             judge->takes(fmt::format("training-{},{},{:016x}", kNames[index], name_of(type), hash), [&] {
                 if (!testbed) testbed.emplace(backend, model, type);

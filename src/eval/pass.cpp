@@ -64,10 +64,6 @@ HeadRequest DetectionRule::request() const {
     return {wants_near_miss ? std::min(score_above, kLeastNearMiss) : score_above, false};
 }
 
-float default_threshold(const Model& model, float fallback) {
-    return model.net.thresh.value_or(fallback);
-}
-
 InputFormat input_format(const Model& model) {
     const NetSettings& net = model.net;
     return {net.width, net.height, net.channels, net.augment.letter_box,

@@ -28,8 +28,7 @@ void require_fit(const Model& model) {
 }
 
 float score_threshold(const Model& model, const OnnxForm& form) {
-    constexpr float kUsual = 0.25F;
-    return form.nms.value_or(OnnxNms()).score_above.value_or(model.net.thresh.value_or(kUsual));
+    return form.nms.value_or(OnnxNms()).score_above.value_or(default_threshold(model));
 }
 
 void give_slots(Graph& graph, const Model& model, const OnnxWriter::Slots& slots, const char* frame) {

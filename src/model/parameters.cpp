@@ -2,7 +2,6 @@
 
 #include "stoker/base/random.h"
 #include "stoker/math/batch_norm.h"
-#include "stoker/model/fold.h"
 #include "stoker/model/weights.h"
 
 namespace stoker {

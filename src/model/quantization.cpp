@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <span>
 #include <utility>
 
+#include "stoker/base/disjoint_sets.h"
 #include "stoker/math/rounded_kernel.h"
 #include "stoker/model/calibration.h"
 #include "stoker/model/channel_ties.h"
@@ -14,20 +14,6 @@
 
 namespace stoker {
 namespace {
-
-class DisjointSets {
-public:
-    explicit DisjointSets(size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
-
-    size_t root(size_t item) {
-        while (parents_[item] != item) item = parents_[item] = parents_[parents_[item]];
-        return item;
-    }
-    void join(size_t a, size_t b) { parents_[root(a)] = root(b); }
-
-private:
-    std::vector<size_t> parents_;
-};
 
 /// A layer, as its steps show it.
 struct Form {
@@ -145,8 +131,8 @@ ChannelTies tie_channels(const Model& model) {
     for (const Value& output : forms.program.outputs) {
         std::vector<int>& own = ties.layers.emplace_back(output.channels());
         for (int c = 0; c < output.channels(); ++c) {
-            const size_t root = sets.root(item(output, c));
-            own[c] = root == sets.root(0) ? ChannelTies::kFixed : static_cast<int>(root);
+            const size_t root = sets.first_of(item(output, c));
+            own[c] = root == sets.first_of(0) ? ChannelTies::kFixed : static_cast<int>(root);
         }
     }
     return ties;
@@ -203,7 +189,7 @@ std::vector<LayerQuantization> plan_quantization(const Model& model, const Calib
         bool in_bytes = true;
     };
     std::vector<Group> groups(forms.program.blocks.size());
-    const auto group = [&](const Value& value) -> Group& { return groups[sets.root(value.block)]; };
+    const auto group = [&](const Value& value) -> Group& { return groups[sets.first_of(value.block)]; };
     group(forms.program.input) = {0, 1, false};
     std::vector<LayerQuantization> plan(model.layers.size());
     for (size_t index = 0; index < plan.size(); ++index) {

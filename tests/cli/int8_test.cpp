@@ -9,6 +9,7 @@
 #include "stoker/base/text.h"
 #include "stoker/detect/calibrate.h"
 #include "stoker/model/weights.h"
+#include "support/relative_error.h"
 
 namespace stoker::test {
 namespace {
@@ -85,15 +86,6 @@ struct Mixed {
         return all;
     }
 };
-
-double relative_error(const std::vector<float>& found, const std::vector<float>& expected) {
-    double errors = 0, squares = 0;
-    for (size_t i = 0; i < expected.size(); ++i) {
-        errors += std::pow(found[i] - expected[i], 2);
-        squares += std::pow(expected[i], 2);
-    }
-    return std::sqrt(errors / squares);
-}
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include "stoker/engine/replica.h"
 #include "stoker/model/weights.h"
 #include "support/messages.h"
+#include "support/relative_error.h"
 
 namespace stoker::test {
 namespace {
@@ -62,15 +63,6 @@ std::vector<float> movement(Backend& backend, const Model& model, DataType type)
     moved.resize(model.trainable_count);
     for (size_t i = 0; i < moved.size(); ++i) moved[i] -= start[i];
     return moved;
-}
-
-double relative_error(const std::vector<float>& found, const std::vector<float>& expected) {
-    double error = 0, size = 0;
-    for (size_t i = 0; i < expected.size(); ++i) {
-        error += std::pow(found[i] - expected[i], 2);
-        size += std::pow(expected[i], 2);
-    }
-    return std::sqrt(error / size);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include "engine/small_network.h"
 #include "stoker/backend/devices.h"
 #include "stoker/engine/predictor.h"
+#include "support/relative_error.h"
 #include "support/support.h"
 
 namespace stoker::test {
@@ -85,16 +86,8 @@ TEST_CASE("chains keep the widest tensors unwritten, and their result depends on
 
     const std::vector<float> expected = last_image(*make_reference_backend(), 1),
                              found = last_image(*alone, 1);
-    const auto error_of = [&](const std::vector<float>& values) {
-        double errors = 0, squares = 0;
-        for (size_t i = 0; i < expected.size(); ++i) {
-            errors += std::pow(values[i] - expected[i], 2);
-            squares += std::pow(expected[i], 2);
-        }
-        return std::sqrt(errors / squares);
-    };
-    CHECK(error_of(found) < 1e-5);
-    CHECK(error_of(last_image(*alone, 1, DataType::bf16)) < 2e-2);
+    CHECK(relative_error(found, expected) < 1e-5);
+    CHECK(relative_error(last_image(*alone, 1, DataType::bf16), expected) < 2e-2);
     for (const int threads : {2, 7}) {
         const auto backend = make_cpu_backend({.threads = threads});
         for (const int batch : {1, 2}) CHECK((last_image(*backend, batch) == found));

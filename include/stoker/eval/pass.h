@@ -41,9 +41,6 @@ inline constexpr DetectionRule kMapRule{0.005F};
 /// That of `detector valid`, and so of COCO's figures.
 inline constexpr DetectionRule kResultsRule{0.001F, 0.6F};
 
-/// For a user who gives none: the cfg's `thresh`, or else `fallback`.
-float default_threshold(const Model& model, float fallback = 0.25F);
-
 class TileClaims;
 
 /// What the network made of one image.

@@ -88,6 +88,11 @@ Model read_model(const Path& cfg, const CfgOptions& options = {});
 /// The same, with check_detector().
 Model read_detector(const Path& cfg, const CfgOptions& options = {});
 
+/// For a user who gives none: the cfg's `thresh`, or else `fallback`.
+inline float default_threshold(const Model& model, float fallback = 0.25F) {
+    return model.net.thresh.value_or(fallback);
+}
+
 /// One line for each layer.
 std::string format_layer_table(const Model& model);
 

@@ -2,6 +2,7 @@
 
 #include <climits>
 #include <cstdint>
+#include <span>
 
 #include "stoker/model/model.h"
 
@@ -46,5 +47,7 @@ void set_from_file_order(const ParameterArray& array, const std::vector<float>& 
 /// Where a layer has a kernel and a batch norm, moves the rolling statistics and the scale into kernel and
 /// bias.
 Parameters fold_batch_norm(const Model& model, Parameters parameters);
+/// The same, on parameters where they lie.
+void fold_in_place(const Model& model, std::span<float> parameters);
 
 }  // namespace stoker

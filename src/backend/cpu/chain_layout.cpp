@@ -77,10 +77,9 @@ ChainLayout::ChainLayout(const ThreadPool& pool, const ChainLinks& links) {
         for (int row = 0; row < s.height; ++row) row_starts.push_back(row % ring_rows * ring_pitch);
     }
     if (links.tail) {
-        // An odd number of lines keeps the planes out of each other's places in the cache.
-        const size_t lines = divide_up((by_panels ? images : 1) * band_pixels * lanes, kLineFloats) | 1;
-        middle_plane = static_cast<ptrdiff_t>(lines * kLineFloats);
-        const size_t floats = links.front().vectors() * lines * kLineFloats;
+        const size_t plane = odd_lines((by_panels ? images : 1) * band_pixels * lanes);
+        middle_plane = static_cast<ptrdiff_t>(plane);
+        const size_t floats = links.front().vectors() * plane;
         by_panels ? shared_floats = floats : middle_at = take(floats);
     }
     if (links.head && (!links.head->is_pointwise() || result.type != DataType::f32)) {

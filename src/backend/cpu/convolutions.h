@@ -38,7 +38,7 @@ PlanPointer plan_widened(const ThreadPool& pool, const ConvolutionShape& shape, 
 const float* widen_kernel(const ThreadPool& pool, const ConvolutionShape& shape, void* kernel, float* room);
 size_t widened_kernel_bytes(const ConvolutionShape& shape);
 
-/// Inference. Null unless the shape is FP32.
+/// For inference.
 std::unique_ptr<FusedConvolution> plan_fused(const ThreadPool& pool, const ConvolutionShape& shape,
                                              Activation activation);
 

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <vector>
 
+#include "backend/cpu/bands.h"
 #include "backend/cpu/integer_method.h"
 #include "stoker/base/buffer.h"
 
@@ -36,7 +37,7 @@ public:
         : job_(job),
           form_(form),
           s_(job.shape),
-          is_flat_(s_.size == 1 && s_.stride_x == 1 && s_.stride_y == 1 && s_.padding == 0),
+          is_flat_(is_pointwise(s_)),
           words_(static_cast<int>(divide_up(static_cast<size_t>(s_.size) * s_.channels, form.depth))) {
         // A block's sums stay in the first cache, unless the weights are too many to be read that often.
         constexpr size_t kSumBytes = 12 << 10, kBandBytes = 48 << 10, kManyWeights = 256 << 10;

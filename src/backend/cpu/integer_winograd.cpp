@@ -32,10 +32,8 @@ public:
         for (size_t tile = 0; tile < block_; ++tile)
             starts_.push_back(static_cast<int32_t>(tile * words_ * sizeof(int32_t)));
         starts_.resize(block_ + kProductPixels);
-        // An odd count of cache lines keeps the points from meeting in one set of the cache.
-        const auto spread = [](size_t words) { return (divide_up(words, kLineWords) | 1) * kLineWords; };
-        input_step_ = spread(block_ * words_);
-        product_step_ = spread((block_ + kProductPixels / 2) * group_);
+        input_step_ = odd_lines(block_ * words_);
+        product_step_ = odd_lines((block_ + kProductPixels / 2) * group_);
         input_bytes_ = with_slack(kTilePoints * input_step_ * sizeof(int32_t));
         part_bytes_ =
             input_bytes_ +
@@ -117,7 +115,7 @@ public:
     }
 
 private:
-    static constexpr size_t kCells = 9, kLineWords = 16;
+    static constexpr size_t kCells = 9;
     /// The channels are summed in spans of so many pairs, which keeps all but freak weights within the
     /// output's transform.
     static constexpr size_t kSpanWords = 128;

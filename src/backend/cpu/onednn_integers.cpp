@@ -7,11 +7,12 @@
 #include <vector>
 
 #include "backend/cpu/integer_method.h"
+#include "backend/cpu/onednn.h"
 
 namespace stoker {
 namespace {
 
-using dnnl::memory;
+using namespace onednn;
 
 /// A primitive is made for the thread count of that moment.
 class OnOneThread {
@@ -37,30 +38,18 @@ public:
             memory::data_type::u8, memory::format_tag::nhwc);
         const memory::desc sums({1, s_.filters, rows_, s_.output_width()}, memory::data_type::s32,
                                 memory::format_tag::nhwc);
-        dnnl::primitive_attr attributes;
-        attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-        const auto describe = [&](const auto&... arguments) -> dnnl::convolution_forward::primitive_desc {
-#if DNNL_VERSION_MAJOR >= 3
-            return {engine_, arguments..., attributes};
-#else
-            return {dnnl::convolution_forward::desc(arguments...), attributes, engine_};
-#endif
-        };
         const OnOneThread alone;
         const memory::dims none = {0, 0};
-        const auto description = describe(
-            dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, input,
+        const auto description = make_description<dnnl::convolution_forward>(
+            {}, std::tuple(), dnnl::prop_kind::forward_inference, dnnl::algorithm::convolution_direct, input,
             kernel(memory::format_tag::any), sums, memory::dims{s_.stride_y, s_.stride_x}, none, none);
         convolution_ = dnnl::convolution_forward(description);
         packed_ = description.weights_desc();
         sums_start_ = with_slack(input.get_size());
         scratch_start_ = sums_start_ + with_slack(sums.get_size());
         part_bytes_ = scratch_start_ + with_slack(description.scratchpad_desc().get_size());
-        const auto unbound = [&](const memory::desc& layout) {
-            return memory(layout, engine_, DNNL_MEMORY_NONE);
-        };
         for (int part = 0; part < job.pool.size(); ++part) {
-            parts_.push_back({dnnl::stream(engine_),
+            parts_.push_back({dnnl::stream(cpu_engine()),
                               {{DNNL_ARG_SRC, unbound(input)},
                                {DNNL_ARG_WEIGHTS, unbound(packed_)},
                                {DNNL_ARG_DST, unbound(sums)},
@@ -68,17 +57,13 @@ public:
         }
     }
 
-    size_t packed_bytes() const override {
-        return packed_.get_size();
-    }
-    size_t workspace_bytes() const override {
-        return job_.pool.size() * part_bytes_;
-    }
+    size_t packed_bytes() const override { return packed_.get_size(); }
+    size_t workspace_bytes() const override { return job_.pool.size() * part_bytes_; }
 
     void pack(const int8_t* weights, std::byte* packed) const override {
-        memory from(kernel(memory::format_tag::ohwi), engine_, const_cast<int8_t*>(weights));
-        memory to(packed_, engine_, packed);
-        dnnl::stream stream(engine_);
+        memory from(kernel(memory::format_tag::ohwi), cpu_engine(), const_cast<int8_t*>(weights));
+        memory to(packed_, cpu_engine(), packed);
+        dnnl::stream stream(cpu_engine());
         dnnl::reorder(from, to).execute(stream, from, to);
         stream.wait();
     }
@@ -113,7 +98,6 @@ private:
 
     IntegerJob job_;
     ConvolutionShape s_;
-    dnnl::engine engine_{dnnl::engine::kind::cpu, 0};
     dnnl::primitive convolution_;
     memory::desc packed_;
     mutable std::vector<Part> parts_;

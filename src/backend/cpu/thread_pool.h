@@ -85,6 +85,13 @@ constexpr size_t even_block(size_t items, size_t limit, size_t parts, size_t mul
     return divide_up(divide_up(items, blocks), multiple) * multiple;
 }
 
+/// Room for so many 32-bit words in an odd number of cache lines, so that arrays which lie that far apart do
+/// not meet in one set of the cache.
+constexpr size_t odd_lines(size_t words) {
+    constexpr size_t kLineWords = 16;
+    return (divide_up(words, kLineWords) | 1) * kLineWords;
+}
+
 /// Pixels `begin` to `end` as one row.
 inline Tensor pixel_range(const Tensor& t, size_t begin, size_t end) {
     void* data = static_cast<std::byte*>(t.data) + begin * t.stride * size_of(t.type);

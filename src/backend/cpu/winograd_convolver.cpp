@@ -21,20 +21,19 @@ public:
           tiles_(s, backward_, true),
           by_strips_(kernel_floats() > kSmallKernel &&
                      tiles_.count() <= std::max<size_t>(96, 32 * threads())),
-          packs_(!by_strips_),
           block_(by_strips_ ? tiles_.count()
                             : even_block(tiles_.count(), block_limit(), threads(),
                                          pool.kernels().product.block_rows)),
           strip_(by_strips_
                      ? static_cast<int>(even_block(columns_, 32, threads(), pool.kernels().product.panel))
                      : columns_),
-          u_(MatricesLayout::by_panels(pool, scheme_.products(), depth_, packs_ ? columns_ : strip_)),
+          u_(MatricesLayout::by_panels(pool, scheme_.products(), depth_, by_strips_ ? strip_ : columns_)),
           v_(MatricesLayout::by_rows(pool, backward_ ? scheme_.points() : scheme_.products(), block_,
                                      depth_)),
           m_(MatricesLayout::by_rows(pool, backward_ ? scheme_.products() : scheme_.points(), block_,
                                      strip_)) {}
 
-    size_t packed_floats() const override { return packs_ ? u_.floats() : 0; }
+    size_t packed_floats() const override { return by_strips_ ? 0 : u_.floats(); }
     size_t scratch_floats() const override {
         return (by_strips_ ? 1 : threads()) * v_.floats() + threads() * own_floats();
     }
@@ -57,7 +56,7 @@ private:
 
     size_t threads() const { return pool_.size(); }
     size_t kernel_floats() const { return static_cast<size_t>(scheme_.products()) * depth_ * columns_; }
-    size_t own_floats() const { return m_.floats() + (packs_ ? 0 : u_.floats()); }
+    size_t own_floats() const { return m_.floats() + (by_strips_ ? u_.floats() : 0); }
 
     /// A small kernel stays in the second-level cache beside a small block. A large one is read again from
     /// memory for each block, which then has to be long enough to pay for that.
@@ -83,8 +82,8 @@ private:
         const Tensor target = job.target.slice(column, std::min(strip_, columns_ - column));
         const TileMatrices m = m_.at(own);
         const TileMatrices u =
-            packs_ ? u_.at(const_cast<float*>(job.kernel), 0, column) : u_.at(own + m_.floats());
-        if (!packs_) transform_kernel(job.kernel, column, target.channels, u);
+            by_strips_ ? u_.at(own + m_.floats()) : u_.at(const_cast<float*>(job.kernel), 0, column);
+        if (by_strips_) transform_kernel(job.kernel, column, target.channels, u);
         scheme_.multiply(backward_ ? ConvolutionPass::backward_input : ConvolutionPass::forward,
                          {.rows = static_cast<int>(tiles.count),
                           .columns = target.channels,
@@ -124,7 +123,7 @@ private:
     bool backward_;
     int depth_, columns_;  ///< The source's and the target's channels.
     Tiles tiles_;
-    bool by_strips_, packs_;
+    bool by_strips_;
     size_t block_;
     int strip_;
     MatricesLayout u_, v_, m_;  ///< The transformed kernel, source and target.

@@ -35,7 +35,7 @@ public:
                      static_cast<size_t>(panels_) >= std::min(threads, tiles_.count() / 6);
         block_ = by_panels_ ? tiles_.count() : tiles_of_block(divide_up(tiles_.count(), threads), limit);
         // Odd numbers of lines keep the values of a tile out of each other's places in the cache.
-        plane_step_ = static_cast<ptrdiff_t>((divide_up(block_ * lanes_, kLineFloats) | 1) * kLineFloats);
+        plane_step_ = static_cast<ptrdiff_t>(odd_lines(block_ * lanes_));
         product_step_ = planes_ * plane_step_ + (s.stride_x == 1 && planes_ % 2 == 0 ? kLineFloats : 0);
 
         const size_t transformed = scheme_.products() * product_step_ * sizeof(float);

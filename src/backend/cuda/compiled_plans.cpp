@@ -52,10 +52,8 @@ std::optional<std::string> CompiledPlans::find(const LayerForm& form, size_t ind
 // A handle serves one thread at a time, so each job has its own.
 void CompiledPlans::compile_one(const Layer& layer, size_t index) const {
     select_gpu(gpu_.index);
-    cudnnHandle_t handle = nullptr;
-    check(cudnn().create(&handle), "starting");
-    const std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> owned(handle, cudnn().destroy);
-    const LayerGraph graph(handle, layer.form, layer.workspace_bytes);
+    const OwnedHandle handle = create_handle();
+    const LayerGraph graph(handle.get(), layer.form, layer.workspace_bytes);
     const std::string plan = index < graph.compilable_engines() ? graph.compile(index) : "";
     const std::string name = key(layer.form, index);
     AtomicFile file(file_of(name), false);

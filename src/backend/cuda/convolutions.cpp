@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <mutex>
 #include <tuple>
 
 #include "backend/cuda/engines.h"
@@ -28,15 +27,6 @@ Path cache_file(const Gpu& gpu) {
     std::ranges::replace_if(
         name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.'; }, '-');
     return user_cache_file(name);
-}
-
-cudnnHandle_t create_handle() {
-    // The first call sets the library up, and must be over before another thread makes its own.
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    cudnnHandle_t handle = nullptr;
-    check(cudnn().create(&handle), "starting");
-    return handle;
 }
 
 }  // namespace
@@ -151,7 +141,7 @@ private:
 };
 
 Convolutions::Convolutions(const Gpu& gpu, const Streams& streams, const Lane& lane)
-    : streams_(streams), lane_(lane), handle_(create_handle(), cudnn().destroy), cache_(cache_file(gpu)) {
+    : streams_(streams), lane_(lane), handle_(create_handle()), cache_(cache_file(gpu)) {
     use_stream(lane.stream);
 }
 

@@ -29,7 +29,7 @@ private:
 
     const Streams& streams_;
     Lane lane_;
-    std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)> handle_;
+    OwnedHandle handle_;
     PlanCache cache_;
 };
 

@@ -1,6 +1,7 @@
 #include "backend/cuda/cudnn_api.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "backend/cuda/status.h"
 #include "stoker/base/error.h"
@@ -34,6 +35,15 @@ void check(cudnnStatus_t status, const char* doing) {
     if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_EXECUTION_FAILED) check_device(doing);
     fail("cuDNN failed on GPU {} while {}: {}. CUDNN_LOGLEVEL_DBG=2 with CUDNN_LOGDEST_DBG=stderr shows why.",
          selected_gpu(), doing, cudnn().error_text(status));
+}
+
+OwnedHandle create_handle() {
+    // The first call sets the library up, and must be over before another thread makes its own.
+    static std::mutex mutex;
+    const std::lock_guard lock(mutex);
+    cudnnHandle_t handle = nullptr;
+    check(cudnn().create(&handle), "starting");
+    return {handle, cudnn().destroy};
 }
 
 Descriptor::State::~State() {

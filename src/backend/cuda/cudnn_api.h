@@ -33,6 +33,10 @@ const Cudnn& cudnn();
 std::string cudnn_release();
 void check(cudnnStatus_t status, const char* doing);
 
+using OwnedHandle = std::unique_ptr<cudnnContext, decltype(&cudnnDestroy)>;
+/// On the current device.
+OwnedHandle create_handle();
+
 /// A descriptor of cuDNN's graph API. Copies share it, and it keeps alive those that it refers to.
 class Descriptor {
 public:

@@ -22,12 +22,7 @@ void alias_copies(Program& program) {
             value.layout.stride = home.layout.stride;
         }
     };
-    for (Value& output : program.outputs) move_home(output);
-    for (Step& step : program.steps) {
-        const Operands operands = step.operands();
-        for (Value* value : operands.reads) move_home(*value);
-        for (Value* value : operands.writes) move_home(*value);
-    }
+    for_each_value(program, move_home);
 }
 
 }  // namespace stoker

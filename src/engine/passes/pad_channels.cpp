@@ -53,13 +53,7 @@ void widen_blocks(Program& program, const std::map<int, int>& widths) {
         layout.stride = widths.at(value.block);
         program.blocks[value.block].bytes = layout.pixels() * layout.stride * size_of(layout.type);
     };
-    widen(program.input);
-    for (Value& output : program.outputs) widen(output);
-    for (Step& step : program.steps) {
-        const Operands operands = step.operands();
-        for (Value* value : operands.reads) widen(*value);
-        for (Value* value : operands.writes) widen(*value);
-    }
+    for_each_value(program, widen);
 }
 
 }  // namespace

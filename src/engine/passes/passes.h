@@ -53,6 +53,18 @@ struct Uses {
     std::vector<std::vector<size_t>> readers, writers;
 };
 
+/// Calls `visit` with the program's input, each layer's output and each operand of its steps.
+template <typename Visitor>
+void for_each_value(Program& program, const Visitor& visit) {
+    visit(program.input);
+    for (Value& output : program.outputs) visit(output);
+    for (Step& step : program.steps) {
+        const Operands operands = step.operands();
+        for (Value* value : operands.reads) visit(*value);
+        for (Value* value : operands.writes) visit(*value);
+    }
+}
+
 /// Null if that step is of another kind, or past the end.
 template <typename Op>
 Op* step_as(Program& program, size_t index) {

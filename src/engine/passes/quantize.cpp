@@ -19,12 +19,7 @@ void store_in_bytes(Program& program, const std::vector<LayerQuantization>& plan
     const auto retype = [&](Value& value) {
         if (value.space == Space::arena && in_bytes[value.block]) value.layout.type = DataType::u8;
     };
-    std::ranges::for_each(program.outputs, retype);
-    for (Step& step : program.steps) {
-        const Operands operands = step.operands();
-        for (Value* value : operands.reads) retype(*value);
-        for (Value* value : operands.writes) retype(*value);
-    }
+    for_each_value(program, retype);
 }
 
 }  // namespace

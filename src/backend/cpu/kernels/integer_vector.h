@@ -14,9 +14,9 @@
 //   add_pairs(sum, a, b)                                  sum + the two products of each lane
 //   add_quads(sum, a, b)                                  the same for a's unsigned and b's signed bytes
 //   add_quads(sum, a, b, c, d)                            twice; with kNeedsHeadroom, through 16 bits
-//   divide_by_576(x)                                      of a multiple, modulo 2^32; the result is within
-//   2^25 to_floats(x) store_bytes(address, a, b, c, d, zero_point)          rounds four Vectors, adds, and
-//   saturates
+//   divide_by_576(x)                                      of a multiple modulo 2^32, for results below 2^25
+//   to_floats(x)                                          gives a Vector
+//   store_bytes(address, a, b, c, d, zero_point)          rounds four Vectors, adds, and saturates
 
 #if (defined(__x86_64__) || defined(_M_X64)) && !defined(STOKER_PLAIN_VECTORS)
 #include "backend/cpu/kernels/integer_vector_x86.h"

@@ -56,10 +56,10 @@ Tiling tile(const Lane& lane, Kernel* kernel, const Tensor& tensor, int width, i
 }
 
 /// Launches a kernel whose first parameter is the Extent of `tensor`.
-template <int thread_pixels = 2, typename Kernel, typename... Arguments>
+template <typename Kernel, typename... Arguments>
 void launch_over(const Lane& lane, Kernel* kernel, const Tensor& tensor, int width,
                  const Arguments&... arguments) {
-    const Tiling tiling = tile(lane, kernel, tensor, width, thread_pixels);
+    const Tiling tiling = tile(lane, kernel, tensor, width, 2);
     launch(kernel, tiling.grid, tiling.block, lane.stream, tiling.extent, arguments...);
 }
 
