@@ -128,6 +128,7 @@ void BackwardSweep::Piece::finish() {
 void BackwardSweep::Piece::read_input_ahead(size_t begin, size_t end, Readahead& readahead) const {
     const Tensor input = sweep_.shape_.input(data_.input);
     end = std::min(end, input.pixels());
+    readahead.add(sweep_.shape_.input(data_.input_delta), begin, end);
     readahead.add(input, begin, end);
     readahead.add(data_.other_delta, begin, end);
 }

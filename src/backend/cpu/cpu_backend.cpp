@@ -36,6 +36,7 @@ class CpuBackend : public HostBackend {
 public:
     explicit CpuBackend(const CpuOptions& options)
         : pool_(options.threads > 0 ? options.threads : usable_cores(), options.vectors),
+          narrow_pool_(pool_.size(), std::min(options.vectors, VectorLevel::avx2)),
           convolutions_(options.convolutions) {}
     ~CpuBackend() override { drop_plans(); }
 
@@ -215,15 +216,13 @@ public:
     FusedBackward* fuse_backward(const ConvolutionShape& shape) override {
         const auto [entry, is_new] = backward_plans_.try_emplace(shape);
         if (is_new && !prefers_library(shape))
-            entry->second =
-                (is_depthwise(shape) ? plan_depthwise_backward : plan_pointwise_backward)(pool_, shape);
+            entry->second = (is_depthwise(shape) ? plan_depthwise_backward : plan_pointwise_backward)(
+                pool_for(shape), shape);
         return entry->second.get();
     }
 
     std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
-        // In FP32 our packed convolutions also run as chains, which a library's do not.
-        if (prefers_library(shape) &&
-            (shape.type != DataType::f32 || convolutions_ == CpuConvolutions::library)) {
+        if (prefers_library(shape)) {
             if (auto plan = plan_onednn_inference(pool_, shape, activation)) return plan;
         }
         return plan_fused(pool_, shape, activation);
@@ -275,31 +274,36 @@ private:
                           });
     }
 
+    /// Few channels that leave half of an AVX-512 vector empty run faster in vectors of half the size.
+    const ThreadPool& pool_for(const ConvolutionShape& shape) const {
+        const auto is_narrow = [](int channels) {
+            return channels <= 8 || (channels > 16 && channels <= 24);
+        };
+        const bool narrow = is_narrow(shape.filters) || (is_pointwise(shape) && is_narrow(shape.channels));
+        return narrow ? narrow_pool_ : pool_;
+    }
+
     // The choice depends on the shape and the machine alone, never on a timing, so that runs repeat.
     bool prefers_library(const ConvolutionShape& shape) const {
         if (convolutions_ != CpuConvolutions::best) return convolutions_ == CpuConvolutions::library;
-        // Layers that the memory bus limits gain more from our fused passes than from any instruction.
-        if (is_depthwise(shape)) return false;
-        const bool pointwise = is_pointwise(shape) && shape.groups == 1;
-        if (shape.type != DataType::f32) {
-            constexpr size_t kFewProducts = 24;  // for each value moved; an estimate
-            return has_fast_bf16() &&
-                   (!pointwise || shape.kernel_count() > kFewProducts * (shape.channels + shape.filters));
-        }
-        // With AVX2 our direct convolutions are the faster ones. With AVX-512 that is not known.
-        return pool_.level() == VectorLevel::avx512 && !pointwise && !suits_winograd(pool_, shape, true);
+        // In FP32 our code is the faster, with AVX2 and with AVX-512. Layers that the memory bus limits gain
+        // more from our fused passes than from any instruction.
+        if (shape.type == DataType::f32 || !has_fast_bf16() || is_depthwise(shape)) return false;
+        constexpr size_t kFewProducts = 24;  // for each value moved; an estimate
+        return !is_pointwise(shape) || shape.groups > 1 ||
+               shape.kernel_count() > kFewProducts * (shape.channels + shape.filters);
     }
 
     PlanPointer plan_convolution(const ConvolutionShape& shape, ConvolutionPass pass) override {
         if (PlanPointer plan = prefers_library(shape) ? plan_onednn(pool_, shape, pass) : nullptr)
             return plan;
-        if (PlanPointer plan = plan_own(pool_, shape, pass)) return plan;
+        if (PlanPointer plan = plan_own(pool_for(shape), shape, pass)) return plan;
         ConvolutionShape wide = shape;
         wide.type = DataType::f32;
         return plan_widened(pool_, shape, pass, convolution(wide, pass));
     }
 
-    ThreadPool pool_;
+    ThreadPool pool_, narrow_pool_;
     CpuConvolutions convolutions_;
     std::unique_ptr<IntegerOperations> integers_;
     Normalizer normalizer_{pool_};

@@ -37,6 +37,8 @@ private:
                 copy_through(kernels, pixel_range(job.source, begin, end), job.source_map, staged);
             });
             Readahead readahead;
+            readahead.add(job.target, (row + 1) * rows_.width(),
+                          std::min((row + 2) * rows_.width(), job.target.pixels()));
             ring.read_ahead(job.source, readahead);
             readahead.spread_over(rows_.products());
 

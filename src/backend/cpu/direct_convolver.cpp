@@ -69,7 +69,12 @@ public:
                                                         target.channels, target.channels)
                                        : target;
             Readahead readahead;
-            if (next < tasks) bands_.read_ahead(bands_.at(next % bands), job.source, readahead);
+            if (next < tasks) {
+                const Band following = bands_.at(next % bands);
+                const Tensor ahead = bands_.target_of(following, job.target);
+                if (part_columns_ >= columns_) readahead.add(ahead, 0, ahead.pixels());
+                bands_.read_ahead(following, job.source, readahead);
+            }
             readahead.spread_over(target.count() * depth_ * shape_.size * shape_.size / phases_.size() + 1);
             for (int group = 0; group < groups_; ++group) {
                 for (size_t phase = 0; phase < phases_.size(); ++phase)

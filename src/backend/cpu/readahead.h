@@ -4,8 +4,8 @@
 
 namespace stoker {
 
-/// Memory that a thread will need next. The kernels that only compute fetch it a few cache lines at a time,
-/// so that the passes that only move data find it in the cache.
+/// Memory that a thread will read or write next. The kernels that only compute fetch it a few cache lines at
+/// a time, so that the passes that only move data find it in the cache.
 struct Readahead {
     static constexpr int kLineBytes = 64;
 

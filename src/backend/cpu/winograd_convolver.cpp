@@ -136,8 +136,7 @@ std::unique_ptr<Convolver> make_winograd_convolver(const ThreadPool& pool, const
     return std::make_unique<WinogradConvolver>(pool, shape, use);
 }
 
-// The limits are where Winograd's method and the direct one measured about equal with AVX2. Those for
-// AVX-512 are cautious estimates.
+// The limits are where Winograd's method and the direct one measured about equal.
 bool suits_winograd(const ThreadPool& pool, const ConvolutionShape& s, bool training) {
     const int lanes = pool.kernels().product.lanes;
     const bool possible = s.type == DataType::f32 && s.size == 3 && s.stride_x <= 2 &&
@@ -149,10 +148,9 @@ bool suits_winograd(const ThreadPool& pool, const ConvolutionShape& s, bool trai
     // on the batch.
     const size_t pairs = s.kernel_count() / 9;
     const size_t pixels = s.output(nullptr).pixels() / (training ? 1 : s.images);
-    const bool wide = pool.level() == VectorLevel::avx512;
-    if (s.stride_x == 2) return !wide && pairs >= 512 && pairs <= 32768 && pixels >= 1500;
-    const size_t fewest_pixels = training ? (wide ? 256 : 64) * static_cast<size_t>(pool.size()) : 100;
-    return pairs >= (wide ? 1024U : 128U) && pixels >= fewest_pixels;
+    if (s.stride_x == 2) return pairs >= 512 && pairs <= 32768 && pixels >= 1500;
+    const size_t fewest_pixels = training ? 64 * static_cast<size_t>(pool.size()) : 100;
+    return pairs >= 128 && pixels >= fewest_pixels;
 }
 
 }  // namespace stoker

@@ -56,11 +56,11 @@ struct Mish {
     template <typename V>
     STOKER_INLINE V value(V x) const {
         const V e = grown(x), n = e * (e + 2.F);
-        return x * (n / (n + 2.F));
+        return x * quotient(n, n + 2.F);
     }
     template <typename V>
     STOKER_INLINE V backward(V x, V dy) const {
-        const V e = grown(x), n = e * (e + 2.F), inverse = 1.F / (n + 2.F);
+        const V e = grown(x), n = e * (e + 2.F), inverse = quotient(1.F, n + 2.F);
         return multiply_add(x * 4.F, (n - e) * inverse, n) * inverse * dy;
     }
 };
@@ -68,7 +68,7 @@ struct Mish {
 struct Swish {
     template <typename V>
     static STOKER_INLINE V gate(V x) {
-        return 1.F / (1.F + exponential(smaller(larger(0.F - x, -80.F), 80.F)));
+        return quotient(1.F, 1.F + exponential(smaller(larger(0.F - x, -80.F), 80.F)));
     }
 
     template <typename V>

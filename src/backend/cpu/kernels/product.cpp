@@ -7,11 +7,23 @@
 namespace stoker::STOKER_LEVEL {
 namespace {
 
-/// So many rows of two vectors fill the registers that the operands leave.
-constexpr int kWideRows = kLanes == 16 ? 8 : kLanes == 8 ? 6 : 4;
-/// Eight sums hide the latency of the multipliers.
-constexpr int kNarrowRows = 8, kFewRows = 4;
-constexpr int kPieceFloats = 4096;
+/// The width of a block. With 32 registers it spans two panels, which takes fewer loads for a product.
+constexpr int kMostVectors = kLanes == 16 ? 4 : 2;
+
+/// The rows of a block fill the registers that the operands leave. More than eight would run out of
+/// registers for their addresses, and eight sums already hide the latency of the multipliers.
+constexpr int rows_for(int vectors) {
+    const int rows = (kLanes == 16 ? 24 : kLanes == 8 ? 12 : 8) / vectors;
+    return rows < 8 ? rows : 8;
+}
+constexpr int kFewRows = 4;
+/// Of a piece.
+constexpr int kMostDepth = kLanes == 16 ? 256 : 4096 / kPanel, kPieceFloats = 4096;
+
+/// Of one of a block's vectors from its first.
+STOKER_INLINE ptrdiff_t vector_offset(ptrdiff_t vector, ptrdiff_t panel_step) {
+    return vector / 2 * panel_step + vector % 2 * kLanes;
+}
 
 /// Fetches the memory that the next piece will read, a few lines for each block of this one.
 struct Lookahead {
@@ -68,7 +80,7 @@ struct EvenRows {
     STOKER_INLINE ptrdiff_t operator[](int row) const { return row * step; }
 };
 
-/// Some rows of one panel of the result.
+/// Some rows of one or two panels of the result.
 template <int rows, int vectors>
 struct Block {
     Vector sums[rows][vectors];
@@ -78,10 +90,10 @@ struct Block {
     }
 
     template <typename Rows>
-    STOKER_INLINE void add_step(const float* a, const Rows& a_rows, const float* b) {
+    STOKER_INLINE void add_step(const float* a, const Rows& a_rows, const float* b, ptrdiff_t panel_step) {
         Vector right[vectors];
-        unrolled<vectors>([&](int v) { right[v] = load_vector(b + v * ptrdiff_t{kLanes}); });
-        unrolled<rows>([&](int i) {
+        unrolled<vectors>([&](int v) { right[v] = load_vector(b + vector_offset(v, panel_step)); });
+        unrolled<rows>([&](int i) STOKER_INLINE_LAMBDA {
             const Vector left = a[a_rows[i]];
             unrolled<vectors>([&](int v) { sums[i][v] = multiply_add(left, right[v], sums[i][v]); });
         });
@@ -89,13 +101,13 @@ struct Block {
 
     STOKER_INLINE void add_runs(const Product& p, const Runs& depth, const float* a,
                                 const RowOffsets<rows>& a_rows, const float* b) {
-        const ptrdiff_t a_step = p.a_depth_step, b_step = p.b.row_step;
+        const ptrdiff_t a_step = p.a_depth_step, b_step = p.b.row_step, panel_step = p.b.panel_step;
         const ptrdiff_t *start = depth.starts, *const end = start + depth.count;
         for (; start != end; ++start, b += p.b_run_gap) {
             const float* at = a + *start;
             int left = depth.length;
             do {
-                add_step(at, a_rows, b);
+                add_step(at, a_rows, b, panel_step);
                 at += a_step;
                 b += b_step;
             } while (--left > 0);
@@ -106,11 +118,15 @@ struct Block {
     template <typename Rows, typename Lanes>
     STOKER_INLINE void save(const Product& p, const Piece& piece, int column, float* c, const Rows& c_rows,
                             Lanes last) {
-        constexpr ptrdiff_t kLast = ptrdiff_t{vectors - 1} * kLanes;
-        const auto each = [&](auto visit) {
-            unrolled<rows>([&](int i) {
-                if constexpr (vectors == 2) visit(sums[i][0], c + c_rows[i], 0, AllLanes{});
-                visit(sums[i][vectors - 1], c + c_rows[i] + kLast, kLast, last);
+        const ptrdiff_t panel_step = p.c.panel_step;
+        const auto each = [&](auto visit) STOKER_INLINE_LAMBDA {
+            unrolled<rows>([&](int i) STOKER_INLINE_LAMBDA {
+                const auto one = [&](ptrdiff_t v, auto lanes) STOKER_INLINE_LAMBDA {
+                    visit(sums[i][v], c + c_rows[i] + vector_offset(v, panel_step), v * kLanes, lanes);
+                };
+                if constexpr (vectors > 1)
+                    unrolled<vectors - 1>([&](int v) STOKER_INLINE_LAMBDA { one(v, AllLanes{}); });
+                one(vectors - 1, last);
             });
         };
         // All loads come before all stores, since rows may repeat.
@@ -129,6 +145,7 @@ struct Block {
 /// The rows from `first_row` to `end_row`, in blocks.
 template <int rows, int vectors>
 STOKER_NEVER_INLINE void multiply_rows(const Product& p, Piece& piece, int first_row, int end_row) {
+    constexpr int kPanels = (vectors + 1) / 2;
     const float* const first_b = piece.b + column_offset(p.b, piece.first_column);
     float* const first_c = p.c.data + column_offset(p.c, piece.first_column);
     const Fetcher fetcher(p.readahead, rows * vectors * kLanes * piece.depth.count * piece.depth.length);
@@ -138,7 +155,7 @@ STOKER_NEVER_INLINE void multiply_rows(const Product& p, Piece& piece, int first
         const RowOffsets<rows> c_rows(p.c_order, p.c.row_step, row, p.rows);
         const float* b = first_b;
         float* c = first_c;
-        for (int column = piece.first_column; column < piece.end_column; column += kPanel) {
+        for (int column = piece.first_column; column < piece.end_column; column += kPanels * kPanel) {
             if (piece.adds) unrolled<rows>([&](int i) { prefetch(c + c_rows[i]); });
             fetcher.fetch();
             Block<rows, vectors> block;
@@ -149,8 +166,8 @@ STOKER_NEVER_INLINE void multiply_rows(const Product& p, Piece& piece, int first
             } else {
                 block.save(p, piece, column, c, c_rows, FirstLanes{last_lanes});
             }
-            b += p.b.panel_step;
-            c += p.c.panel_step;
+            b += kPanels * p.b.panel_step;
+            c += kPanels * p.c.panel_step;
         }
     }
 }
@@ -161,6 +178,8 @@ template <int rows, int vectors, bool turned>
 STOKER_NEVER_INLINE void multiply_plain_rows(const Product& p, Piece& piece, int end_row) {
     const EvenRows a_rows{turned ? 1 : p.a_row_step}, c_rows{p.c.row_step};
     const ptrdiff_t a_step = turned ? p.a_depth_step : 1, b_step = p.b.row_step, depth = piece.depth.length;
+    const ptrdiff_t panel_step = p.b.panel_step;
+    constexpr int kPanels = (vectors + 1) / 2;
     const float* const first_b = piece.b + column_offset(p.b, piece.first_column);
     float* const first_c = p.c.data + column_offset(p.c, piece.first_column);
     const Fetcher fetcher(p.readahead, rows * kLanes * vectors * piece.depth.length);
@@ -168,7 +187,7 @@ STOKER_NEVER_INLINE void multiply_plain_rows(const Product& p, Piece& piece, int
         piece.ahead.fetch();
         const float *const first_a = piece.a + piece.depth.starts[0] + a_rows[row], *panel = first_b;
         float* c = first_c + c_rows[row];
-        for (int column = piece.first_column; column < piece.end_column; column += kPanel) {
+        for (int column = piece.first_column; column < piece.end_column; column += kPanels * kPanel) {
             if (piece.adds) unrolled<rows>([&](int i) { prefetch(c + c_rows[i]); });
             fetcher.fetch();
             Block<rows, vectors> block;
@@ -176,15 +195,15 @@ STOKER_NEVER_INLINE void multiply_plain_rows(const Product& p, Piece& piece, int
             ptrdiff_t left = depth;
             for (; left >= 4; left -= 4) {
                 unrolled<4>([&](int /*step*/) STOKER_INLINE_LAMBDA {
-                    block.add_step(a, a_rows, b);
+                    block.add_step(a, a_rows, b, panel_step);
                     a += a_step;
                     b += b_step;
                 });
             }
-            for (; left > 0; --left, a += a_step, b += b_step) block.add_step(a, a_rows, b);
+            for (; left > 0; --left, a += a_step, b += b_step) block.add_step(a, a_rows, b, panel_step);
             block.save(p, piece, column, c, c_rows, AllLanes{});
-            panel += p.b.panel_step;
-            c += p.c.panel_step;
+            panel += kPanels * panel_step;
+            c += kPanels * p.c.panel_step;
         }
     }
 }
@@ -203,7 +222,7 @@ int try_plain_rows(const Product& p, Piece& piece, int count) {
 }
 
 /// Blocks of few rows at the end waste less than a whole one would.
-template <int rows, int vectors>
+template <int vectors, int rows = rows_for(vectors)>
 void multiply_piece(const Product& p, Piece& piece) {
     int whole = p.rows / rows * rows;
     const int rest = p.rows - whole;
@@ -214,30 +233,46 @@ void multiply_piece(const Product& p, Piece& piece) {
     if (whole < p.rows) multiply_rows<kFewRows, vectors>(p, piece, whole, p.rows);
 }
 
+/// Sets a piece to fetch so many columns of b, from `next` on, while it is multiplied.
+void look_ahead(const Product& p, Piece& piece, const float* next, int columns, int block_rows) {
+    // Runs that lie apart are so many stretches of memory, and so are the panels of a part of the depth.
+    const int depth = piece.depth.count * piece.depth.length;
+    const bool by_runs = p.b_run_gap != 0 && piece.depth.count > 1;
+    const int stretches = by_runs ? piece.depth.count : (columns + kPanel - 1) / kPanel;
+    const int floats = by_runs ? piece.depth.length * columns : depth * kPanel;
+    piece.ahead = {next,      next + floats,
+                   floats,    by_runs ? piece.depth.length * p.b.row_step + p.b_run_gap : p.b.panel_step,
+                   stretches, stretches * floats / kLineFloats * block_rows / p.rows + 1};
+}
+
+template <int most = kMostVectors>
+void multiply_in_blocks_of(int vectors, const Product& p, Piece& piece) {
+    if constexpr (most > 1) {
+        if (vectors < most) return multiply_in_blocks_of<most - 1>(vectors, p, piece);
+    }
+    multiply_piece<most>(p, piece);
+}
+
 /// All columns, over one part of the depth. The next part's b is at `following`.
 void multiply_columns(const Product& p, Piece piece, const float* following) {
     const int depth = larger(1, piece.depth.count * piece.depth.length);
-    const int strip = larger(1, kPieceFloats / kPanel / depth) * kPanel;
-    const int wide_columns = (p.columns + kLanes - 1) / kPanel * kPanel;
-    for (int column = 0; column < wide_columns; column += strip) {
-        piece.first_column = column;
-        piece.end_column = smaller(column + strip, wide_columns);
+    const int most_blocks = larger(1, kPieceFloats / (kMostVectors * kLanes) / depth);
+    while (piece.end_column < p.columns) {
+        // A block of one vector is slow, so the last five are cut into two and three.
+        const int left = (p.columns - piece.end_column + kLanes - 1) / kLanes;
+        const bool ends_in_five = kMostVectors == 4 && left > 1 && left % 4 == 1;
+        const int widest = left / kMostVectors - (ends_in_five ? 1 : 0);
+        const int vectors = widest > 0 ? kMostVectors : ends_in_five ? 2 : left;
+        const int columns = larger(1, smaller(widest, most_blocks)) * vectors * kLanes;
+        piece.first_column = piece.end_column;
+        piece.end_column += columns;
         if (p.streams_b) {
-            const float* next =
-                piece.end_column < p.columns ? piece.b + column_offset(p.b, piece.end_column) : following;
-            // Runs that lie apart are so many stretches of memory.
-            const int stretches = p.b_run_gap != 0 ? piece.depth.count : 1;
-            const int floats = depth / stretches * smaller(strip, wide_columns);
-            piece.ahead = {next,      next + floats,
-                           floats,    piece.depth.length * p.b.row_step + p.b_run_gap,
-                           stretches, stretches * floats / kLineFloats * kWideRows / p.rows + 1};
+            const bool ends = piece.end_column >= p.columns;
+            look_ahead(p, piece, ends ? following : piece.b + column_offset(p.b, piece.end_column), columns,
+                       rows_for(vectors));
         }
-        multiply_piece<kWideRows, 2>(p, piece);
+        multiply_in_blocks_of(vectors, p, piece);
     }
-    if (wide_columns >= p.columns) return;
-    piece.first_column = wide_columns;
-    piece.end_column = p.columns;
-    multiply_piece<kNarrowRows, 1>(p, piece);
 }
 
 /// The size of the fewest equal parts of at most `limit`.
@@ -249,7 +284,7 @@ int even_part(int total, int limit) {
 
 void multiply(const Product& p) {
     // Where a's values lie a cache line apart, those lines need room in the cache too.
-    const int limit = kPieceFloats / kPanel / (p.a_depth_step == 1 ? 1 : 2);
+    const int limit = kMostDepth / (p.a_depth_step == 1 ? 1 : 2);
     const Runs all = p.depth;
     const int length = even_part(all.length, limit);
     const int count = length < all.length ? 1 : even_part(all.count, limit / length);
@@ -317,7 +352,7 @@ void add_columns(const float* panel, int rows, int columns, float* target, ptrdi
 }  // namespace
 
 ProductKernels product_kernels() {
-    return {kLanes, kPanel, kWideRows, multiply, pack_rows, pack_columns, add_columns};
+    return {kLanes, kPanel, kLanes == 16 ? 12 : rows_for(2), multiply, pack_rows, pack_columns, add_columns};
 }
 
 }  // namespace stoker::STOKER_LEVEL

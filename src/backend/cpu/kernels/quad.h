@@ -23,8 +23,8 @@ struct Quad {
     friend STOKER_INLINE Quad operator*(Quad x, Quad y) {
         return {x.a * y.a, x.b * y.b, x.c * y.c, x.d * y.d};
     }
-    friend STOKER_INLINE Quad operator/(Quad x, Quad y) {
-        return {x.a / y.a, x.b / y.b, x.c / y.c, x.d / y.d};
+    friend STOKER_INLINE Quad quotient(Quad x, Quad y) {
+        return {quotient(x.a, y.a), quotient(x.b, y.b), quotient(x.c, y.c), quotient(x.d, y.d)};
     }
     friend STOKER_INLINE Quad larger(Quad x, Quad y) {
         return {larger(x.a, y.a), larger(x.b, y.b), larger(x.c, y.c), larger(x.d, y.d)};

@@ -6,6 +6,7 @@
 // the four operators, larger() and smaller(), and a float converts to it. Beside it there are:
 //
 //   multiply_add(a, b, c)              a * b + c
+//   quotient(a, x)                     a / x but for the last bits, for a finite x other than 0
 //   where_above(x, limit, a, b)        x > limit ? a : b
 //   low_bits_as_exponent(x)            2^(n - 127), for the n in the lowest eight bits of x
 //   load_vector, store_vector          of floats or BFloat16, with no alignment

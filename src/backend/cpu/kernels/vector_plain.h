@@ -46,6 +46,10 @@ STOKER_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
     return a * b + c;
 }
 
+STOKER_INLINE Vector quotient(Vector a, Vector x) {
+    return a / x;
+}
+
 STOKER_INLINE Vector where_above(Vector x, Vector limit, Vector above, Vector otherwise) {
     return Vector::of(
         [&](int i) { return x.lanes[i] > limit.lanes[i] ? above.lanes[i] : otherwise.lanes[i]; });

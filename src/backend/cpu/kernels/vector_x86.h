@@ -61,6 +61,16 @@ STOKER_INLINE Vector multiply_add(Vector a, Vector b, Vector c) {
 #endif
 }
 
+STOKER_INLINE Vector quotient(Vector a, Vector x) {
+#if STOKER_LANES == 16
+    // Dividing is slow at this width. One step of Newton's method makes 14 bits into 23.
+    const Vector guess = _mm512_rcp14_ps(x.lanes);
+    return a * multiply_add(guess, _mm512_fnmadd_ps(x.lanes, guess.lanes, _mm512_set1_ps(1)), guess);
+#else
+    return a / x;
+#endif
+}
+
 STOKER_INLINE Vector where_above(Vector x, Vector limit, Vector above, Vector otherwise) {
 #if STOKER_LANES == 16
     return _mm512_mask_blend_ps(_mm512_cmp_ps_mask(x.lanes, limit.lanes, _CMP_GT_OQ), otherwise.lanes,

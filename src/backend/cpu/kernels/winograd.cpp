@@ -123,12 +123,16 @@ void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& ti
 
 template <typename Rule>
 void restore_tiles(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
+    const ptrdiff_t next_tile = ptrdiff_t{Rule::kOut} * y.stride;
     for (size_t i = 0; i < tiles.count; ++i) {
         const TilePixels<Rule::kOut> pixels(y, tiles.grid, tiles.first + i);
         for (int c = 0, channels = y.channels; c < channels; c += kLanes) {
             transform_square<Rule>(MatrixCells<Rule::kIn>(m, i, c), [&](int row, int column, Vector value) {
                 float* pixel = pixels.cells[row * Rule::kOut + column];
-                if (pixel != nullptr) store_vector(pixel + c, value);
+                if (pixel == nullptr) return;
+                // A store that misses the cache holds up those behind it, and a prefetch does not.
+                if (c % kLineFloats == 0) prefetch(pixel + next_tile + c);
+                store_vector(pixel + c, value);
             });
         }
     }
