@@ -17,7 +17,7 @@ stoker_part(backend
           cpu/direct_kernel_delta.cpp cpu/fused_convolution.cpp cpu/normalizer.cpp cpu/own_convolution.cpp
           cpu/piece_moments.cpp cpu/pointwise_backward.cpp cpu/stencil_rows.cpp cpu/thread_pool.cpp cpu/tiles.cpp
           cpu/banded_chain.cpp cpu/chain_layout.cpp cpu/link.cpp cpu/winograd_inference.cpp
-          cpu/widened_convolution.cpp cpu/window_axis.cpp
+          cpu/crew.cpp cpu/widened_convolution.cpp cpu/window_axis.cpp
           cpu/winograd_convolver.cpp cpu/winograd_kernel_delta.cpp
           integer_table.cpp cpu/cpu_integers.cpp cpu/integer_convolution.cpp cpu/integer_depthwise.cpp
           cpu/integer_direct.cpp cpu/integer_winograd.cpp reference/reference_integers.cpp

@@ -34,7 +34,7 @@ std::vector<Detections> detect_on_host(Backend& backend, Predictor& predictor,
     const InputFormat format = input_format(predictor.model());
     std::vector<Detections> found(pictures.size());
     seconds = 0;
-    for (size_t first = 0; first < pictures.size(); first += predictor.batch()) {
+    const auto detect_batch = [&](size_t first) {
         const size_t count = std::min<size_t>(predictor.batch(), pictures.size() - first);
         values.resize(std::max(values.size(), count * format.values()));
         const std::span input(values.data(), count * format.values());
@@ -50,7 +50,10 @@ std::vector<Detections> detect_on_host(Backend& backend, Predictor& predictor,
                 ImageOutput{predictor.model(), heads, static_cast<int>(i), first + i, placements[i]}.detect(
                     rule);
         });
-    }
+    };
+    backend.keep_threads_awake([&] {
+        for (size_t first = 0; first < pictures.size(); first += predictor.batch()) detect_batch(first);
+    });
     return found;
 }
 

@@ -148,10 +148,12 @@ void Network::run(const Bindings& bindings, StepProfile* profile) const {
     if (GpuTraining* gpu = bindings.backend->gpu_training()) gpu->launch_early(launches_early_);
     Bindings of_backbone = bindings;
     if (bindings.backbone_step != nullptr) of_backbone.step = bindings.backbone_step;
-    for (const Step& step : program_.steps) {
-        run_step(step.operation, *this, step.part.layer < backbone_ ? of_backbone : bindings);
-        if (profile != nullptr) profile->add(step.part, cost_of(step));
-    }
+    bindings.backend->keep_threads_awake([&] {
+        for (const Step& step : program_.steps) {
+            run_step(step.operation, *this, step.part.layer < backbone_ ? of_backbone : bindings);
+            if (profile != nullptr) profile->add(step.part, cost_of(step));
+        }
+    });
 }
 
 }  // namespace stoker

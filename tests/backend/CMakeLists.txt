@@ -1,4 +1,4 @@
-stoker_tests(backend SOURCES operations_test.cpp USES stoker_backend)
+stoker_tests(backend SOURCES crew_test.cpp operations_test.cpp USES stoker_backend)
 
 # An inline function compiled for AVX must never be one that the rest of the program could link to.
 if(STOKER_HAS_AVX AND CMAKE_NM AND NOT MSVC AND NOT STOKER_SANITIZE)

@@ -84,6 +84,8 @@ public:
     virtual void run_on_host(size_t count, const std::function<void(size_t)>& work) {
         for (size_t i = 0; i < count; ++i) work(i);
     }
+    /// Calls `body`, and keeps those threads ready between the operations in it.
+    virtual void keep_threads_awake(const std::function<void()>& body) { body(); }
 
     // Memory and ordering. Freeing a buffer waits for the work that was queued before.
 

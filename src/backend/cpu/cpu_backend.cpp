@@ -223,6 +223,7 @@ public:
 
     std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
         if (prefers_library(shape)) {
+            uses_library_ = true;
             if (auto plan = plan_onednn_inference(pool_, shape, activation)) return plan;
         }
         return plan_fused(pool_, shape, activation);
@@ -231,6 +232,9 @@ public:
     ChainPlanner* chain_planner() override { return &chain_planner_; }
 
     int host_threads() const override { return pool_.size(); }
+    void keep_threads_awake(const std::function<void()>& body) override {
+        uses_library_ ? body() : pool_.keep_awake(body);
+    }
     void run_on_host(size_t count, const std::function<void(size_t)>& work) override {
         if (count == 1) return work(0);
         // An exception must not leave an OpenMP region.
@@ -295,8 +299,10 @@ private:
     }
 
     PlanPointer plan_convolution(const ConvolutionShape& shape, ConvolutionPass pass) override {
-        if (PlanPointer plan = prefers_library(shape) ? plan_onednn(pool_, shape, pass) : nullptr)
-            return plan;
+        if (prefers_library(shape)) {
+            uses_library_ = true;
+            if (PlanPointer plan = plan_onednn(pool_, shape, pass)) return plan;
+        }
         if (PlanPointer plan = plan_own(pool_for(shape), shape, pass)) return plan;
         ConvolutionShape wide = shape;
         wide.type = DataType::f32;
@@ -305,6 +311,7 @@ private:
 
     ThreadPool pool_, narrow_pool_;
     CpuConvolutions convolutions_;
+    bool uses_library_ = false;  ///< oneDNN needs OpenMP's threads for itself.
     std::unique_ptr<IntegerOperations> integers_;
     Normalizer normalizer_{pool_};
     Attender attender_{pool_};

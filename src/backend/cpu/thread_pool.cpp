@@ -1,5 +1,8 @@
 #include "backend/cpu/thread_pool.h"
 
+#include <exception>
+#include <utility>
+
 #if defined(_OPENMP)
 #include <omp.h>
 #endif
@@ -32,6 +35,9 @@ void flush_subnormals() {
 #endif
 }
 
+/// That this thread leads.
+thread_local Crew* own_crew = nullptr;
+
 }  // namespace
 
 ThreadPool::ThreadPool(int threads, VectorLevel level)
@@ -50,6 +56,30 @@ void ThreadPool::activate() const {
 #endif
 #pragma omp parallel
     flush_subnormals();
+}
+
+Crew* ThreadPool::crew_standing_by() const {
+    const bool fits =
+        own_crew != nullptr && !own_crew->is_busy() && std::cmp_equal(own_crew->size(), threads_);
+    return fits ? own_crew : nullptr;
+}
+
+void ThreadPool::keep_awake(const std::function<void()>& body) const {
+    if (threads_ == 1 || own_crew != nullptr) return body();
+    Crew crew(threads_);
+    std::exception_ptr fault;  // it must not leave an OpenMP region
+    each([&](size_t part) {
+        if (part > 0) return crew.serve(part);
+        own_crew = &crew;
+        try {
+            body();
+        } catch (...) {
+            fault = std::current_exception();
+        }
+        own_crew = nullptr;
+        crew.dismiss();
+    });
+    if (fault) std::rethrow_exception(fault);
 }
 
 void convert_tensor(const ThreadPool& pool, const Tensor& x, float factor, const Tensor& y) {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cstddef>
+#include <functional>
 
+#include "backend/cpu/crew.h"
 #include "backend/cpu/kernels.h"
 
 namespace stoker {
@@ -21,10 +23,15 @@ public:
     /// Makes this the pool that libraries get when the calling thread runs them.
     void activate() const;
 
-    /// Calls work(part) for each part below size().
+    /// Calls `body`, while the other threads stand by for what it gives to any pool of this size. Libraries
+    /// that it runs get only the calling thread.
+    void keep_awake(const std::function<void()>& body) const;
+
+    /// Calls work(part) for each part below size(). Parts must not wait for each other.
     template <typename Work>
     void each(Work work) const {
         activate();
+        if (Crew* crew = crew_standing_by()) return crew->run(work);
 #pragma omp parallel for schedule(static, 1)
         for (int part = 0; part < threads_; ++part) work(static_cast<size_t>(part));
     }
@@ -69,6 +76,8 @@ public:
     }
 
 private:
+    Crew* crew_standing_by() const;
+
     int threads_;
     VectorLevel level_;
     Kernels kernels_;
