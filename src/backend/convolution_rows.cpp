@@ -185,6 +185,8 @@ void add_convolutions(Table& table) {
     add_convolution_rows(table, "1x1", same(2, 9, 11, 64, 32, 1), true);
     add_convolution_rows(table, "1x1 of odd channels", same(3, 11, 13, 21, 13, 1));
     add_convolution_rows(table, "1x1 of spread channels", same(2, 12, 13, 128, 256, 1));
+    add_convolution_rows(table, "1x1 of five and nine vectors", same(2, 9, 7, 75, 141, 1));
+    add_convolution_rows(table, "1x1 of seven vectors, and deep", same(1, 10, 11, 300, 107, 1));
     add_convolution_rows(table, "head", same(2, 5, 4, 48, 21, 1));
     add_convolution_rows(table, "3x3", same(2, 7, 6, 16, 24, 3));
     add_convolution_rows(table, "3x3 of one image", same(1, 16, 17, 32, 32, 3), true);

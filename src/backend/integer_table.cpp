@@ -45,6 +45,8 @@ constexpr Convolution kConvolutions[] = {
     {"1x1, extreme", {1, 1, 7, 64}, 32, 1, 1, linear, kQuick, u8, false, kExtreme},
     {"1x1, mish", {1, 3, 3, 16}, 20, 1, 1, mish, false, f32, kSliced},
     {"1x1, hard swish", {1, 3, 3, 16}, 20, 1, 1, hard_swish, false, f32},
+    {"1x1, two panels that hang over", {1, 5, 7, 20}, 59, 1, 1, relu, kQuick},
+    {"1x1, three panels that hang over", {1, 3, 9, 12}, 91, 1, 1, linear},
     {"3x3/2 on an image", {2, 9, 11, 3}, 8, 3, 2, leaky, kQuick},
     {"3x3/2 in several bands", {1, 30, 90, 24}, 36, 3, 2, relu, false, u8, kSliced},
     {"3x3", {1, 7, 9, 32}, 32, 3, 1, leaky, kQuick},

@@ -78,6 +78,7 @@ struct IntegerKernels {
     ProductForm pairs, quads;
     /// Quads are only for the kernels that keeps_headroom() names. Others would saturate.
     bool needs_headroom = false;
+    bool has_vnni = false;  ///< Quads then take as long as pairs.
 
     /// Two rows of pixels as the words of a stencil.
     void (*stack)(const uint8_t* upper, const uint8_t* lower, size_t count, size_t length, ptrdiff_t step,

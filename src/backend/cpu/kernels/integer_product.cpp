@@ -62,16 +62,18 @@ STOKER_INLINE Words no_words() {
     return repeat_word(&zero);
 }
 
-/// The pixels from `first` to `end`, in groups, by one panel. Meanwhile it fetches the panel after.
+/// The pixels from `first` to `end`, in groups, by one panel or, with four vectors, by two. The second has
+/// the filters before the first's. Meanwhile it fetches the panels after.
 template <bool quads, int pixels, int vectors>
 STOKER_NEVER_INLINE void multiply_groups(const IntegerProduct& p, int first, int end, const int32_t* panel,
                                          int32_t* sums) {
-    constexpr ptrdiff_t kWidth = ptrdiff_t{vectors} * kLanes;
+    constexpr ptrdiff_t kPanels = (vectors + 1) / 2, kWidth = vectors / kPanels * kLanes;
     const ptrdiff_t words = p.words, filters = p.filters, runs = p.runs, run_step = p.run_step;
     const int32_t* starts = p.starts;
     const std::byte* operands = p.operands;
-    const int32_t* ahead = panel + runs * words * kWidth;
-    const ptrdiff_t pace = 2 * kWidth * pixels / (end - first) + 1;
+    const ptrdiff_t panel_words = runs * words * kWidth;
+    const int32_t* ahead = panel + kPanels * panel_words;
+    const ptrdiff_t pace = 2 * kPanels * kWidth * pixels / (end - first) + 1;
     for (ptrdiff_t pixel = first; pixel < end; pixel += pixels) {
         Words total[pixels][vectors];
         unrolled<pixels * vectors>([&](int i) { total[i / vectors][i % vectors] = no_words(); });
@@ -81,9 +83,10 @@ STOKER_NEVER_INLINE void multiply_groups(const IntegerProduct& p, int first, int
             unrolled<pixels>([&](int i) { rows[i] = operands + run * run_step + starts[pixel + i]; });
             const auto add_word = [&](ptrdiff_t word) STOKER_INLINE_LAMBDA {
                 Words w[vectors];
-                unrolled<vectors>([&](ptrdiff_t v) { w[v] = load_words(weights + v * kLanes); });
+                unrolled<vectors>(
+                    [&](ptrdiff_t v) { w[v] = load_words(weights + v / 2 * panel_words + v % 2 * kLanes); });
                 weights += kWidth;
-                unrolled<pixels>([&](int i) {
+                unrolled<pixels>([&](int i) STOKER_INLINE_LAMBDA {
                     const Words x = repeat_word(rows[i] + 4 * word);
                     unrolled<vectors>([&](int v) {
                         total[i][v] =
@@ -107,7 +110,8 @@ STOKER_NEVER_INLINE void multiply_groups(const IntegerProduct& p, int first, int
             if (word == 1) add_word(0);
             for (; word < words; word += 2, ahead += pace) {
                 prefetch(reinterpret_cast<const float*>(ahead));
-                if constexpr (quads) {
+                if constexpr (kPanels > 1) prefetch(reinterpret_cast<const float*>(ahead + pace / 2));
+                if constexpr (quads && kPanels == 1) {
                     add_two_quads(word);
                 } else {
                     add_word(word);
@@ -115,9 +119,10 @@ STOKER_NEVER_INLINE void multiply_groups(const IntegerProduct& p, int first, int
                 }
             }
         }
-        unrolled<pixels * vectors>([&](ptrdiff_t i) {
-            store_words(sums + (pixel + i / vectors) * filters + i % vectors * kLanes,
-                        total[i / vectors][i % vectors]);
+        unrolled<pixels * vectors>([&](ptrdiff_t i) STOKER_INLINE_LAMBDA {
+            const ptrdiff_t v = i % vectors;
+            store_words(sums + (pixel + i / vectors) * filters + (v < 2 ? v : v - 4) * kLanes,
+                        total[i / vectors][v]);
         });
     }
 }
@@ -145,6 +150,14 @@ void multiply(const IntegerProduct& p) {
     const int32_t* panel = p.weights;
     for (int first = (p.filters - 1) / (2 * kLanes) * (2 * kLanes); first >= 0; first -= 2 * kLanes) {
         const bool is_wide = p.filters - first > kLanes;
+        if constexpr (kLanes == 16) {  // it has the registers
+            if (is_wide && first > 0) {
+                multiply_panel<quads, 4>(p, panel, p.sums + first);
+                panel += static_cast<ptrdiff_t>(p.runs) * p.words * 4 * kLanes;
+                first -= 2 * kLanes;
+                continue;
+            }
+        }
         (is_wide ? multiply_panel<quads, 2> : multiply_panel<quads, 1>)(p, panel, p.sums + first);
         panel += static_cast<ptrdiff_t>(p.runs) * p.words * (is_wide ? 2 : 1) * kLanes;
     }
@@ -215,6 +228,7 @@ void add_integer_products(IntegerKernels& all) {
     all.pairs = {2, stage<false>, multiply<false>};
     all.quads = {4, stage<true>, multiply<true>};
     all.needs_headroom = kNeedsHeadroom;
+    all.has_vnni = STOKER_VNNI != 0;
     all.stack = stack;
     all.stencil = stencil;
 }
