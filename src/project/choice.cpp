@@ -51,6 +51,11 @@ constexpr std::pair<std::string_view, std::string_view> kFineTuningKeys[] = {
     {"exposure", "1.4"},        {"scale_jitter", "0.35"},  {"translate", "0.1"},
     {"mosaic_share", "0.5"},    {"backbone_rate", "0.25"}, {"rare_classes", "0.3"}};
 
+// Mosaic and a wider zoom slow learning down, and pay only once the network begins to know its set by heart.
+constexpr double kLongRunSamples = 15'000, kLongRunEpochs = 20;
+constexpr std::pair<std::string_view, std::string_view> kLongRunKeys[] = {
+    {"mosaic_share", "0.5"}, {"mosaic_off", "0.15"}, {"scale_jitter", "0.5"}};
+
 double enough_samples(size_t epoch, bool pretrained) {
     return std::clamp(kEnoughEpochs * static_cast<double>(epoch), kLeastSamples, kMostSamples) *
            (pretrained ? 1 : kScratchFactor);
@@ -186,6 +191,11 @@ std::vector<std::string> default_models(bool pretrained) {
 
 std::span<const std::pair<std::string_view, std::string_view>> fine_tuning_keys() {
     return kFineTuningKeys;
+}
+
+std::span<const std::pair<std::string_view, std::string_view>> long_run_keys(double samples, double epochs) {
+    if (samples < kLongRunSamples || epochs < kLongRunEpochs) return {};
+    return kLongRunKeys;
 }
 
 double choose_tile_scale(const SetFacts& set, Size input, std::optional<bool> wish) {

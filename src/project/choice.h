@@ -55,6 +55,10 @@ struct RunChoice {
     double result_seconds = 0;  ///< For all that follows training.
 };
 
+/// The keys that a shipped recipe without mosaic gains for a run of so many samples and epochs. A short run
+/// gains none.
+std::span<const std::pair<std::string_view, std::string_view>> long_run_keys(double samples, double epochs);
+
 /// The largest input, and then the largest model, that still gets enough epochs.
 RunChoice choose_run(const RunRequest& request);
 

@@ -162,6 +162,11 @@ public:
         recipe_.batch = run.batch;
         recipe_.iterations = run.iterations;
         recipe_.epochs = 1.0 * run.iterations * run.batch / static_cast<double>(plan.samples);
+        if (has_own_recipe && source_.shipped && published_.augment.mosaic_share == 0 &&
+            plan.tile_scale == 0) {
+            for (const auto& [key, value] : long_run_keys(1.0 * run.iterations * run.batch, recipe_.epochs))
+                editor_.set(kNet, key, value);
+        }
         editor_.set(kNet, "subdivisions", std::to_string(plan.is_undivided ? 1 : subdivisions()));
         if (!options.modern || has_own_recipe) return;
         for (const HeadSection& head : heads_) {

@@ -254,6 +254,29 @@ TEST_CASE("the shipped models fit a set, and say where their backbones end") {
     }
 }
 
+TEST_CASE("stoker-n gets mosaic only for a long run of whole pictures, and a user's copy of it never") {
+    const TempFolder work;
+    const Path set = write_labelled_pictures(work, "set", 10);
+    const auto mosaic_share = [&](const char* name, const std::string& model, int iterations, bool tile) {
+        const Project project = make_project({.source = set,
+                                              .folder = work.path(),
+                                              .name = name,
+                                              .model = model,
+                                              .pretrained = "none",
+                                              .tile = tile,
+                                              .batch = 8,
+                                              .iterations = iterations,
+                                              .modern = true});
+        return read_detector(work / project.cfg_file).net.augment.mosaic_share;
+    };
+    CHECK(mosaic_share("long", "stoker-n", 3000, false) == 0.5F);
+    CHECK(mosaic_share("short", "stoker-n", 1000, false) == 0);
+    CHECK(mosaic_share("tiled", "stoker-n", 3000, true) == 0);
+    CHECK(mosaic_share("own", to_text(work.write("own.cfg", Template::find("stoker-n").text)), 3000, false) ==
+          0);
+    CHECK(long_run_keys(100'000, 5).empty());
+}
+
 TEST_CASE("heads without anchors get the classes' counts, and a lone box does not take all the weight") {
     const TempFolder work;
     for (int i = 0; i < 3; ++i) {
