@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <thread>
 
-#include "backend/cpu/thread_pool.h"
+#include "stoker/backend/devices.h"
 #include "support/support.h"
 
 namespace stoker::test {
@@ -33,18 +33,18 @@ TEST_CASE("a crew runs each part of each job once, whether its threads spin, sle
     }
 }
 
-TEST_CASE("a pool that is kept awake runs nested work and that of other pools, and passes on a fault") {
-    const ThreadPool pool(3, VectorLevel::baseline), other(2, VectorLevel::baseline);
+TEST_CASE("threads that are kept awake run nested work and another back end's, and pass on a fault") {
+    const auto backend = make_cpu_backend({.threads = 3}), other = make_cpu_backend({.threads = 2});
     std::atomic<int> calls = 0;
-    const auto count = [&](size_t /*part*/) { ++calls; };
+    const auto count = [&](size_t /*index*/) { ++calls; };
     const auto body = [&] {
-        pool.each([&](size_t /*part*/) { pool.each(count); });
-        pool.keep_awake([&] { other.each(count); });
+        backend->run_on_host(4, [&](size_t /*index*/) { backend->run_on_host(5, count); });
+        backend->keep_threads_awake([&] { other->run_on_host(7, count); });
         throw std::runtime_error("fault");
     };
-    CHECK_THROWS_WITH(pool.keep_awake(body), "fault");
-    pool.each(count);
-    CHECK(calls == pool.size() * pool.size() + other.size() + pool.size());
+    CHECK_THROWS_WITH(backend->keep_threads_awake(body), "fault");
+    backend->run_on_host(3, count);
+    CHECK(calls == 4 * 5 + 7 + 3);
 }
 
 }  // namespace stoker::test

@@ -94,6 +94,9 @@ private:
 }  // namespace
 
 PlanPointer plan_onednn(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass) {
+    // With AVX-512, oneDNN 2.6 can give NaN as the delta of a kernel that is larger than its input.
+    if (pass == ConvolutionPass::backward_kernel && shape.size > std::min(shape.height, shape.width))
+        return nullptr;
     pool.activate();  // a primitive is made for a thread count
     try {
         return std::make_unique<OneDnnConvolution>(pool, shape, pass);
