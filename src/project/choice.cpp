@@ -44,7 +44,9 @@ constexpr double kInferenceSpeedup = 2.5, kTileOverlapFactor = 1.6, kDecodedPixe
 /// For the ONNX file and the report, and for COCO's figures of one image.
 constexpr double kReportSeconds = 2, kCocoSeconds = 0.004;
 constexpr int kProbeSideOnCpu = 256, kProbeSideOnGpu = 512;
-constexpr double kProbeSeconds = 0.3;
+/// A model is timed for kProbeSeconds for each minute of -time, up to kMostProbes times. The best counts:
+/// other work can only slow a probe, and too small an input costs more accuracy than too large a one.
+constexpr double kProbeSeconds = 0.3, kMostProbes = 8;
 
 constexpr std::pair<std::string_view, std::string_view> kFineTuningKeys[] = {
     {"learning_rate", "0.002"}, {"hue", "0.015"},          {"saturation", "1.5"},
@@ -107,14 +109,19 @@ private:
 
     size_t epoch(Size size) const { return epoch_samples(set_, size, choice_.tile_scale); }
 
-    /// Each model is timed once, and only if it comes into question.
+    /// A model is timed only when it first comes into question.
     double speed(size_t model, Size size) {
         double& pixels = pixels_per_second_[model];
         if (pixels == 0) {
             const int usual = request_.on_gpu ? kProbeSideOnGpu : kProbeSideOnCpu;
             const int side = round_to(std::min(1.0 * usual, 2 * std::sqrt(1.0 * size.width * size.height)),
                                       request_.stride);
-            pixels = request_.measure(model, {side, side}, least_batch_, kProbeSeconds) * side * side;
+            const auto probes =
+                static_cast<int>(std::clamp(std::ceil(request_.seconds.value_or(0) / 60), 1.0, kMostProbes));
+            for (int probe = 0; probe < probes; ++probe) {
+                const double images = request_.measure(model, {side, side}, least_batch_, kProbeSeconds);
+                pixels = std::max(pixels, images * side * side);
+            }
         }
         return kStepShare * pixels / size.width / size.height;
     }

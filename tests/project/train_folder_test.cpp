@@ -241,6 +241,17 @@ TEST_CASE("a template keeps its recipe and its neck, on another backbone or on n
     CHECK(std::equal(saved.begin(), saved.end(), start.begin()));
 }
 
+TEST_CASE("a moment of other work on the machine does not change the choice") {
+    const RunRequest calm = request_for(80, 600, 0.1);
+    RunRequest disturbed = calm;
+    int calls = 0;
+    disturbed.measure = [&](size_t model, Size size, int batch, double seconds) {
+        return calm.measure(model, size, batch, seconds) / (++calls == 3 ? 1 : 2);
+    };
+    CHECK(area(choose_run(disturbed)) == area(choose_run(calm)));
+    CHECK(area(choose_run(request_for(40, 600, 0.1))) < area(choose_run(calm)));
+}
+
 TEST_CASE("the shipped models fit a set, and say where their backbones end") {
     const TempFolder work;
     const Path set = write_labelled_pictures(work, "set", 10);
