@@ -48,7 +48,7 @@ bool Crew::take(size_t part, uint32_t job) {
     return taken == before && taken.compare_exchange_strong(before, job);
 }
 
-void Crew::run_job() {
+void Crew::run_job() noexcept {
     unfinished_.value = static_cast<uint32_t>(size() - 1);
     const uint32_t job = ++job_.value;
     wake_sleepers();

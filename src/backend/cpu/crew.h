@@ -41,7 +41,7 @@ private:
         std::atomic<uint32_t> value = 0;
     };
 
-    void run_job();
+    void run_job() noexcept;
     bool take(size_t part, uint32_t job);
     uint32_t await_change(const Counter& counter, uint32_t old);
     void wake_sleepers();

@@ -215,10 +215,11 @@ MethodPointer plan_integer_winograd(const IntegerJob& job) {
     if (s.size != 3 || s.stride_x != 1 || s.stride_y != 1 || s.channels % panel != 0 ||
         s.filters % panel != 0)
         return nullptr;
-    // Few tiles cannot pay for reading weights that are four or eight times as large. With VNNI they
+    // Few tiles cannot pay for reading weights that are four or eight times as large. With AVX-512 VNNI they
     // save only half of the arithmetic, so weights that no cache holds need more of them.
     constexpr size_t kLargeKernel = size_t{9} * 256 * 256;
-    const int fewest_pixels = job.kernels.has_vnni && s.kernel_count() >= kLargeKernel ? 200 : 48;
+    const int fewest_pixels =
+        job.kernels.has_vnni && job.kernels.lanes == 16 && s.kernel_count() >= kLargeKernel ? 200 : 48;
     if (s.output_height() * s.output_width() < fewest_pixels) return nullptr;
     return std::make_unique<IntegerWinograd>(job);
 }

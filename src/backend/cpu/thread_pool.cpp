@@ -49,6 +49,9 @@ void ThreadPool::activate() const {
     flush_subnormals();  // each time, as a KeptFloatEnvironment may have undone it on this thread
     thread_local int active_threads = 0;
     if (active_threads == threads_) return;
+#if defined(_OPENMP)
+    if (omp_in_parallel() != 0) return;  // a setting made here would end with the region
+#endif
     active_threads = threads_;
 #if defined(_OPENMP)
     omp_set_dynamic(0);
