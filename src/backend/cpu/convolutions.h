@@ -15,9 +15,11 @@ using PlanPointer = std::unique_ptr<ConvolutionPlan>;
 /// Whether Winograd's method, with a quarter of the multiplications, can run the shape and pays for it.
 bool suits_winograd(const ThreadPool& pool, const ConvolutionShape& shape, bool training);
 
-/// Our own code. It has every FP32 shape, and in bf16 those that it can widen band by band; else null.
+/// Our own code, which has every shape. In bf16 it computes in FP32.
 PlanPointer plan_own(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass);
 PlanPointer plan_direct_kernel_delta(const ThreadPool& pool, const ConvolutionShape& shape);
+/// The same for bf16, on FP32 copies of both operands.
+PlanPointer plan_widened_kernel_delta(const ThreadPool& pool, const ConvolutionShape& shape);
 PlanPointer plan_winograd_kernel_delta(const ThreadPool& pool, const ConvolutionShape& shape);
 
 /// For a shape that is_depthwise().
@@ -29,10 +31,6 @@ std::unique_ptr<FusedBackward> plan_pointwise_backward(const ThreadPool& pool, c
 PlanPointer plan_onednn(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass);
 /// Its name and version; empty in a build without it.
 std::string describe_onednn();
-
-/// For the other bf16 shapes: widens the whole operands for `fp32_plan`, and rounds its result.
-PlanPointer plan_widened(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass,
-                         ConvolutionPlan& fp32_plan);
 
 /// A shape's kernel in FP32: itself, or a copy in `room`.
 const float* widen_kernel(const ThreadPool& pool, const ConvolutionShape& shape, void* kernel, float* room);

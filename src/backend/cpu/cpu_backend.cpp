@@ -215,14 +215,14 @@ public:
 
     FusedBackward* fuse_backward(const ConvolutionShape& shape) override {
         const auto [entry, is_new] = backward_plans_.try_emplace(shape);
-        if (is_new && !prefers_library(shape))
+        if (is_new && !prefers_library(shape, true))
             entry->second = (is_depthwise(shape) ? plan_depthwise_backward : plan_pointwise_backward)(
                 pool_for(shape), shape);
         return entry->second.get();
     }
 
     std::unique_ptr<FusedConvolution> fuse(const ConvolutionShape& shape, Activation activation) override {
-        if (prefers_library(shape)) {
+        if (prefers_library(shape, false)) {
             uses_library_ = true;
             if (auto plan = plan_onednn_inference(pool_, shape, activation)) return plan;
         }
@@ -288,25 +288,25 @@ private:
     }
 
     // The choice depends on the shape and the machine alone, never on a timing, so that runs repeat.
-    bool prefers_library(const ConvolutionShape& shape) const {
+    bool prefers_library(const ConvolutionShape& shape, bool training) const {
         if (convolutions_ != CpuConvolutions::best) return convolutions_ == CpuConvolutions::library;
         // In FP32 our code is the faster, with AVX2 and with AVX-512. Layers that the memory bus limits gain
         // more from our fused passes than from any instruction.
         if (shape.type == DataType::f32 || !has_fast_bf16() || is_depthwise(shape)) return false;
-        constexpr size_t kFewProducts = 24;  // for each value moved; an estimate
+        // AVX-512 BF16 doubles the rate of multiplying, but Winograd's method needs only a quarter of it.
+        if (!cpu_info().has_amx && shape.stride_x == 1 && suits_winograd(pool_, shape, training))
+            return false;
+        const size_t few_products = training ? 12 : 24;  // for each value moved
         return !is_pointwise(shape) || shape.groups > 1 ||
-               shape.kernel_count() > kFewProducts * (shape.channels + shape.filters);
+               shape.kernel_count() > few_products * (shape.channels + shape.filters);
     }
 
     PlanPointer plan_convolution(const ConvolutionShape& shape, ConvolutionPass pass) override {
-        if (prefers_library(shape)) {
+        if (prefers_library(shape, true)) {
             uses_library_ = true;
             if (PlanPointer plan = plan_onednn(pool_, shape, pass)) return plan;
         }
-        if (PlanPointer plan = plan_own(pool_for(shape), shape, pass)) return plan;
-        ConvolutionShape wide = shape;
-        wide.type = DataType::f32;
-        return plan_widened(pool_, shape, pass, convolution(wide, pass));
+        return plan_own(pool_for(shape), shape, pass);
     }
 
     ThreadPool pool_, narrow_pool_;

@@ -55,9 +55,7 @@ Epilogue epilogue_of(const float* bias, Activation activation) {
 
 std::unique_ptr<FusedConvolution> plan_fused(const ThreadPool& pool, const ConvolutionShape& s,
                                              Activation activation) {
-    ConvolutionShape wide = s;
-    wide.type = DataType::f32;
-    if (suits_winograd(pool, wide, false)) return plan_winograd_inference(pool, s, activation);
+    if (suits_winograd(pool, s, false)) return plan_winograd_inference(pool, s, activation);
     if (Link::suits(pool, s, activation)) return std::make_unique<Link>(pool, s, activation);
     return std::make_unique<CpuFused>(is_depthwise(s) ? make_depthwise_convolver(pool, s)
                                                       : make_direct_convolver(pool, s, ConvolverUse::forward),

@@ -12,7 +12,7 @@ namespace stoker {
 
 Epilogue epilogue_of(const float* bias, Activation activation);
 
-/// For a shape that suits_winograd() in FP32. It also takes bf16.
+/// For a shape that suits_winograd().
 std::unique_ptr<FusedConvolution> plan_winograd_inference(const ThreadPool& pool,
                                                           const ConvolutionShape& shape,
                                                           Activation activation);

@@ -96,13 +96,10 @@ PlanPointer plan_own(const ThreadPool& pool, const ConvolutionShape& shape, Conv
     const bool forward = pass == ConvolutionPass::forward;
     if (is_depthwise(shape) && !forward)
         return std::make_unique<PartialBackward>(shape, pass, plan_depthwise_backward(pool, shape));
-    ConvolutionShape wide = shape;
-    wide.type = DataType::f32;
-    const bool winograd = suits_winograd(pool, wide, true);
-    if (shape != wide && (winograd || pass == ConvolutionPass::backward_kernel)) return nullptr;
-    if (pass == ConvolutionPass::backward_kernel)
-        return (winograd ? plan_winograd_kernel_delta : plan_direct_kernel_delta)(pool, shape);
-    return std::make_unique<ConvolverPlan>(pool, shape, forward);
+    if (pass != ConvolutionPass::backward_kernel)
+        return std::make_unique<ConvolverPlan>(pool, shape, forward);
+    if (suits_winograd(pool, shape, true)) return plan_winograd_kernel_delta(pool, shape);
+    return (shape.type == DataType::f32 ? plan_direct_kernel_delta : plan_widened_kernel_delta)(pool, shape);
 }
 
 }  // namespace stoker

@@ -3,52 +3,37 @@
 namespace stoker {
 namespace {
 
-class WidenedConvolution : public ConvolutionPlan {
+ConvolutionShape widened(ConvolutionShape shape) {
+    shape.type = DataType::f32;
+    return shape;
+}
+
+class WidenedKernelDelta : public ConvolutionPlan {
 public:
-    WidenedConvolution(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass,
-                       ConvolutionPlan& fp32_plan)
+    WidenedKernelDelta(const ThreadPool& pool, const ConvolutionShape& shape)
         : pool_(pool),
           shape_(shape),
-          pass_(pass),
-          fp32_plan_(fp32_plan),
+          fp32_plan_(plan_direct_kernel_delta(pool, widened(shape))),
           input_(layout_.take(shape.input(nullptr).count() * sizeof(float))),
           output_(layout_.take(shape.output(nullptr).count() * sizeof(float))),
-          kernel_(layout_.take(shape.kernel_count() * sizeof(float))),
-          workspace_(layout_.take(fp32_plan.workspace_bytes())) {}
+          workspace_(layout_.take(fp32_plan_->workspace_bytes())) {}
 
     size_t workspace_bytes() const override { return layout_.bytes(); }
 
     void run(const ConvolutionData& data) override {
-        const bool writes_kernel = pass_ == ConvolutionPass::backward_kernel;
-        const ConvolutionData wide{WorkspaceLayout::at(data, input_),
-                                   writes_kernel ? data.kernel : WorkspaceLayout::at(data, kernel_),
+        const ConvolutionData wide{WorkspaceLayout::at(data, input_), data.kernel,
                                    WorkspaceLayout::at(data, output_), WorkspaceLayout::at(data, workspace_)};
-        const Tensor input = shape_.input(data.input);
-        const Tensor output = shape_.output(data.output);
-
-        if (pass_ != ConvolutionPass::backward_input)
-            convert_tensor(pool_, input, 1, widened(input, wide.input));
-        if (pass_ != ConvolutionPass::forward) convert_tensor(pool_, output, 1, widened(output, wide.output));
-        if (!writes_kernel) widen_kernel(pool_, shape_, data.kernel, static_cast<float*>(wide.kernel));
-        fp32_plan_.run(wide);
-        if (pass_ == ConvolutionPass::forward) convert_tensor(pool_, widened(output, wide.output), 1, output);
-        if (pass_ == ConvolutionPass::backward_input)
-            convert_tensor(pool_, widened(input, wide.input), 1, input);
+        convert_tensor(pool_, shape_.input(data.input), 1, widened(shape_).input(wide.input));
+        convert_tensor(pool_, shape_.output(data.output), 1, widened(shape_).output(wide.output));
+        fp32_plan_->run(wide);
     }
 
 private:
-    static Tensor widened(Tensor t, void* data) {
-        t.data = data;
-        t.type = DataType::f32;
-        return t;
-    }
-
     const ThreadPool& pool_;
     ConvolutionShape shape_;
-    ConvolutionPass pass_;
-    ConvolutionPlan& fp32_plan_;
+    PlanPointer fp32_plan_;
     WorkspaceLayout layout_;
-    size_t input_, output_, kernel_, workspace_;
+    size_t input_, output_, workspace_;
 };
 
 }  // namespace
@@ -65,9 +50,8 @@ size_t widened_kernel_bytes(const ConvolutionShape& s) {
     return s.type == DataType::f32 ? 0 : s.kernel_count() * sizeof(float);
 }
 
-PlanPointer plan_widened(const ThreadPool& pool, const ConvolutionShape& shape, ConvolutionPass pass,
-                         ConvolutionPlan& fp32_plan) {
-    return std::make_unique<WidenedConvolution>(pool, shape, pass, fp32_plan);
+PlanPointer plan_widened_kernel_delta(const ThreadPool& pool, const ConvolutionShape& shape) {
+    return std::make_unique<WidenedKernelDelta>(pool, shape);
 }
 
 }  // namespace stoker

@@ -139,9 +139,9 @@ std::unique_ptr<Convolver> make_winograd_convolver(const ThreadPool& pool, const
 // The limits are where Winograd's method and the direct one measured about equal.
 bool suits_winograd(const ThreadPool& pool, const ConvolutionShape& s, bool training) {
     const int lanes = pool.kernels().product.lanes;
-    const bool possible = s.type == DataType::f32 && s.size == 3 && s.stride_x <= 2 &&
-                          s.stride_y == s.stride_x && s.padding == 1 && s.dilation == 1 && s.groups == 1 &&
-                          s.channels % lanes == 0 && s.filters % lanes == 0;
+    const bool possible = s.size == 3 && s.stride_x <= 2 && s.stride_y == s.stride_x && s.padding == 1 &&
+                          s.dilation == 1 && s.groups == 1 && s.channels % lanes == 0 &&
+                          s.filters % lanes == 0;
     if (!possible) return false;
     // Transforming the tiles has to be paid for by the pairs of channels, and transforming or reading the
     // larger kernel by the pixels. In inference those of one image count, so that its result does not depend

@@ -1,5 +1,6 @@
 #include "backend/cpu/kernels/activation.h"
 #include "backend/cpu/kernels/panel.h"
+#include "backend/cpu/kernels/storage.h"
 #include "backend/cpu/kernels/winograd_square.h"
 
 namespace stoker::STOKER_LEVEL {
@@ -23,9 +24,9 @@ struct MatrixCells {
 };
 
 /// The pixels of a tile; null where it has none.
-template <int side>
+template <int side, typename T>
 struct TilePixels {
-    float* cells[side * side];
+    T* cells[side * side];
 
     STOKER_INLINE TilePixels(const Tensor& t, const TileGrid& grid, size_t tile) {
         const int32_t* rows = grid.rows + side * (tile / grid.across);
@@ -33,10 +34,17 @@ struct TilePixels {
         for (int i = 0; i < side; ++i) {
             for (int j = 0; j < side; ++j)
                 cells[i * side + j] =
-                    (rows[i] | columns[j]) >= 0 ? t.pixel<float>(rows[i] + columns[j]) : nullptr;
+                    (rows[i] | columns[j]) >= 0 ? t.pixel<T>(rows[i] + columns[j]) : nullptr;
         }
     }
 };
+
+/// Once for each cache line of a pixel's channels.
+template <typename T>
+STOKER_INLINE void prefetch_channel(const T* pixel, ptrdiff_t channel) {
+    if (channel * sizeof(T) % (kLineFloats * sizeof(float)) == 0)
+        prefetch(reinterpret_cast<const float*>(pixel + channel));
+}
 
 /// So many vectors of each cell of a tile are gathered at once.
 constexpr ptrdiff_t kGathered = 4;
@@ -52,7 +60,7 @@ struct Gathering {
 /// Stands for the activation where there is no map.
 struct Unmapped {};
 
-template <int vectors, typename Function>
+template <int vectors, typename T, typename Function>
 void gather(const Gathering& from, const Function activation, Vector* values) {
     constexpr bool kMapped = !std::is_same_v<Function, Unmapped>;
     [[maybe_unused]] Vector gain[vectors], offset[vectors];
@@ -62,7 +70,7 @@ void gather(const Gathering& from, const Function activation, Vector* values) {
             offset[v] = load_vector(from.map->offset + from.first + v * kLanes);
         });
     }
-    const float* const first = from.x.pixel<float>(0) + from.first;
+    const T* const first = from.x.pixel<T>(0) + from.first;
     const ptrdiff_t stride = from.x.stride;
     const ptrdiff_t next_tile = stride * (from.side / 4) * 4;
     const int32_t *const columns = from.columns, *const end = columns + from.side;
@@ -73,9 +81,9 @@ void gather(const Gathering& from, const Function activation, Vector* values) {
                 unrolled<vectors>([&](int v) { values[v] = 0.F; });
                 continue;
             }
-            const float* pixel = first + (row + *column) * stride;
+            const T* pixel = first + (row + *column) * stride;
             unrolled<vectors>([&](ptrdiff_t v) {
-                if (v * kLanes % kLineFloats == 0) prefetch(pixel + next_tile + v * kLanes);
+                prefetch_channel(pixel + next_tile, v * kLanes);
                 Vector value = load_vector(pixel + v * kLanes);
                 if constexpr (kMapped) value = activation.value(multiply_add(gain[v], value, offset[v]));
                 values[v] = value;
@@ -85,11 +93,12 @@ void gather(const Gathering& from, const Function activation, Vector* values) {
 }
 
 /// Returns how many vectors it took.
+template <typename T>
 int gather_cells(const Gathering& from, Vector* values) {
     const int left = (from.x.channels - from.first) / kLanes;
     const auto with = [&](auto activation) {
-        if (left >= kGathered) return gather<kGathered>(from, activation, values);
-        left >= 2 ? gather<2>(from, activation, values) : gather<1>(from, activation, values);
+        if (left >= kGathered) return gather<kGathered, T>(from, activation, values);
+        left >= 2 ? gather<2, T>(from, activation, values) : gather<1, T>(from, activation, values);
     };
     from.map != nullptr ? with_vector_activation(from.map->activation, with) : with(Unmapped{});
     return left >= kGathered ? kGathered : smaller(left, 2);
@@ -104,6 +113,7 @@ void transform_gathered(const Vector* values, const MatrixCells<Rule::kOut> out)
 template <typename Rule>
 void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& tiles, const TileMatrices& v) {
     const TileGrid& grid = tiles.grid;
+    const auto gather_next = x.type == DataType::bf16 ? gather_cells<BFloat16> : gather_cells<float>;
     for (size_t i = 0; i < tiles.count; ++i) {
         const size_t tile = tiles.first + i;
         Gathering from{x,
@@ -114,41 +124,48 @@ void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& ti
                        0};
         while (from.first < x.channels) {
             Vector values[Rule::kIn * Rule::kIn * kGathered];
-            const int vectors = gather_cells(from, values);
+            const int vectors = gather_next(from, values);
             for (int k = 0; k < vectors; ++k, from.first += kLanes)
                 transform_gathered<Rule>(values + k, {v, i, from.first});
         }
     }
 }
 
-template <typename Rule>
-void restore_tiles(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
+template <typename Rule, typename T>
+void restore_tiles_as(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
     const ptrdiff_t next_tile = ptrdiff_t{Rule::kOut} * y.stride;
     for (size_t i = 0; i < tiles.count; ++i) {
-        const TilePixels<Rule::kOut> pixels(y, tiles.grid, tiles.first + i);
+        const TilePixels<Rule::kOut, T> pixels(y, tiles.grid, tiles.first + i);
         for (int c = 0, channels = y.channels; c < channels; c += kLanes) {
             transform_square<Rule>(MatrixCells<Rule::kIn>(m, i, c), [&](int row, int column, Vector value) {
-                float* pixel = pixels.cells[row * Rule::kOut + column];
+                T* pixel = pixels.cells[row * Rule::kOut + column];
                 if (pixel == nullptr) return;
                 // A store that misses the cache holds up those behind it, and a prefetch does not.
-                if (c % kLineFloats == 0) prefetch(pixel + next_tile + c);
+                prefetch_channel(pixel + next_tile, c);
                 store_vector(pixel + c, value);
             });
         }
     }
 }
 
-size_t measure_tiles(const Tensor& y, const TileRange& tiles, const Moments& moments) {
+template <typename Rule>
+void restore_tiles(const TileMatrices& m, const TileRange& tiles, const Tensor& y) {
+    with_storage(y.type, [&](auto value) { restore_tiles_as<Rule, decltype(value)>(m, tiles, y); });
+}
+
+template <typename T>
+size_t measure_tiles_as(const Tensor& y, const TileRange& tiles, const Moments& moments) {
     size_t measured = 0;
     for (size_t tile = 0; tile < tiles.count; ++tile) {
-        TilePixels<4> pixels(y, tiles.grid, tiles.first + tile);
+        TilePixels<4, T> pixels(y, tiles.grid, tiles.first + tile);
         int count = 0;
-        for (float* pixel : pixels.cells) {
+        for (T* pixel : pixels.cells) {
             if (pixel != nullptr) pixels.cells[count++] = pixel;
         }
         for (int c = 0; c < y.channels; c += kLanes) {
             // Every tile has a pixel.
-            const Vector shift = load_vector((tile == 0 ? pixels.cells[0] : moments.shift) + c);
+            const Vector shift =
+                tile == 0 ? load_vector(pixels.cells[0] + c) : load_vector(moments.shift + c);
             Vector sum = 0.F, squares = 0.F;
             for (int i = 0; i < count; ++i) {
                 const Vector value = load_vector(pixels.cells[i] + c) - shift;
@@ -163,6 +180,11 @@ size_t measure_tiles(const Tensor& y, const TileRange& tiles, const Moments& mom
         measured += count;
     }
     return measured;
+}
+
+size_t measure_tiles(const Tensor& y, const TileRange& tiles, const Moments& moments) {
+    return (y.type == DataType::bf16 ? measure_tiles_as<BFloat16> : measure_tiles_as<float>)(y, tiles,
+                                                                                             moments);
 }
 
 /// One row of `u`; cell i of its kernels starts at cells + i * step.
