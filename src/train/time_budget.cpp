@@ -10,6 +10,9 @@ namespace {
 constexpr double kStretch = 0.25;
 /// The run aims at this share of the budget, and is left alone while it is within the rest of it.
 constexpr double kAim = 0.99;
+/// The first steps fill the cache, and may be so many times slower than the rest. Within this share of the
+/// budget, such a pace does not shorten the run.
+constexpr double kColdSlowdown = 4, kColdShare = 0.1;
 constexpr int kLongest = 2'000'000'000;
 
 double count_iterations(int from, int to, int /*length*/) {
@@ -36,16 +39,22 @@ int TimeBudget::length(int iteration, int present_length, const CheckCosts& chec
         return earlier_ > 0 ? fit(iteration, present_length, checks) : present_length;
 
     int length = present_length;
+    // The first fits come early, before the schedule has run far at the wrong length.
+    double share = mark_iteration_ < 0 ? kStretch / 16 : kStretch;
     // After a divergence the iteration is an earlier one, and only a new stretch begins.
     if (mark_iteration_ >= 0 && iteration >= mark_iteration_) {
         if (iteration == mark_iteration_ || (iteration < next_iteration_ && now < next_seconds_))
             return length;
+        const bool is_cold = std::exchange(is_first_stretch_, false) && now < kColdShare * budget_;
         paced_seconds_ = paced_seconds_ / 2 + now - mark_seconds_;
         paced_work_ = paced_work_ / 2 + work_(mark_iteration_, iteration, present_length);
         length = fit(iteration, length, checks);
+        if (is_cold) {
+            if (present_length < kColdSlowdown * length) length = std::max(length, present_length);
+            paced_seconds_ = paced_work_ = 0;
+            share = kStretch / 4;
+        }
     }
-    // The first fit comes early, before the schedule has run far at the wrong length.
-    const double share = mark_iteration_ < 0 ? kStretch / 16 : kStretch;
     mark_iteration_ = iteration;
     mark_seconds_ = now;
     next_iteration_ = iteration + static_cast<int>(share * (length - iteration));

@@ -42,6 +42,7 @@ private:
     double paced_seconds_ = 0, paced_work_ = 0;
     /// Where the stretch that is being timed began; -1 until the first round, a slow one, is over.
     int mark_iteration_ = -1;
+    bool is_first_stretch_ = true;
     double mark_seconds_ = 0;
     int next_iteration_ = 0;
     double next_seconds_ = 0;

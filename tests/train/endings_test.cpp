@@ -47,6 +47,21 @@ TEST_CASE("a timed run ends just inside its budget") {
     }
 }
 
+TEST_CASE("slow steps while the cache fills do not shorten a timed run") {
+    double now = 0;
+    TimeBudget time(
+        600, [&] { return now; }, 0, 0);
+    int length = 5800, shortest = length;
+    for (int iteration = 0; iteration < length; ++iteration) {
+        length = time.length(iteration, length, {});
+        shortest = std::min(shortest, length);
+        now += iteration < 40 ? 0.3 : 0.1;
+    }
+    CHECK(now <= 600);
+    CHECK(now > 580);
+    CHECK(shortest > 0.9 * length);
+}
+
 TEST_CASE("a timed run foresees that its steps grow dearer, and thaws its backbone once") {
     const TinyProject project("width=320\nheight=320\nsize_start=0.5\nbackbone=2\nfrozen_start=0.2");
     Model model = read_model(project.path() / "net.v2.cfg");
