@@ -113,7 +113,8 @@ void transform_gathered(const Vector* values, const MatrixCells<Rule::kOut> out)
 template <typename Rule>
 void transform_tiles(const Tensor& x, const ChannelMap* map, const TileRange& tiles, const TileMatrices& v) {
     const TileGrid& grid = tiles.grid;
-    const auto gather_next = x.type == DataType::bf16 ? gather_cells<BFloat16> : gather_cells<float>;
+    int (*gather_next)(const Gathering&, Vector*) = nullptr;
+    with_storage(x.type, [&](auto value) { gather_next = gather_cells<decltype(value)>; });
     for (size_t i = 0; i < tiles.count; ++i) {
         const size_t tile = tiles.first + i;
         Gathering from{x,
@@ -183,8 +184,10 @@ size_t measure_tiles_as(const Tensor& y, const TileRange& tiles, const Moments& 
 }
 
 size_t measure_tiles(const Tensor& y, const TileRange& tiles, const Moments& moments) {
-    return (y.type == DataType::bf16 ? measure_tiles_as<BFloat16> : measure_tiles_as<float>)(y, tiles,
-                                                                                             moments);
+    size_t measured = 0;
+    with_storage(y.type,
+                 [&](auto value) { measured = measure_tiles_as<decltype(value)>(y, tiles, moments); });
+    return measured;
 }
 
 /// One row of `u`; cell i of its kernels starts at cells + i * step.
