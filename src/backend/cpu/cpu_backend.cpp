@@ -296,7 +296,7 @@ private:
         // AVX-512 BF16 doubles the rate of multiplying, but Winograd's method needs only a quarter of it.
         if (!cpu_info().has_amx && shape.stride_x == 1 && suits_winograd(pool_, shape, training))
             return false;
-        const size_t few_products = training ? 12 : 24;  // for each value moved
+        const size_t few_products = training ? 12 : 24;  // for each value moved; 24 is an estimate
         return !is_pointwise(shape) || shape.groups > 1 ||
                shape.kernel_count() > few_products * (shape.channels + shape.filters);
     }
