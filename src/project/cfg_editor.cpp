@@ -37,6 +37,20 @@ CfgEditor::CfgEditor(std::string_view text) {
     }
 }
 
+std::optional<std::string> CfgEditor::value(size_t section, std::string_view key) const {
+    const Lines& lines = sections_.at(section);
+    const auto line = std::ranges::find_if(lines, sets(key));
+    if (line == lines.end()) return std::nullopt;
+    return std::string(trim(std::string_view(*line).substr(line->find('=') + 1)));
+}
+
+std::string CfgEditor::comment(size_t section, std::string_view key) const {
+    const Lines& lines = sections_.at(section);
+    const auto line = std::ranges::find_if(lines, sets(key));
+    if (line == lines.end() || !is_comment(line[-1])) return {};
+    return std::string(trim(trim(line[-1]).substr(1)));
+}
+
 void CfgEditor::set(size_t section, std::string_view key, std::string_view value, std::string_view comment) {
     Lines& lines = sections_.at(section);
     auto line = std::ranges::find_if(lines, sets(key));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,10 @@ namespace stoker {
 class CfgEditor {
 public:
     explicit CfgEditor(std::string_view text);
+
+    std::optional<std::string> value(size_t section, std::string_view key) const;
+    /// The comment on the line above the key, without its `#`; empty if there is none.
+    std::string comment(size_t section, std::string_view key) const;
 
     /// A `comment` takes the place of the one above the key. Repeats of the key go, as readers disagree on
     /// which counts.

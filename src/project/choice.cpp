@@ -39,7 +39,8 @@ constexpr int kTileTestSide = 512, kTileSideOnCpu = 320, kTileSideOnGpu = 640;
 
 // The time. The loader and the mAP checks leave this share of the device to training's steps.
 constexpr double kStepShare = 0.85;
-constexpr double kCheckShare = 0.04, kMostChecks = 10;
+/// Within their share there are kUsualChecks, or in a long run one every kCheckSeconds, up to kMostChecks.
+constexpr double kCheckShare = 0.04, kUsualChecks = 10, kCheckSeconds = 180, kMostChecks = 40;
 constexpr double kInferenceSpeedup = 2.5, kTileOverlapFactor = 1.6, kDecodedPixelsPerSecond = 150e6;
 /// For the ONNX file and the report, and for COCO's figures of one image.
 constexpr double kReportSeconds = 2, kCocoSeconds = 0.004;
@@ -57,6 +58,9 @@ constexpr std::pair<std::string_view, std::string_view> kFineTuningKeys[] = {
 constexpr double kLongRunSamples = 15'000, kLongRunEpochs = 20;
 constexpr std::pair<std::string_view, std::string_view> kLongRunKeys[] = {
     {"mosaic_share", "0.5"}, {"mosaic_off", "0.15"}, {"scale_jitter", "0.5"}};
+
+/// Later still it overfits, the rare classes first.
+constexpr double kOverfitEpochs = 45;
 
 double enough_samples(size_t epoch, bool pretrained) {
     return std::clamp(kEnoughEpochs * static_cast<double>(epoch), kLeastSamples, kMostSamples) *
@@ -172,8 +176,9 @@ private:
                              (passes / (kInferenceSpeedup * choice_.images_per_second) +
                               set_.photo_width * set_.photo_height / kDecodedPixelsPerSecond);
         const double samples = 1.0 * choice_.iterations * choice_.batch;
-        const double checks =
-            std::min(kCheckShare * samples / choice_.images_per_second / check, kMostChecks);
+        const double seconds = samples / choice_.images_per_second;
+        const double checks = std::min(kCheckShare * seconds / check,
+                                       std::clamp(seconds / kCheckSeconds, kUsualChecks, kMostChecks));
         // A single check, at the end, would have nothing to choose from.
         if (checks >= 2)
             choice_.check_epochs = samples / checks / (static_cast<double>(set_.training_images) * tiles);
@@ -203,6 +208,10 @@ std::span<const std::pair<std::string_view, std::string_view>> fine_tuning_keys(
 std::span<const std::pair<std::string_view, std::string_view>> long_run_keys(double samples, double epochs) {
     if (samples < kLongRunSamples || epochs < kLongRunEpochs) return {};
     return kLongRunKeys;
+}
+
+bool would_overfit(double samples, double epochs) {
+    return samples >= kLongRunSamples && epochs >= kOverfitEpochs;
 }
 
 double choose_tile_scale(const SetFacts& set, Size input, std::optional<bool> wish) {

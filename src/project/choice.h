@@ -59,6 +59,9 @@ struct RunChoice {
 /// gains none.
 std::span<const std::pair<std::string_view, std::string_view>> long_run_keys(double samples, double epochs);
 
+/// Whether a pretrained network needs regularization in a run of that length.
+bool would_overfit(double samples, double epochs);
+
 /// The largest input, and then the largest model, that still gets enough epochs.
 RunChoice choose_run(const RunRequest& request);
 

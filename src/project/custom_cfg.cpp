@@ -10,6 +10,7 @@
 #include "project/cfg_editor.h"
 #include "project/choice.h"
 #include "project/recipes.h"
+#include "project/regularization.h"
 #include "stoker/base/console.h"
 #include "stoker/base/unicode.h"
 #include "stoker/model/model.h"
@@ -34,6 +35,7 @@ public:
         SectionReader net(sections[kNet], diagnostics);
         published_ = read_net_settings(net);
         if (diagnostics.has_errors()) diagnostics.report();
+        was_regularized_ = remove_regularization(editor_);
     }
 
     Model set_shapes(std::optional<Size> size) {
@@ -162,10 +164,10 @@ public:
         recipe_.batch = run.batch;
         recipe_.iterations = run.iterations;
         recipe_.epochs = 1.0 * run.iterations * run.batch / static_cast<double>(plan.samples);
-        if (has_own_recipe && source_.shipped && published_.augment.mosaic_share == 0 &&
-            plan.tile_scale == 0) {
-            for (const auto& [key, value] : long_run_keys(1.0 * run.iterations * run.batch, recipe_.epochs))
-                editor_.set(kNet, key, value);
+        if (plan.tile_scale == 0) {
+            const bool is_shipped = has_own_recipe && (source_.shipped || source_.is_shipped_graft);
+            if (is_shipped && published_.augment.mosaic_share == 0) add_long_run_keys();
+            if (fine_tunes && (is_shipped || was_regularized_ || !has_own_recipe)) regularize();
         }
         editor_.set(kNet, "subdivisions", std::to_string(plan.is_undivided ? 1 : subdivisions()));
         if (!options.modern || has_own_recipe) return;
@@ -231,6 +233,22 @@ private:
                     "This head's anchors, counted from 0");
     }
 
+    double run_samples() const { return 1.0 * recipe_.iterations * recipe_.batch; }
+
+    void add_long_run_keys() {
+        for (const auto& [key, value] : long_run_keys(run_samples(), recipe_.epochs))
+            editor_.set(kNet, key, value);
+    }
+
+    void regularize() {
+        if (!would_overfit(run_samples(), recipe_.epochs)) return;
+        add_regularization(editor_, checked_model().net.schedule.learning_rate,
+                           recipe_.iterations / recipe_.epochs);
+        print_line(
+            "Recipe:    {:.0f} epochs would overfit, so samples vary more and the weights decay faster.",
+            recipe_.epochs);
+    }
+
     /// The fewest parts that need no more memory than the template's.
     int subdivisions() const {
         constexpr int kUsualMiniBatch = 8;  // for a template that is set up for inference
@@ -290,6 +308,7 @@ private:
     bool letter_box_ = false;
     int max_boxes_ = 0;
     Recipe recipe_;
+    bool was_regularized_ = false;  ///< The template is the cfg of an earlier long run.
 };
 
 }  // namespace

@@ -128,7 +128,8 @@ Template with_backbone(const Template& source, const ImportedNetwork& backbone) 
             .text = fmt::format("# backbone: {}\n\n{}\n{}\n{}\n", escape_controls(backbone.origin.source),
                                 fmt::join(net, "\n"),
                                 fmt::join(lines_of_sections(backbone.cfg, 1, layers + 1), "\n"),
-                                fmt::join(neck, "\n"))};
+                                fmt::join(neck, "\n")),
+            .is_shipped_graft = source.shipped};
 }
 
 std::vector<StageEnd> find_stage_ends(const Model& backbone, std::string_view cfg) {

@@ -13,6 +13,7 @@ struct Template {
     std::string file;  ///< For messages.
     std::string text;
     bool shipped = false;
+    bool is_shipped_graft = false;  ///< A shipped model's recipe, neck and heads on another backbone.
 
     /// `model` is one of shipped_models(), or a path.
     static Template find(const std::string& model);

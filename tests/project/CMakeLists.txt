@@ -1,4 +1,5 @@
-set(sources advice_test.cpp anchors_test.cpp faithful_test.cpp init_test.cpp train_folder_test.cpp)
+set(sources advice_test.cpp anchors_test.cpp faithful_test.cpp init_test.cpp regularization_test.cpp
+  train_folder_test.cpp)
 if(STOKER_HAS_OPENCV_DNN)
   list(APPEND sources opencv_test.cpp)
   set(reader_source ../cli/opencv_reader.cpp)

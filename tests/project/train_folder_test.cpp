@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 
 #include "cli/darknet.h"
 #include "project/basis.h"
@@ -286,6 +287,16 @@ TEST_CASE("stoker-n gets mosaic only for a long run of whole pictures, and a use
     CHECK(mosaic_share("own", to_text(work.write("own.cfg", Template::find("stoker-n").text)), 3000, false) ==
           0);
     CHECK(long_run_keys(100'000, 5).empty());
+}
+
+TEST_CASE("a long run is checked more often than a short one, within limits") {
+    const auto checks = [](double seconds) {
+        const RunChoice choice = choose_run(request_for(80, seconds, 0.1));
+        return std::lround(choice.epochs / choice.check_epochs);
+    };
+    CHECK(checks(600) == 10);
+    CHECK(checks(3600) == 20);
+    CHECK(checks(36000) == 40);
 }
 
 TEST_CASE("heads without anchors get the classes' counts, and a lone box does not take all the weight") {
