@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cli/darknet.h"
+#include "import/timm_files.h"
 #include "project/basis.h"
 #include "project/choice.h"
 #include "project/neck.h"
@@ -145,6 +146,29 @@ TEST_CASE("one command trains, goes on after a stop, and ends with what `map` sa
     work.write("shared/other.data", "classes = 1\n");
     run_darknet_ok(one_command("set", {"-model", "example", "-out", "shared", "-map"}), work.path());
     CHECK(path_exists(work / "shared/report.html"));
+}
+
+TEST_CASE("with -time, one command chooses the input and the length, and starts from a timm backbone") {
+    const TempFolder work;
+    write_labelled_pictures(work, "set", 10);
+    const TimmNetwork network = timm_networks()[0];
+    work.write("timm/model.safetensors", network.safetensors());
+    work.write("timm/config.json", network.config());
+    work.write("mine.cfg", kTemplate);
+    const Outcome run = run_darknet_ok({"detector", "train", "set", "-time", "1s", "-model", "mine.cfg",
+                                        "-pretrained", "timm", "-threads", "1", "-nogpu"},
+                                       work.path());
+    const Model trained = read_detector(work / "runs/set/set-mine-timm.cfg");
+    CHECK(number_after(run.out, "Input:") == trained.input_shape().width);
+    CHECK(trained.input_shape().width > trained.input_shape().height);  // as the pictures are
+    CHECK(trained.net.fine_tune.backbone > 4);                          // the template's own has 4
+    CHECK(number_after(run.err, "Loaded ") == trained.net.fine_tune.backbone);
+    CHECK_CONTAINS(run.out, "the number of iterations will be fitted");
+    CHECK(path_exists(work / "runs/set/set-mine-timm.onnx"));
+    const Outcome map = run_darknet_ok(
+        {"detector", "map", "set.data", "set-mine-timm.cfg", "set-mine-timm.weights", "-coco", "-nogpu"},
+        work / "runs/set");
+    CHECK_CONTAINS(run.out, map.out);
 }
 
 TEST_CASE("one command gives each warning on the data once") {
